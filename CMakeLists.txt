@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/convkit.h version_lines REGEX "^#define CVK_VERSION_[A-Z]+ [0-9]+$")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(convkit VERSION ${version} LANGUAGES C)
+
+option(CONVKIT_WERROR "Treat warnings as errors" OFF)
+option(CONVKIT_TESTS "Configure the tests, which the target `tests` builds" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${CONVKIT_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(CONVKIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: MIT
+ *
+ * convkit: convolution on GPUs and CPUs. Describe a problem, make a plan for it, and run the plan as often as you like.
+ *
+ * - Every struct that starts with `size` must have it set to sizeof the struct. Such structs only grow at the end, and
+ *   zero is the default of every field, so a program keeps working with later releases.
+ * - A call that fails returns a status and leaves a message in cvk_last_error(). The library never prints or exits.
+ * - The caller owns all memory that a run touches. */
+#ifndef CONVKIT_H
+#define CONVKIT_H
+
+#include <stdint.h>
+
+#define CVK_VERSION_MAJOR 0
+#define CVK_VERSION_MINOR 1
+#define CVK_VERSION_PATCH 0
+#define CVK_VERSION (CVK_VERSION_MAJOR * 10000 + CVK_VERSION_MINOR * 100 + CVK_VERSION_PATCH)
+
+#if defined(__GNUC__)
+#define CVK_API __attribute__((visibility("default")))
+#else
+#define CVK_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    CVK_OK,
+    CVK_INVALID,     /* an argument is wrong */
+    CVK_UNSUPPORTED, /* the problem is valid, but no plan meets the options */
+    CVK_NO_MEMORY,
+    CVK_NO_DEVICE, /* the device, its driver or its compiler is missing */
+    CVK_FAILED     /* the driver or the compiler reported an error */
+} cvk_status;
+
+/* CVK_VERSION of the library that is loaded. */
+CVK_API uint32_t cvk_version(void);
+
+/* The cause of this thread's last failure, naming the field or limit at fault. Valid until its next convkit call. */
+CVK_API const char *cvk_last_error(void);
+
+/* ---- Problems ---- */
+
+enum { CVK_FORWARD };
+enum { CVK_F32 = 1, CVK_F16, CVK_BF16 };
+
+/* The names hold at every rank. For the filter, read N as the output channel and C as the channel within a group. */
+enum { CVK_NHWC = 1, CVK_NCHW, CVK_STRIDED };
+
+typedef struct {
+    int32_t type;       /* 0 is CVK_F32 for x, and x's type for w and y */
+    int32_t layout;     /* 0 is CVK_NHWC for x, and x's layout for w and y */
+    int64_t strides[5]; /* CVK_STRIDED only: in elements, for N, C and then each spatial axis; none negative */
+} cvk_tensor;
+
+/* y[n, k, p] = sum over taps r, and channels c of k's group, of x[n, c, p * stride + r * dilation - pad_begin] *
+ * w[k, c, r], with zeros outside x. Sums are kept in fp32 and rounded once, to nearest even. */
+typedef struct {
+    uint32_t size;
+    int32_t operation;
+    int64_t rank;    /* spatial axes, 1 to 3; the arrays below use their first `rank` entries, outermost first */
+    int64_t n, c, k; /* batch, and input and output channels of all groups together */
+    int64_t groups;  /* 0 is 1 */
+    int64_t input[3], filter[3];
+    int64_t stride[3], dilation[3]; /* 0 is 1 */
+    int64_t pad_begin[3], pad_end[3];
+    cvk_tensor x, w, y;
+} cvk_problem;
+
+/* Validates the problem and writes the `rank` spatial sizes of y. Needs no device. */
+CVK_API cvk_status cvk_output_shape(const cvk_problem *problem, int64_t output[3]);
+
+/* The families of algorithms for an operation, by index from 0; NULL past the last. */
+CVK_API const char *cvk_algorithm_name(int32_t operation, int32_t index);
+
+/* ---- Devices ---- */
+
+/* One device and its compiled kernels. Threads may share it. On a GPU it uses the device's primary CUDA context, and
+ * every call restores the caller's current context. */
+typedef struct cvk_context cvk_context;
+
+typedef struct {
+    uint32_t size;
+    int32_t threads;       /* CPU threads for runs, or for compiling GPU kernels; 0 is OpenMP's default */
+    const char *device;    /* "cpu", "cpu:portable", "cpu:avx2", "cpu:avx512", "cuda", "cuda:N"; NULL is the best */
+    const char *cache_dir; /* NULL is $CONVKIT_CACHE_DIR, else the user's cache folder; "" keeps nothing on disk */
+} cvk_context_options;
+
+typedef struct { /* the strings belong to the context */
+    uint32_t size;
+    int32_t threads;
+    const char *device;    /* in full, such as "cpu:avx2" or "cuda:0" */
+    const char *model;     /* the processor's or card's name */
+    const char *driver;    /* versions of the driver and the kernel compiler; "" on a CPU */
+    const char *cache_dir; /* "" if there is none */
+    const char *note;      /* why a GPU was passed over when the best device was asked for; else "" */
+    uint64_t memory_bytes;
+    uint64_t l2_bytes;
+    int32_t is_gpu;
+    int32_t ordinal; /* the N of "cuda:N" */
+} cvk_context_info;
+
+/* `options` may be NULL. Destroy a context after its plans and buffers. */
+CVK_API cvk_status cvk_context_create(const cvk_context_options *options, cvk_context **context);
+CVK_API cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *info);
+CVK_API void cvk_context_destroy(cvk_context *context);
+
+/* ---- Plans ---- */
+
+/* Immutable: threads and streams may run one plan at once, each with a workspace of its own. */
+typedef struct cvk_plan cvk_plan;
+
+enum {
+    CVK_MEASURE = 1,       /* time the likely candidates, on buffers of the planner's own, and keep the fastest */
+    CVK_PACKED_FILTER = 2, /* runs take the output of cvk_pack_filter in place of the filter */
+    CVK_NO_WORKSPACE = 4,  /* a workspace limit of zero */
+    CVK_UNALIGNED = 8      /* GPU tensors may be aligned to their element only, not to 16 bytes */
+};
+
+typedef struct {
+    uint32_t size;
+    uint32_t flags;
+    uint64_t workspace_limit; /* bytes; 0 is no limit */
+    const char *algorithm;    /* a family from cvk_algorithm_name; NULL is any */
+    const char *kernel;       /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
+    const char *recipe;       /* repeat the plan that had this recipe; NULL is any */
+} cvk_plan_options;
+
+enum { CVK_DETERMINISTIC = 1, CVK_USES_MATRIX_UNITS = 2 };
+
+typedef struct { /* the strings belong to the plan */
+    uint32_t size;
+    uint32_t traits; /* CVK_DETERMINISTIC: results repeat bit for bit */
+    uint64_t workspace_bytes;
+    uint64_t packed_filter_bytes; /* 0 without CVK_PACKED_FILTER */
+    const char *algorithm;        /* the family */
+    const char *kernel;           /* the kernel that does the multiplying */
+    const char *recipe;           /* every choice that the plan made; it may change between releases */
+    double estimated_seconds;     /* the cost model's figure, which ranks plans and promises nothing */
+} cvk_plan_info;
+
+/* `options` may be NULL. Compiles the GPU kernels that are not cached yet. */
+CVK_API cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                                   cvk_plan **plan);
+CVK_API cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info);
+CVK_API void cvk_plan_destroy(cvk_plan *plan);
+
+/* Calls `visit` for each plan that the options allow, best estimate first, and compiles nothing. `info` and its strings
+ * last for that call only. */
+CVK_API cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                                  void (*visit)(void *user, const cvk_plan_info *info), void *user);
+
+/* Compiles, in parallel, what cvk_plan_create would compile for each problems[i] with options[i]. `options` and its
+ * entries may be NULL. A problem that has no plan is passed over: cvk_plan_create says why. */
+CVK_API cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem *const *problems,
+                                  const cvk_plan_options *const *options);
+
+/* ---- Runs: these two never allocate, compile or wait for the GPU, so a CUDA graph can capture them ---- */
+
+typedef struct {
+    uint32_t size;
+    uint32_t reserved; /* 0 */
+    void *stream;      /* a CUstream or cudaStream_t; unused on the CPU, where a run returns when it is done */
+    const void *a, *b; /* forward: x and w */
+    void *out;         /* forward: y, which may not overlap the other buffers */
+    void *workspace;   /* aligned to 16 bytes; its contents do not matter */
+    uint64_t workspace_bytes;
+} cvk_args;
+
+CVK_API cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args);
+
+/* Fills `packed`, of packed_filter_bytes and aligned to 16. It serves only plans with the same problem and recipe, and
+ * is not a file format. */
+CVK_API cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, void *packed, void *stream);
+
+/* ---- Memory, for callers without a CUDA runtime ---- */
+
+/* Aligned to 256 bytes. Zero bytes give NULL. */
+CVK_API cvk_status cvk_alloc(cvk_context *context, uint64_t bytes, void **memory);
+CVK_API void cvk_free(cvk_context *context, void *memory);
+
+/* Either side may be host or device memory. Both calls are queued on the stream: cvk_wait before the host reads. */
+CVK_API cvk_status cvk_copy(cvk_context *context, void *to, const void *from, uint64_t bytes, void *stream);
+CVK_API cvk_status cvk_fill(cvk_context *context, void *to, uint8_t byte, uint64_t bytes, void *stream);
+CVK_API cvk_status cvk_wait(cvk_context *context, void *stream);
+
+/* ---- Measuring: one clock for the tuner, the benchmark and its peers ---- */
+
+typedef struct {
+    uint32_t size;
+    int32_t buffer_sets; /* calls rotate through this many; 0 is 1 */
+    /* Queues one call on the given set. On a GPU the context is current and the stream may be capturing a graph. */
+    cvk_status (*launch)(void *user, int32_t buffer_set, void *stream);
+    void *user;
+    double seconds; /* result: the median time of one call */
+    double spread;  /* result: the samples' interquartile range over their median */
+} cvk_timing;
+
+/* Waits for the default stream, warms each job up, then takes `repeats` samples of each (0 is 9), the jobs taking
+ * turns. A sample is a batch of calls, on a GPU one replay of a graph; a call over 20 ms is a sample by itself. */
+CVK_API cvk_status cvk_time(cvk_context *context, int32_t count, cvk_timing *const *jobs, int32_t repeats);
+
+typedef struct {
+    uint32_t size;
+    int32_t buffer_sets;  /* how many a timing should rotate through, so that a GPU's L2 does not serve the data */
+    double flops;         /* two for each product */
+    double bytes;         /* that must move: a stride wider than the filter skips input */
+    double floor_seconds; /* the slower of arithmetic and memory at the device's sustained rates */
+} cvk_roofline;
+
+/* On a CPU the first call measures the device's rates, which takes a fraction of a second. */
+CVK_API cvk_status cvk_problem_roofline(cvk_context *context, const cvk_problem *problem, cvk_roofline *roofline);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

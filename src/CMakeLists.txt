@@ -1,0 +1,16 @@
+# Compiled once, for both the static and the shared library.
+add_library(convkit_objects OBJECT
+  core/error.c core/primitives.c core/types.c)
+set_target_properties(convkit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(convkit_objects PRIVATE . ../include)
+target_link_libraries(convkit_objects PRIVATE OpenMP::OpenMP_C)
+include(cpu/sources.cmake)
+
+add_library(convkit SHARED $<TARGET_OBJECTS:convkit_objects>)
+add_library(convkit_static STATIC $<TARGET_OBJECTS:convkit_objects>)
+set_target_properties(convkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(convkit_static PROPERTIES OUTPUT_NAME convkit)
+foreach(library convkit convkit_static)
+  target_include_directories(${library} PUBLIC ../include)
+  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()

@@ -1,0 +1,18 @@
+/* Integer helpers for sizes, which are 64-bit throughout. */
+#ifndef CVK_CORE_ARITHMETIC_H
+#define CVK_CORE_ARITHMETIC_H
+
+#include <stdint.h>
+
+#define CVK_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+static inline int64_t cvk_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t cvk_max(int64_t a, int64_t b) { return a > b ? a : b; }
+
+/* For a >= 0 and b > 0. */
+static inline int64_t cvk_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+static inline int64_t cvk_round_up(int64_t a, int64_t b) { return cvk_ceil_div(a, b) * b; }
+
+static inline int64_t cvk_volume(const int64_t sizes[3]) { return sizes[0] * sizes[1] * sizes[2]; }
+
+#endif

@@ -1,0 +1,95 @@
+/* What the planner needs from a device. Solvers see back ends only through this. */
+#ifndef CVK_CORE_BACKEND_H
+#define CVK_CORE_BACKEND_H
+
+#include <stdbool.h>
+
+#include "convkit.h"
+#include "core/primitives.h"
+
+enum { CVK_KERNEL_NAME_BYTES = 48 };
+
+/* One way to carry out a primitive. The last two requests change what its step is given. */
+typedef struct {
+    char name[CVK_KERNEL_NAME_BYTES]; /* unique among the kernels offered for one primitive */
+    double seconds;                   /* the cost model's estimate */
+    bool uses_matrix_units;
+    int64_t scratch_bytes;
+    int32_t config[16]; /* the back end's own */
+
+    /* If not 0, the filter is packed first, as f32 [phase][group][k / block][d][h][w][c][block] with zeros past k.
+     * Its view then steps a whole block with `outer`. */
+    int32_t filter_block;
+
+    /* If over 1, the kernel writes that many f32 partial sums and a later step adds them. `out` is then dense,
+     * channels last, with a copy every `partial_stride` elements. Only for a single phase. */
+    int32_t partials;
+} cvk_kernel;
+
+typedef struct {
+    cvk_primitive primitive;
+    cvk_kernel kernel;
+    int64_t partial_stride;
+    int64_t scratch_offset; /* bytes into the workspace */
+    bool filter_only;       /* cvk_pack_filter can do it ahead of the runs */
+    void *prepared;         /* the back end's own, from malloc; the plan frees it */
+} cvk_step;
+
+/* The addresses of a step's places in one run. A cvk_move reads `in` and writes `out`. */
+typedef struct {
+    const void *in, *filter;
+    void *out;
+    void *scratch; /* aligned to 16 bytes, with arbitrary contents */
+} cvk_operands;
+
+/* `launches` calls of a job, rotating through its buffer sets, timed as one. */
+typedef struct {
+    const cvk_timing *job;
+    int32_t launches;
+} cvk_batch;
+
+typedef struct {
+    double flops_per_second, bytes_per_second;
+} cvk_rates;
+
+typedef struct cvk_backend cvk_backend;
+typedef void cvk_kernel_sink(void *user, const cvk_kernel *kernel);
+
+/* Every entry is thread-safe. */
+typedef struct {
+    /* Offers each kernel that accepts the primitive: a pure and quick function of it and the device. */
+    void (*list_kernels)(const cvk_backend *, const cvk_primitive *, cvk_kernel_sink *sink, void *user);
+    /* Optional: does the slow part of `prepare` for many steps in parallel. */
+    cvk_status (*compile)(cvk_backend *, int64_t count, const cvk_step *steps);
+    /* Optional: fills step->prepared. */
+    cvk_status (*prepare)(cvk_backend *, cvk_step *);
+    /* Never allocates, compiles or waits for a GPU. */
+    cvk_status (*run)(cvk_backend *, const cvk_step *, const cvk_operands *, void *stream);
+
+    /* As the public functions of the same names; `bytes` is never 0. */
+    cvk_status (*alloc)(cvk_backend *, uint64_t bytes, void **memory);
+    void (*free)(cvk_backend *, void *memory);
+    cvk_status (*copy)(cvk_backend *, void *to, const void *from, uint64_t bytes, void *stream);
+    cvk_status (*fill)(cvk_backend *, void *to, uint8_t byte, uint64_t bytes, void *stream);
+    cvk_status (*wait)(cvk_backend *, void *stream);
+
+    /* Runs the batches in turn, `repeats` times, and writes the time of each to seconds[batch * repeats + repeat]. */
+    cvk_status (*time)(cvk_backend *, int32_t count, const cvk_batch *batches, int32_t repeats, double *seconds);
+    /* Sustained rates for products of `type`: what no kernel should beat. */
+    cvk_status (*rates)(cvk_backend *, int32_t type, cvk_rates *rates);
+
+    void (*destroy)(cvk_backend *);
+} cvk_backend_ops;
+
+/* A back end's own struct starts with this one. */
+struct cvk_backend {
+    const cvk_backend_ops *ops;
+    cvk_context_info info; /* but for `note` and `cache_dir`, which the context fills */
+    /* Bit (1 << type) for each type that `contract` reads and writes. Given such types, dense channels-last views of
+     * the input and output, and sizes of any real use, at least one kernel accepts. */
+    uint32_t contract_types;
+    int32_t vector_bytes; /* `contract` loads faster when the channels fill multiples of this; 0 if it does not */
+    int32_t alignment;    /* bytes asked of the caller's tensors; 1 if an element's own will do */
+};
+
+#endif

@@ -1,0 +1,1 @@
+# The CPU back end's part of convkit_objects.

@@ -1,0 +1,17 @@
+add_custom_target(tests)
+
+# convkit_test(NAME SOURCES file... [LIBRARIES library...]): a C program that passes by exiting 0 and skips with 77.
+function(convkit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(test_${name} ${test_SOURCES})
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(test_${name} PRIVATE ${test_LIBRARIES} convkit_static m)
+  add_dependencies(tests test_${name})
+  add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+endfunction()
+
+foreach(folder check cli cpu cuda library)
+  add_subdirectory(${folder})
+endforeach()
