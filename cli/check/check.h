@@ -1,0 +1,74 @@
+/* Checks any implementation of a convolution against a reference, on any device. docs/verification.md has the method.
+ */
+#ifndef CVK_CHECK_CHECK_H
+#define CVK_CHECK_CHECK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "convkit.h"
+
+enum { CHECK_NOTE_BYTES = 384 };
+
+typedef enum {
+    CHECK_OK,
+    CHECK_WRONG, /* the subject ran, and a check failed */
+    CHECK_FAILED /* no verdict: the launch, the device or an allocation failed */
+} check_status;
+
+typedef struct {
+    check_status status;
+    /* The worst real-mode error over its bound: at most 1 if ok, but for a peer. Infinite for a NaN in the output, and
+     * NaN if the check ended before real mode. */
+    double error;
+    /* Empty if ok. If wrong, it starts with the check's name: "exact:", "real:", "projection:" or "guards:". */
+    char note[CHECK_NOTE_BYTES];
+} check_result;
+
+/* ---- What is checked ---- */
+
+typedef struct { /* device memory, aligned to 256 bytes */
+    const void *x;
+    const void *w; /* the packed filter, if the subject has packed_filter_bytes */
+    void *y;
+    void *workspace; /* NULL if the subject asks for none */
+} check_buffers;
+
+/* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
+typedef struct {
+    const char *(*launch)(void *user, const check_buffers *buffers);
+    /* Optional: called before a launch whenever w has changed. `packed` is NULL without packed_filter_bytes. */
+    const char *(*prepare_filter)(void *user, const void *w, void *packed);
+    void *user;
+    uint64_t workspace_bytes;
+    uint64_t packed_filter_bytes; /* 0 if launches take w itself */
+    bool uses_matrix_units;       /* selects their error bound */
+    bool is_peer;                 /* real mode only, and loosely: enough to catch a wrong call */
+} check_subject;
+
+/* Runs the plan, packing the filter first if it was made with CVK_PACKED_FILTER. The plan must outlive the subject. */
+check_subject check_plan_subject(const cvk_plan *plan);
+
+/* ---- Checking ---- */
+
+/* One problem's data, references and device buffers, which all its subjects share. For one thread at a time. */
+typedef struct checker checker;
+
+/* NULL if the problem is invalid or does not fit in memory: `failure` then says why, with the bytes needed. */
+checker *check_create(cvk_context *context, const cvk_problem *problem, uint64_t seed, check_result *failure);
+check_result check_run(checker *check, const check_subject *subject);
+void check_destroy(checker *check); /* takes NULL too */
+
+/* ---- Data for benchmarks: the problem must have passed cvk_output_shape ---- */
+
+typedef enum { CHECK_X, CHECK_W, CHECK_Y, CHECK_TENSORS } check_tensor;
+
+/* From the tensor's first element to the end of its last, gaps included. */
+uint64_t check_tensor_bytes(const cvk_problem *problem, check_tensor tensor);
+
+/* Fills device memory of check_tensor_bytes with real mode's random data, and waits. To fill further buffers, cvk_copy
+ * from this one is quicker. */
+check_result check_fill_random(cvk_context *context, const cvk_problem *problem, check_tensor tensor, uint64_t seed,
+                               void *memory);
+
+#endif
