@@ -1,0 +1,90 @@
+/* The libraries that the CLI times convkit against. Each is an optional module, opened at run time.
+ *
+ *     peer_open -> peer_search_create -> peer_choose -> peer_pack_filter (if the plan asks) -> peer_launch
+ *
+ * A call that fails leaves one line in peer_last_error(). One thread at a time may use these calls. */
+#ifndef CVK_CLI_PEERS_H
+#define CVK_CLI_PEERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "convkit.h"
+
+const char *peer_last_error(void);
+
+/* ---- Peers ---- */
+
+typedef struct {
+    const char *name; /* as --peer takes it: "cudnn", "onednn" */
+    bool is_gpu;      /* the kind of device that it serves */
+} peer_kind;
+
+/* By index from 0; NULL past the last. */
+const peer_kind *peer_kind_at(int32_t index);
+
+/* Letter case does not matter. NULL if no peer has this name. */
+const peer_kind *peer_kind_named(const char *name);
+
+/* The peer that a benchmark on such a device uses unless told otherwise. */
+const peer_kind *peer_usual_kind(bool is_gpu);
+
+/* Loads the peer, which needs no device, and gives a static string such as "9.19.0". CVK_NO_DEVICE if it is missing:
+ * the message then says why and how to get it. */
+cvk_status peer_version(const peer_kind *kind, const char **version);
+
+/* A peer on one device. */
+typedef struct peer_library peer_library;
+
+/* Fails as peer_version does, or with CVK_INVALID if the peer does not serve this kind of device. Close a peer after
+ * its searches and before its context. */
+cvk_status peer_open(const peer_kind *kind, cvk_context *context, peer_library **peer);
+void peer_close(peer_library *peer);
+
+/* ---- Plans ---- */
+
+/* The memory of one call, on the peer's device. Every pointer is aligned to 256 bytes. */
+typedef struct {
+    const void *x, *w;
+    void *y;
+    void *workspace; /* the plan's workspace_bytes; a search brings its own */
+} peer_buffers;
+
+typedef struct {
+    const cvk_problem *problem;
+    uint64_t workspace_limit; /* bytes; 0 is no limit, unless no_workspace */
+    bool no_workspace;
+    /* The benchmark's rotating sets, at least one, with x and w filled in the problem's layouts. peer_choose runs plans
+     * on them, which overwrites each y. The array is copied; the memory must last until the last peer_choose. */
+    int32_t buffer_sets;
+    const peer_buffers *buffers;
+} peer_request;
+
+/* The plans that a peer offers for one problem. One search serves both choices, and lists only what they need. */
+typedef struct peer_search peer_search;
+
+/* CVK_UNSUPPORTED, here or from peer_choose, if the peer cannot run the problem. */
+cvk_status peer_search_create(peer_library *peer, const peer_request *request, peer_search **search);
+void peer_search_destroy(peer_search *search);
+
+typedef enum {
+    PEER_FIRST_PICK, /* what the peer picks without measuring */
+    PEER_FASTEST     /* the best by cvk_time; time it afresh, as the search's own figure is biased low */
+} peer_choice;
+
+typedef struct {
+    uint64_t workspace_bytes;
+    uint64_t packed_filter_bytes; /* if not 0, a launch takes the output of peer_pack_filter as w */
+    const char *recipe;           /* one line, without commas or quotes */
+} peer_plan;
+
+/* The plan belongs to the search. Both choices may give the same pointer. */
+cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan **plan);
+
+/* Only for a plan with packed_filter_bytes. Done when it returns. */
+cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *packed);
+
+/* Queues one call, as cvk_run does: the stream may be NULL or capturing, and no CUDA context need be current. */
+cvk_status peer_launch(const peer_plan *plan, const peer_buffers *buffers, void *stream);
+
+#endif
