@@ -1,10 +1,14 @@
 # Compiled once, for both the static and the shared library.
 add_library(convkit_objects OBJECT
-  core/error.c core/primitives.c core/types.c)
+  api/context.c api/measuring.c api/planning.c
+  core/error.c core/normalise.c core/plan.c core/primitives.c core/problem.c core/search.c core/sized.c core/timing.c
+  core/tune.c core/types.c core/views.c
+  solvers/adapter.c solvers/direct.c solvers/families.c solvers/implicit_gemm.c solvers/primitive.c)
 set_target_properties(convkit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(convkit_objects PRIVATE . ../include)
 target_link_libraries(convkit_objects PRIVATE OpenMP::OpenMP_C)
 include(cpu/sources.cmake)
+include(cuda/sources.cmake)
 
 add_library(convkit SHARED $<TARGET_OBJECTS:convkit_objects>)
 add_library(convkit_static STATIC $<TARGET_OBJECTS:convkit_objects>)

@@ -5,6 +5,15 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 
+int64_t cvk_axis_reach(const cvk_conv *conv, const cvk_phase *phase, int axis) {
+    const int64_t travel = (phase->output[axis] - 1) * conv->stride[axis];
+    return travel + (phase->taps[axis] - 1) * conv->dilation[axis] + 1 - phase->pad[axis];
+}
+
+bool cvk_axis_is_padded(const cvk_conv *conv, const cvk_phase *phase, int axis) {
+    return phase->pad[axis] > 0 || cvk_axis_reach(conv, phase, axis) > conv->input[axis];
+}
+
 int64_t cvk_phase_pixels(const cvk_conv *conv, const cvk_phase *phase) { return conv->n * cvk_volume(phase->output); }
 
 double cvk_conv_products(const cvk_conv *conv) {

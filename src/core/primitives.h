@@ -6,6 +6,7 @@
 #ifndef CVK_CORE_PRIMITIVES_H
 #define CVK_CORE_PRIMITIVES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { CVK_D, CVK_H, CVK_W, CVK_AXES };
@@ -90,6 +91,10 @@ typedef struct {
         cvk_move move;
     };
 } cvk_primitive;
+
+/* One past the last input coordinate that a phase reads on an axis. */
+int64_t cvk_axis_reach(const cvk_conv *conv, const cvk_phase *phase, int axis);
+bool cvk_axis_is_padded(const cvk_conv *conv, const cvk_phase *phase, int axis);
 
 /* Counts that solvers and cost models share. */
 int64_t cvk_phase_pixels(const cvk_conv *conv, const cvk_phase *phase);

@@ -1,0 +1,114 @@
+/* From a caller's problem and options to plans. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/context.h"
+#include "core/normalise.h"
+#include "core/sized.h"
+#include "core/tune.h"
+#include "solvers/solvers.h"
+
+enum { KNOWN_FLAGS = CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED };
+
+static cvk_status read_options(const cvk_plan_options *given, int32_t operation, cvk_plan_options *options) {
+    if (given) CVK_TRY(cvk_read_sized("options", given, options, sizeof *options));
+    if (options->flags & ~KNOWN_FLAGS)
+        return CVK_FAIL(CVK_INVALID, "options.flags has unknown bits (%#x)", options->flags & ~KNOWN_FLAGS);
+    if (!options->algorithm) return CVK_OK;
+    for (int32_t i = 0; cvk_algorithm_name(operation, i); i++)
+        if (!strcmp(options->algorithm, cvk_algorithm_name(operation, i))) return CVK_OK;
+    return CVK_FAIL(CVK_INVALID, "options.algorithm '%s' is no family that cvk_algorithm_name lists",
+                    options->algorithm);
+}
+
+typedef struct {
+    cvk_checked_problem problem;
+    cvk_search search;
+} planning;
+
+/* Leaves every plan in the search, or else just those that cvk_plan_create has to try. Release the search either way.
+ */
+static cvk_status find_plans(const cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                             bool every_plan, planning *found) {
+    cvk_search *search = &found->search;
+    *search = (cvk_search){.alignments = {[CVK_BUFFER_PACKED] = 16, [CVK_BUFFER_WORKSPACE] = 16}};
+    CVK_TRY(cvk_require(context, "context"));
+    CVK_TRY(cvk_check_problem(problem, &found->problem));
+    CVK_TRY(read_options(options, found->problem.given.operation, &search->options));
+    const uint32_t flags = search->options.flags;
+    search->backend = context->backend;
+    search->keep = every_plan ? INT64_MAX : flags & CVK_MEASURE ? CVK_MOST_MEASURED : 1;
+
+    cvk_conv conv = cvk_forward_conv(&found->problem, flags & CVK_UNALIGNED ? 1 : context->backend->alignment);
+    search->alignments[CVK_BUFFER_A] = conv.in.place.alignment;
+    search->alignments[CVK_BUFFER_B] = conv.filter.place.alignment;
+    search->alignments[CVK_BUFFER_OUT] = conv.out.place.alignment;
+    cvk_crop(&conv);
+    cvk_solve((cvk_draft){.search = search}, &conv);
+    CVK_TRY(cvk_search_result(search));
+
+    const int64_t wanted = every_plan ? search->plan_count : cvk_shortlist_length(search->plan_count, search->plans);
+    while (search->plan_count > wanted) cvk_plan_destroy(search->plans[--search->plan_count]);
+    return CVK_OK;
+}
+
+cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                           cvk_plan **plan) {
+    CVK_TRY(cvk_require(plan, "plan"));
+    *plan = NULL;
+    planning found;
+    cvk_search *search = &found.search;
+    int64_t chosen = 0;
+    cvk_status status = find_plans(context, problem, options, false, &found);
+    if (status == CVK_OK) status = cvk_prepare_plans(search->plan_count, search->plans);
+    if (status == CVK_OK && search->plan_count > 1)
+        status = cvk_find_fastest(&found.problem, search->plan_count, search->plans, &chosen);
+    if (status == CVK_OK) {
+        *plan = search->plans[chosen];
+        search->plans[chosen] = NULL;
+    }
+    cvk_search_release(search);
+    return status;
+}
+
+cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                          void (*visit)(void *user, const cvk_plan_info *info), void *user) {
+    if (!visit) return CVK_FAIL(CVK_INVALID, "visit is NULL");
+    planning found;
+    cvk_status status = find_plans(context, problem, options, true, &found);
+    for (int64_t i = 0; status == CVK_OK && i < found.search.plan_count; i++) {
+        cvk_plan_info info = {.size = sizeof info};
+        status = cvk_plan_describe(found.search.plans[i], &info);
+        if (status == CVK_OK) visit(user, &info);
+    }
+    cvk_search_release(&found.search);
+    return status;
+}
+
+/* Bounds the memory that a long list takes, and still gives every thread work. */
+enum { PLANS_AT_ONCE = 8192 };
+
+cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem *const *problems,
+                          const cvk_plan_options *const *options) {
+    CVK_TRY(cvk_require(context, "context"));
+    if (count < 0) return CVK_FAIL(CVK_INVALID, "count cannot be negative");
+    if (count) CVK_TRY(cvk_require(problems, "problems"));
+    if (!context->backend->ops->compile) return CVK_OK;
+    cvk_plan **plans = calloc(PLANS_AT_ONCE + CVK_MOST_MEASURED, sizeof(cvk_plan *));
+    if (!plans) return CVK_OUT_OF_MEMORY();
+
+    cvk_status status = CVK_OK;
+    for (int64_t next = 0; status == CVK_OK && next < count;) {
+        int64_t held = 0;
+        for (; next < count && held < PLANS_AT_ONCE; next++) {
+            planning found;
+            if (find_plans(context, problems[next], options ? options[next] : NULL, false, &found) == CVK_OK)
+                while (found.search.plan_count) plans[held++] = found.search.plans[--found.search.plan_count];
+            cvk_search_release(&found.search);
+        }
+        status = cvk_compile_plans(held, plans);
+        while (held) cvk_plan_destroy(plans[--held]);
+    }
+    free(plans);
+    return status;
+}

@@ -1,0 +1,112 @@
+#include "core/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/sized.h"
+
+cvk_status cvk_compile_plans(int64_t count, cvk_plan *const *plans) {
+    if (count < 1 || !plans[0]->backend->ops->compile) return CVK_OK;
+    int64_t step_count = 0;
+    for (int64_t i = 0; i < count; i++) step_count += plans[i]->step_count;
+    cvk_step *steps = malloc(step_count * sizeof *steps), *next = steps;
+    if (!steps) return CVK_OUT_OF_MEMORY();
+    for (int64_t i = 0; i < count; next += plans[i++]->step_count)
+        memcpy(next, plans[i]->steps, plans[i]->step_count * sizeof *steps);
+    const cvk_status status = plans[0]->backend->ops->compile(plans[0]->backend, step_count, steps);
+    free(steps);
+    return status;
+}
+
+cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans) {
+    CVK_TRY(cvk_compile_plans(count, plans));
+    for (int64_t i = 0; i < count; i++) {
+        cvk_backend *backend = plans[i]->backend;
+        for (int step = 0; backend->ops->prepare && step < plans[i]->step_count; step++)
+            CVK_TRY(backend->ops->prepare(backend, &plans[i]->steps[step]));
+    }
+    return CVK_OK;
+}
+
+cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info) {
+    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    const cvk_kernel *kernel = &plan->steps[plan->main_step].kernel;
+    const cvk_plan_info ours = {
+        .traits = CVK_DETERMINISTIC | (kernel->uses_matrix_units ? CVK_USES_MATRIX_UNITS : 0),
+        .workspace_bytes = plan->workspace_bytes,
+        .packed_filter_bytes = plan->packed_bytes,
+        .algorithm = plan->family,
+        .kernel = kernel->name,
+        .recipe = plan->recipe,
+        .estimated_seconds = plan->seconds,
+    };
+    return cvk_write_sized("info", info, &ours, sizeof ours);
+}
+
+void cvk_plan_destroy(cvk_plan *plan) {
+    for (int i = 0; plan && i < plan->step_count; i++) free(plan->steps[i].prepared);
+    free(plan);
+}
+
+/* The memory of one call, by cvk_buffer. */
+typedef struct {
+    char *base[CVK_BUFFERS];
+} buffers;
+
+static cvk_status bind(const cvk_plan *plan, buffers *bound, cvk_buffer buffer, const void *memory, const char *name) {
+    if (!memory) return CVK_FAIL(CVK_INVALID, "%s is NULL", name);
+    if ((uintptr_t)memory % plan->alignments[buffer])
+        return CVK_FAIL(CVK_INVALID, "%s (%p) has to be aligned to %d bytes%s", name, memory, plan->alignments[buffer],
+                        buffer <= CVK_BUFFER_OUT && plan->alignments[buffer] == plan->backend->alignment
+                            ? "; a plan made with CVK_UNALIGNED asks less"
+                            : "");
+    bound->base[buffer] = (char *)memory;
+    return CVK_OK;
+}
+
+static void *address(const buffers *bound, const cvk_place *place) {
+    return bound->base[place->buffer] + place->offset;
+}
+
+static cvk_status run_steps(const cvk_plan *plan, bool filter_only, const buffers *bound, void *stream) {
+    for (const cvk_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->filter_only != filter_only) continue;
+        const cvk_primitive *primitive = &step->primitive;
+        const bool moves = primitive->kind == CVK_REARRANGE;
+        const cvk_operands operands = {
+            .in = address(bound, moves ? &primitive->move.from : &primitive->conv.in.place),
+            .filter = moves ? NULL : address(bound, &primitive->conv.filter.place),
+            .out = address(bound, moves ? &primitive->move.to : &primitive->conv.out.place),
+            .scratch = step->kernel.scratch_bytes ? bound->base[CVK_BUFFER_WORKSPACE] + step->scratch_offset : NULL,
+        };
+        CVK_TRY(plan->backend->ops->run(plan->backend, step, &operands, stream));
+    }
+    return CVK_OK;
+}
+
+cvk_status cvk_run(const cvk_plan *plan, const cvk_args *given) {
+    cvk_args args;
+    buffers bound = {0};
+    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    CVK_TRY(cvk_read_sized("args", given, &args, sizeof args));
+    if (args.reserved) return CVK_FAIL(CVK_INVALID, "args.reserved has to be 0");
+    CVK_TRY(bind(plan, &bound, CVK_BUFFER_A, args.a, "args.a"));
+    CVK_TRY(bind(plan, &bound, plan->takes_packed_filter ? CVK_BUFFER_PACKED : CVK_BUFFER_B, args.b, "args.b"));
+    CVK_TRY(bind(plan, &bound, CVK_BUFFER_OUT, args.out, "args.out"));
+    if (args.workspace_bytes < (uint64_t)plan->workspace_bytes)
+        return CVK_FAIL(CVK_INVALID, "args.workspace_bytes is %" PRIu64 ", and the plan needs %" PRId64,
+                        args.workspace_bytes, plan->workspace_bytes);
+    if (plan->workspace_bytes) CVK_TRY(bind(plan, &bound, CVK_BUFFER_WORKSPACE, args.workspace, "args.workspace"));
+    return run_steps(plan, false, &bound, args.stream);
+}
+
+cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, void *packed, void *stream) {
+    buffers bound = {0};
+    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    if (!plan->takes_packed_filter) return CVK_FAIL(CVK_INVALID, "the plan was made without CVK_PACKED_FILTER");
+    CVK_TRY(bind(plan, &bound, CVK_BUFFER_B, filter, "filter"));
+    CVK_TRY(bind(plan, &bound, CVK_BUFFER_PACKED, packed, "packed"));
+    return run_steps(plan, true, &bound, stream);
+}

@@ -1,0 +1,27 @@
+/* A plan: a flat list of primitive steps, run in order. */
+#ifndef CVK_CORE_PLAN_H
+#define CVK_CORE_PLAN_H
+
+#include "core/backend.h"
+
+enum { CVK_RECIPE_BYTES = 128 };
+
+struct cvk_plan {
+    cvk_backend *backend;
+    int64_t workspace_bytes, packed_bytes;
+    bool takes_packed_filter;
+    int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer */
+    double seconds;                  /* estimated */
+    const char *family;
+    char recipe[CVK_RECIPE_BYTES];
+    int32_t main_step, step_count;
+    cvk_step steps[];
+};
+
+/* Readies the steps of several plans for running, compiling in parallel. */
+cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans);
+
+/* The compiling alone. The plans share a back end. */
+cvk_status cvk_compile_plans(int64_t count, cvk_plan *const *plans);
+
+#endif

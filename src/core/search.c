@@ -1,0 +1,151 @@
+#include "core/search.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/types.h"
+
+/* Keeps every part of a buffer as well aligned as its start, up to what a GPU's caches care about. */
+enum { PART_ALIGNMENT = 256 };
+
+static bool done_ahead(const cvk_draft *draft, cvk_moment moment) {
+    return moment == CVK_FOR_FILTER && draft->search->options.flags & CVK_PACKED_FILTER;
+}
+
+static int64_t take_bytes(int64_t *used, int64_t bytes) {
+    const int64_t offset = cvk_round_up(*used, PART_ALIGNMENT);
+    *used = offset + bytes;
+    return offset;
+}
+
+cvk_place cvk_reserve(cvk_draft *draft, cvk_moment moment, int32_t type, int64_t elements) {
+    const bool packed = done_ahead(draft, moment);
+    const int64_t bytes = cvk_max(1, elements) * cvk_type_bytes(type);
+    return (cvk_place){
+        .type = type,
+        .alignment = 16,
+        .buffer = packed ? CVK_BUFFER_PACKED : CVK_BUFFER_WORKSPACE,
+        .offset = take_bytes(packed ? &draft->packed_bytes : &draft->workspace_bytes, bytes),
+    };
+}
+
+static void keep_fastest(void *user, const cvk_kernel *kernel) {
+    cvk_kernel *best = user;
+    if (kernel->seconds < best->seconds) *best = *kernel;
+}
+
+void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move) {
+    if (!cvk_move_elements(move)) return; /* a filter with no taps */
+    cvk_search *search = draft->search;
+    cvk_step *step =
+        moment == CVK_AFTER ? &search->closing[draft->closing_count++] : &search->opening[draft->opening_count++];
+    *step = (cvk_step){
+        .primitive = {.kind = CVK_REARRANGE, .move = *move},
+        .kernel = {.seconds = INFINITY},
+        .filter_only = done_ahead(draft, moment),
+    };
+    search->backend->ops->list_kernels(search->backend, &step->primitive, keep_fastest, &step->kernel);
+    if (!step->filter_only) draft->seconds += step->kernel.seconds;
+}
+
+bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
+    cvk_search *search = draft->search;
+    search->any_kernel = true;
+    if (search->options.kernel && fnmatch(search->options.kernel, kernel->name, FNM_CASEFOLD)) return false;
+    return search->any_kernel_matched = true;
+}
+
+static int64_t workspace_limit(const cvk_plan_options *options) {
+    if (options->flags & CVK_NO_WORKSPACE) return 0;
+    const uint64_t limit = options->workspace_limit;
+    return limit && limit < INT64_MAX ? (int64_t)limit : INT64_MAX;
+}
+
+static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, const char recipe[CVK_RECIPE_BYTES]) {
+    const cvk_search *search = draft->search;
+    const int32_t step_count = draft->opening_count + 1 + draft->closing_count;
+    cvk_plan *plan = malloc(sizeof *plan + step_count * sizeof *plan->steps);
+    if (!plan) return NULL;
+    *plan = (cvk_plan){
+        .backend = search->backend,
+        .workspace_bytes = draft->workspace_bytes,
+        .packed_bytes = draft->packed_bytes,
+        .takes_packed_filter = search->options.flags & CVK_PACKED_FILTER,
+        .seconds = draft->seconds,
+        .family = draft->family,
+        .main_step = draft->opening_count,
+        .step_count = step_count,
+    };
+    memcpy(plan->alignments, search->alignments, sizeof plan->alignments);
+    memcpy(plan->recipe, recipe, sizeof plan->recipe);
+    memcpy(plan->steps, search->opening, draft->opening_count * sizeof *plan->steps);
+    plan->steps[plan->main_step] = *main_step;
+    for (int i = 0; i < draft->closing_count; i++) plan->steps[step_count - 1 - i] = search->closing[i];
+    return plan;
+}
+
+static void insert_plan(cvk_search *search, cvk_plan *plan) {
+    if (search->plan_count == search->keep) cvk_plan_destroy(search->plans[--search->plan_count]);
+    cvk_plan **plans = plan ? realloc(search->plans, (search->plan_count + 1) * sizeof(cvk_plan *)) : NULL;
+    if (!plans) {
+        search->out_of_memory = true;
+        cvk_plan_destroy(plan);
+        return;
+    }
+    int64_t at = search->plan_count++;
+    for (; at && plans[at - 1]->seconds > plan->seconds; at--) plans[at] = plans[at - 1];
+    plans[at] = plan;
+    search->plans = plans;
+}
+
+void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
+    cvk_search *search = draft.search;
+    const cvk_kernel *kernel = &main_step->kernel;
+    draft.seconds += kernel->seconds;
+    if (search->plan_count == search->keep && draft.seconds >= search->plans[search->keep - 1]->seconds) return;
+
+    char recipe[CVK_RECIPE_BYTES] = "";
+    snprintf(recipe, sizeof recipe, "%s%s%s/%s", draft.adapter ? draft.adapter : "", draft.adapter ? "/" : "",
+             draft.family, kernel->name);
+    if (search->options.recipe && strcmp(search->options.recipe, recipe) != 0) return;
+
+    const int64_t scratch_offset =
+        kernel->scratch_bytes ? take_bytes(&draft.workspace_bytes, kernel->scratch_bytes) : 0;
+    if (draft.workspace_bytes > workspace_limit(&search->options)) {
+        if (!search->least_workspace || draft.workspace_bytes < search->least_workspace)
+            search->least_workspace = draft.workspace_bytes;
+        return;
+    }
+    cvk_plan *plan = make_plan(&draft, main_step, recipe);
+    if (plan) plan->steps[plan->main_step].scratch_offset = scratch_offset;
+    insert_plan(search, plan);
+}
+
+cvk_status cvk_search_result(const cvk_search *search) {
+    const cvk_plan_options *options = &search->options;
+    const char *family = options->algorithm ? options->algorithm : "any family", *device = search->backend->info.device;
+    if (search->out_of_memory) return CVK_OUT_OF_MEMORY();
+    if (search->plan_count) return CVK_OK;
+    if (!search->any_kernel)
+        return CVK_FAIL(CVK_UNSUPPORTED, "the problem's sizes are past the limits of every kernel of %s on %s", family,
+                        device);
+    if (!search->any_kernel_matched)
+        return CVK_FAIL(CVK_UNSUPPORTED, "no kernel of %s that matches '%s' accepts this problem on %s", family,
+                        options->kernel, device);
+    if (search->least_workspace)
+        return CVK_FAIL(CVK_UNSUPPORTED, "the workspace limit is %" PRId64 " bytes, and the plan needs %" PRId64,
+                        workspace_limit(options), search->least_workspace);
+    return CVK_FAIL(CVK_UNSUPPORTED, "the recipe '%s' does not fit this problem on %s", options->recipe, device);
+}
+
+void cvk_search_release(cvk_search *search) {
+    while (search->plan_count) cvk_plan_destroy(search->plans[--search->plan_count]);
+    free(search->plans);
+    search->plans = NULL;
+}

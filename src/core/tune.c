@@ -1,0 +1,125 @@
+#include "core/tune.h"
+
+#include <stdlib.h>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "core/normalise.h"
+#include "core/timing.h"
+
+enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
+
+/* The cost models are rarely wrong by more than this between two plans. */
+static const double estimate_slack = 2.0;
+
+int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans) {
+    int64_t length = 1;
+    while (length < count && plans[length]->seconds <= estimate_slack * plans[0]->seconds) length++;
+    return length;
+}
+
+/* One allocation that holds a tensor for each buffer set. */
+typedef struct {
+    void *memory;
+    int64_t pitch;
+} rotation;
+
+typedef struct {
+    cvk_backend *backend;
+    int32_t sets;
+    rotation x, w, y, workspace;
+} testbed;
+
+static cvk_status allocate(const testbed *bed, rotation *tensors, int64_t bytes, int32_t sets) {
+    tensors->pitch = cvk_round_up(cvk_max(1, bytes), SET_ALIGNMENT);
+    return bed->backend->ops->alloc(bed->backend, tensors->pitch * sets, &tensors->memory);
+}
+
+/* Zeros draw less power and would flatter the plans that are bound by it, so the data is random. With the top bits of
+ * each half fixed, it reads as numbers of modest size in every float type, wherever a packed filter puts them. */
+static cvk_status fill_at_random(const testbed *bed, const rotation *tensors) {
+    uint16_t pattern[PATTERN_BYTES / 2];
+    uint32_t state = 1;
+    for (int i = 0; i < CVK_COUNT(pattern); i++) {
+        state = state * 1664525U + 1013904223U;
+        pattern[i] = (state >> 16 & 0x83FF) | 0x3800;
+    }
+    cvk_backend *backend = bed->backend;
+    const int64_t bytes = tensors->pitch * bed->sets;
+    char *memory = tensors->memory;
+    CVK_TRY(backend->ops->copy(backend, memory, pattern, cvk_min(bytes, PATTERN_BYTES), NULL));
+    CVK_TRY(backend->ops->wait(backend, NULL));
+    for (int64_t done = PATTERN_BYTES; done < bytes; done *= 2)
+        CVK_TRY(backend->ops->copy(backend, memory + done, memory, cvk_min(done, bytes - done), NULL));
+    return CVK_OK;
+}
+
+static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans) {
+    int64_t filter_bytes = problem->w_bytes, workspace_bytes = 0;
+    for (int64_t i = 0; i < count; i++) {
+        filter_bytes = cvk_max(filter_bytes, plans[i]->packed_bytes);
+        workspace_bytes = cvk_max(workspace_bytes, plans[i]->workspace_bytes);
+    }
+    const cvk_conv conv = cvk_forward_conv(problem, 1);
+    bed->sets = cvk_buffer_sets(bed->backend, cvk_conv_bytes(&conv));
+    CVK_TRY(allocate(bed, &bed->x, problem->x_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->w, filter_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->y, problem->y_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->workspace, workspace_bytes, 1));
+    CVK_TRY(fill_at_random(bed, &bed->x));
+    return fill_at_random(bed, &bed->w);
+}
+
+typedef struct {
+    const testbed *bed;
+    const cvk_plan *plan;
+    int64_t index;
+} entrant;
+
+static void *in_set(const rotation *tensors, int32_t set) { return (char *)tensors->memory + set * tensors->pitch; }
+
+static cvk_status launch(void *user, int32_t set, void *stream) {
+    const entrant *runner = user;
+    const testbed *bed = runner->bed;
+    const cvk_args args = {
+        .size = sizeof args,
+        .stream = stream,
+        .a = in_set(&bed->x, set),
+        .b = in_set(&bed->w, set),
+        .out = in_set(&bed->y, set),
+        .workspace = bed->workspace.memory,
+        .workspace_bytes = bed->workspace.pitch,
+    };
+    return cvk_run(runner->plan, &args);
+}
+
+static int fastest_first(const void *a, const void *b) {
+    const double first = ((const cvk_timing *)a)->seconds, second = ((const cvk_timing *)b)->seconds;
+    return (first > second) - (first < second);
+}
+
+static cvk_status race(const testbed *bed, int32_t count, cvk_timing *jobs, int32_t repeats) {
+    CVK_TRY(cvk_time_jobs(bed->backend, count, jobs, repeats));
+    qsort(jobs, count, sizeof *jobs, fastest_first);
+    return CVK_OK;
+}
+
+cvk_status cvk_find_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans,
+                            int64_t *fastest) {
+    testbed bed = {.backend = plans[0]->backend};
+    entrant entrants[CVK_MOST_MEASURED];
+    cvk_timing jobs[CVK_MOST_MEASURED];
+    cvk_status status = set_up(&bed, problem, count, plans);
+    for (int64_t i = 0; i < count; i++) {
+        entrants[i] = (entrant){&bed, plans[i], i};
+        jobs[i] = (cvk_timing){.buffer_sets = bed.sets, .launch = launch, .user = &entrants[i]};
+    }
+    if (status == CVK_OK && count > FINALISTS) status = race(&bed, (int32_t)count, jobs, FIRST_REPEATS);
+    if (status == CVK_OK) status = race(&bed, (int32_t)cvk_min(count, FINALISTS), jobs, FINAL_REPEATS);
+    if (status == CVK_OK) *fastest = ((const entrant *)jobs[0].user)->index;
+
+    void *const held[] = {bed.x.memory, bed.w.memory, bed.y.memory, bed.workspace.memory};
+    for (int i = 0; i < CVK_COUNT(held); i++)
+        if (held[i]) bed.backend->ops->free(bed.backend, held[i]);
+    return status;
+}
