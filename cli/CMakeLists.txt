@@ -1,1 +1,2 @@
 add_subdirectory(check)
+add_subdirectory(peers)

@@ -1,0 +1,33 @@
+# The loader, and a module for each peer that is found.
+add_library(convkit_peers STATIC error.c loader.c search.c shape.c)
+target_include_directories(convkit_peers PUBLIC .)
+target_link_libraries(convkit_peers PUBLIC convkit PRIVATE ${CMAKE_DL_LIBS} m)
+# Modules lie beside libconvkit, on the program's run path. dlopen under a sanitizer sees only the older kind, DT_RPATH.
+target_link_options(convkit_peers INTERFACE LINKER:--disable-new-dtags)
+
+# convkit_peer_module(NAME file...): the target convkit_peer_NAME.
+function(convkit_peer_module name)
+  add_library(convkit_peer_${name} MODULE ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/error.c)
+  set_target_properties(convkit_peer_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+  target_include_directories(convkit_peer_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(convkit_peer_${name} PRIVATE m)
+endfunction()
+
+include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
+
+find_onednn()
+if(onednn_library)
+  convkit_peer_module(onednn onednn/onednn.c onednn/plan.c)
+  target_include_directories(convkit_peer_onednn SYSTEM PRIVATE ${onednn_include})
+  # By its flag, not its target: conda puts another libgomp beside oneDNN, of which CMake would warn.
+  target_link_libraries(convkit_peer_onednn PRIVATE ${onednn_library} ${OpenMP_C_FLAGS})
+  add_dependencies(convkit_peers convkit_peer_onednn)
+endif()
+
+find_cudnn()
+if(cudnn_libraries)
+  convkit_peer_module(cudnn cudnn/cudnn.c cudnn/descriptors.c)
+  target_include_directories(convkit_peer_cudnn SYSTEM PRIVATE ${cudnn_includes})
+  target_link_libraries(convkit_peer_cudnn PRIVATE ${cudnn_libraries})
+  add_dependencies(convkit_peers convkit_peer_cudnn)
+endif()

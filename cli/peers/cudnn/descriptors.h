@@ -1,0 +1,43 @@
+/* Checked calls on cuDNN's back-end descriptors. Whatever cuDNN refuses is CVK_UNSUPPORTED, with its reason. */
+#ifndef CVK_CLI_PEERS_CUDNN_DESCRIPTORS_H
+#define CVK_CLI_PEERS_CUDNN_DESCRIPTORS_H
+
+#include <cudnn.h>
+
+#include "module.h"
+
+typedef cudnnBackendDescriptor_t descriptor;
+
+typedef struct {
+    cudnnBackendAttributeName_t name;
+    cudnnBackendAttributeType_t type;
+    int64_t count; /* 0 ends a list */
+    const void *values;
+} attribute;
+
+/* The ids of a graph's tensors. */
+enum { X_ID = 1, W_ID, Y_ID };
+
+/* The descriptors of one convolution, in the order of their making. */
+enum { GRAPH_X, GRAPH_W, GRAPH_Y, GRAPH_GEOMETRY, GRAPH_OPERATION, GRAPH_WHOLE, GRAPH_PARTS };
+
+/* `what` completes "cuDNN refused ...". */
+cvk_status check_cudnn(cudnnStatus_t status, const char *what);
+
+/* Creates a descriptor, sets its attributes and finalises it. On failure *made is NULL. */
+cvk_status make_descriptor(cudnnBackendDescriptorType_t type, const char *what, const attribute *attributes,
+                           descriptor *made);
+
+/* Empty descriptors for cuDNN to fill. The array starts as NULLs and needs destroy_descriptors even on failure. */
+cvk_status create_descriptors(cudnnBackendDescriptorType_t type, int64_t count, descriptor *made);
+
+/* Last first. Passes over NULLs, and leaves NULLs. */
+void destroy_descriptors(int64_t count, descriptor *descriptors);
+
+/* `parts` is treated as by create_descriptors. */
+cvk_status make_graph(cudnnHandle_t handle, const peer_shape *shape, descriptor parts[GRAPH_PARTS]);
+
+/* Fills in an offer's engine and recipe, and gives a bit for each of the engine's numerical notes. */
+cvk_status read_config(descriptor config, peer_offer *offer, uint32_t *notes);
+
+#endif

@@ -1,0 +1,73 @@
+/* What a peer's module gives the loader. A module lists, builds and runs plans; search.c chooses among them. */
+#ifndef CVK_CLI_PEERS_MODULE_H
+#define CVK_CLI_PEERS_MODULE_H
+
+#include "peers.h"
+
+enum { PEER_ALIGNMENT = 256, PEER_RECIPE_BYTES = 256, PEER_MESSAGE_BYTES = 1024 };
+
+/* The loader and each module have a message of their own. The arguments may include peer_last_error(). */
+void peer_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define PEER_FAIL(status, ...) (peer_set_error(__VA_ARGS__), (status))
+#define PEER_OUT_OF_MEMORY() PEER_FAIL(CVK_NO_MEMORY, "out of host memory")
+
+#define PEER_TRY(call)                                                                                                 \
+    do {                                                                                                               \
+        const cvk_status tried = (call);                                                                               \
+        if (tried != CVK_OK) return tried;                                                                             \
+    } while (0)
+
+static inline uint64_t peer_align(uint64_t bytes) {
+    return (bytes + PEER_ALIGNMENT - 1) / PEER_ALIGNMENT * PEER_ALIGNMENT;
+}
+
+typedef struct {
+    int32_t type, layout;
+    int64_t sizes[5], strides[5]; /* N, C and then each spatial axis; in elements */
+} peer_tensor;
+
+/* A valid problem with every default filled in. */
+typedef struct {
+    int64_t rank, groups;
+    int64_t stride[3], dilation[3], pad_begin[3], pad_end[3];
+    peer_tensor x, w, y;
+} peer_shape;
+
+cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape);
+
+/* One way to run a problem. */
+typedef struct {
+    void *state;                    /* the module's own */
+    int64_t engine;                 /* offers that share it differ only in their settings */
+    char recipe[PEER_RECIPE_BYTES]; /* offers that share it are duplicates */
+} peer_offer;
+
+/* CVK_UNSUPPORTED from `build` or `try_out` drops the offer; any other failure ends the search. */
+typedef struct {
+    const char *(*version)(void);
+    const char *(*last_error)(void);
+
+    /* `close` and `forget` also take what a failed `open` or `describe` left, unless that is NULL. */
+    cvk_status (*open)(const cvk_context_info *device, void **library);
+    void (*close)(void *library);
+    cvk_status (*describe)(void *library, const peer_shape *shape, void **problem);
+    void (*forget)(void *problem);
+
+    /* The next offer in the peer's order of preference, or CVK_UNSUPPORTED and the reason after the last. */
+    cvk_status (*next_offer)(void *problem, peer_offer *offer);
+    void (*discard)(void *offer);
+
+    /* Does the slow part of planning, and fills in the plan's sizes. */
+    cvk_status (*build)(void *offer, peer_plan *plan);
+    /* Proves that cvk_time can run the plan. Unless `seconds` is NULL, roughly times a call that is not the first. */
+    cvk_status (*try_out)(void *offer, const peer_buffers *buffers, double *seconds);
+
+    cvk_status (*pack_filter)(void *offer, const void *filter, void *packed); /* optional */
+    cvk_status (*launch)(void *offer, const peer_buffers *buffers, void *stream);
+} peer_module;
+
+/* The one symbol that a module exports. */
+extern __attribute__((visibility("default"))) const peer_module convkit_peer_module;
+
+#endif

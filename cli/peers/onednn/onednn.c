@@ -1,0 +1,190 @@
+/* oneDNN 3 through its C API: the offers are its implementations of a direct convolution, first on x and y as they are,
+ * then on reordered copies. It shares convkit's OpenMP threads. */
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plan.h"
+
+/* The layouts of x and y that the convolution is given, in order of preference. */
+enum { AS_STATED, ITS_CHOICE, CHANNELS_LAST, ROUTES };
+
+typedef struct {
+    const library *library;
+    peer_shape shape;
+    dnnl_memory_desc_t layouts[ROUTES][TENSORS];
+    dnnl_primitive_attr_t attributes;
+    int walks;                    /* started so far: one for each route, then one that admits reference code */
+    dnnl_primitive_desc_t cursor; /* the current walk's implementation; NULL between walks */
+    int64_t offers;
+} problem;
+
+static const char *version(void) {
+    static char text[64];
+    const dnnl_version_t *number = dnnl_version();
+    snprintf(text, sizeof text, "%d.%d.%d", number->major, number->minor, number->patch);
+    return text;
+}
+
+/* oneDNN takes this limit once in a process, before its first kernel. */
+static cvk_status hold_to_instruction_set(const char *device) {
+#if defined(__x86_64__)
+    static char held[32];
+    if (held[0] && strcmp(held, device) != 0)
+        return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN already runs as %s in this process, and cannot change", held);
+    const bool portable = strcmp(device, "cpu:portable") == 0;
+    if (!held[0] && (portable || strcmp(device, "cpu:avx2") == 0))
+        PEER_TRY(check_dnnl(dnnl_set_max_cpu_isa(portable ? dnnl_cpu_isa_sse41 : dnnl_cpu_isa_avx2),
+                            "a limit on its instruction set"));
+    snprintf(held, sizeof held, "%s", device);
+#else
+    (void)device;
+#endif
+    return CVK_OK;
+}
+
+static cvk_status open_library(const cvk_context_info *device, void **state) {
+    PEER_TRY(hold_to_instruction_set(device->device));
+    library *l = *state = calloc(1, sizeof *l);
+    if (!l) return PEER_OUT_OF_MEMORY();
+    l->threads = device->threads;
+    PEER_TRY(check_dnnl(dnnl_engine_create(&l->engine, dnnl_cpu, 0), "the CPU"));
+    return check_dnnl(dnnl_stream_create(&l->stream, l->engine, dnnl_stream_default_flags), "a stream");
+}
+
+static void close_library(void *state) {
+    library *l = state;
+    if (l->stream) dnnl_stream_destroy(l->stream);
+    if (l->engine) dnnl_engine_destroy(l->engine);
+    free(l);
+}
+
+/* ---- Describing a problem ---- */
+
+/* The tag dnnl_format_tag_undef stands for the tensor's own strides. oneDNN gives a filter's groups an axis. */
+static cvk_status make_layout(const peer_tensor *tensor, int64_t rank, int64_t groups, dnnl_format_tag_t tag,
+                              dnnl_memory_desc_t *layout) {
+    dnnl_data_type_t type;
+    switch (tensor->type) {
+    case CVK_F32: type = dnnl_f32; break;
+    case CVK_F16: type = dnnl_f16; break;
+    case CVK_BF16: type = dnnl_bf16; break;
+    default: return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN is not driven in this type");
+    }
+    const int grouped = groups > 1, axes = (int)rank + 2 + grouped;
+    const int64_t in_group = tensor->sizes[0] / groups;
+    dnnl_dims_t sizes = {groups}, strides = {in_group * tensor->strides[0]};
+    memcpy(sizes + grouped, tensor->sizes, sizeof tensor->sizes);
+    memcpy(strides + grouped, tensor->strides, sizeof tensor->strides);
+    sizes[grouped] = in_group;
+    return check_dnnl(tag == dnnl_format_tag_undef
+                          ? dnnl_memory_desc_create_with_strides(layout, axes, sizes, type, strides)
+                          : dnnl_memory_desc_create_with_tag(layout, axes, sizes, type, tag),
+                      "a tensor's layout");
+}
+
+static cvk_status describe(void *state, const peer_shape *shape, void **described) {
+    problem *p = *described = calloc(1, sizeof *p);
+    if (!p) return PEER_OUT_OF_MEMORY();
+    p->library = state;
+    p->shape = *shape;
+    static const dnnl_format_tag_t channels_last[] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
+    const dnnl_format_tag_t tags[ROUTES] = {[AS_STATED] = dnnl_format_tag_undef,
+                                            [ITS_CHOICE] = dnnl_format_tag_any,
+                                            [CHANNELS_LAST] = channels_last[shape->rank - 1]};
+    for (int route = 0; route < ROUTES; route++) {
+        PEER_TRY(make_layout(&shape->x, shape->rank, 1, tags[route], &p->layouts[route][X]));
+        PEER_TRY(make_layout(&shape->y, shape->rank, 1, tags[route], &p->layouts[route][Y]));
+        if (route != CHANNELS_LAST)
+            PEER_TRY(make_layout(&shape->w, shape->rank, shape->groups, tags[route], &p->layouts[route][W]));
+    }
+    PEER_TRY(check_dnnl(dnnl_primitive_attr_create(&p->attributes), "attributes"));
+    PEER_TRY(check_dnnl(dnnl_primitive_attr_set_fpmath_mode(p->attributes, dnnl_fpmath_mode_strict), "strict math"));
+    return check_dnnl(dnnl_primitive_attr_set_scratchpad_mode(p->attributes, dnnl_scratchpad_mode_user),
+                      "the caller's scratchpad");
+}
+
+static void forget(void *described) {
+    problem *p = described;
+    dnnl_primitive_desc_destroy(p->cursor);
+    dnnl_primitive_attr_destroy(p->attributes);
+    for (int route = 0; route < ROUTES; route++)
+        for (int tensor = 0; tensor < TENSORS; tensor++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
+    free(p);
+}
+
+/* ---- Offers ---- */
+
+/* Leaves the cursor NULL if the route has no implementation. */
+static cvk_status start_walk(problem *p, int route) {
+    const peer_shape *shape = &p->shape;
+    dnnl_dims_t stride = {0}, gaps = {0}, pad_begin = {0}, pad_end = {0};
+    for (int64_t axis = 0; axis < shape->rank; axis++) {
+        stride[axis] = shape->stride[axis];
+        gaps[axis] = shape->dilation[axis] - 1;
+        pad_begin[axis] = shape->pad_begin[axis];
+        pad_end[axis] = shape->pad_end[axis];
+    }
+    const dnnl_status_t status = dnnl_convolution_forward_primitive_desc_create(
+        &p->cursor, p->library->engine, dnnl_forward_inference, dnnl_convolution_direct, p->layouts[route][X],
+        p->layouts[ITS_CHOICE][W], NULL, p->layouts[route][Y], stride, gaps, pad_begin, pad_end, p->attributes);
+    if (status != dnnl_success) p->cursor = NULL;
+    return status == dnnl_unimplemented ? CVK_OK : check_dnnl(status, "the convolution");
+}
+
+static cvk_status next_implementation(problem *p) {
+    if (p->cursor && dnnl_primitive_desc_next_impl(p->cursor) != dnnl_success) {
+        dnnl_primitive_desc_destroy(p->cursor);
+        p->cursor = NULL;
+    }
+    while (!p->cursor) {
+        if (p->walks >= ROUTES + (p->offers == 0))
+            return PEER_FAIL(CVK_UNSUPPORTED, "none of its implementations takes these types and sizes on this CPU");
+        PEER_TRY(start_walk(p, p->walks++ % ROUTES));
+    }
+    return CVK_OK;
+}
+
+static const char *reorder_note(const problem *p, int tensor) {
+    const_dnnl_memory_desc_t inner = inner_layout(p->cursor, tensor);
+    if (dnnl_memory_desc_equal(inner, p->layouts[AS_STATED][tensor])) return "";
+    if (dnnl_memory_desc_equal(inner, p->layouts[CHANNELS_LAST][tensor])) return tensor == X ? " x:nhwc" : " y:nhwc";
+    return tensor == X ? " x:own" : " y:own";
+}
+
+static cvk_status next_offer(void *described, peer_offer *offer) {
+    problem *p = described;
+    omp_set_num_threads(p->library->threads); /* an implementation plans for the threads that it sees */
+    const char *name;
+    do { /* reference code is a hundred times slower, so it is offered only when nothing else is */
+        PEER_TRY(next_implementation(p));
+        PEER_TRY(check_dnnl(dnnl_primitive_desc_query(p->cursor, dnnl_query_impl_info_str, 0, (void *)&name),
+                            "to name an implementation"));
+    } while (strncmp(name, "ref", 3) == 0 && p->walks <= ROUTES);
+
+    dnnl_primitive_desc_t description;
+    PEER_TRY(check_dnnl(dnnl_primitive_desc_clone(&description, p->cursor), "to copy an implementation"));
+    candidate *c = offer->state = malloc(sizeof *c);
+    if (!c) {
+        dnnl_primitive_desc_destroy(description);
+        return PEER_OUT_OF_MEMORY();
+    }
+    *c = (candidate){.library = p->library, .stated = p->layouts[AS_STATED], .description = description};
+    offer->engine = p->offers++;
+    snprintf(offer->recipe, sizeof offer->recipe, "%s%s%s", name, reorder_note(p, X), reorder_note(p, Y));
+    return CVK_OK;
+}
+
+const peer_module convkit_peer_module = {.version = version,
+                                         .last_error = peer_last_error,
+                                         .open = open_library,
+                                         .close = close_library,
+                                         .describe = describe,
+                                         .forget = forget,
+                                         .next_offer = next_offer,
+                                         .discard = discard,
+                                         .build = build,
+                                         .try_out = try_out,
+                                         .pack_filter = pack_filter,
+                                         .launch = launch};

@@ -1,0 +1,137 @@
+#include "plan.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+enum { ROUGH_CALLS = 4 };
+static const double ROUGH_SECONDS = 0.05;
+
+cvk_status check_dnnl(dnnl_status_t status, const char *what) {
+    if (status == dnnl_success) return CVK_OK;
+    const bool refusal = status == dnnl_unimplemented || status == dnnl_invalid_arguments;
+    return PEER_FAIL(refusal ? CVK_UNSUPPORTED : CVK_FAILED, "oneDNN refused %s: %s", what, dnnl_status2str(status));
+}
+
+const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int tensor) {
+    static const dnnl_query_t queries[] = {
+        [X] = dnnl_query_src_md, [W] = dnnl_query_weights_md, [Y] = dnnl_query_dst_md};
+    return dnnl_primitive_desc_query_md(description, queries[tensor], 0);
+}
+
+static cvk_status make_memory(const library *l, const_dnnl_memory_desc_t layout, dnnl_memory_t *memory) {
+    return check_dnnl(dnnl_memory_create(memory, layout, l->engine, DNNL_MEMORY_NONE), "a tensor");
+}
+
+static cvk_status make_reorder(const library *l, const_dnnl_memory_desc_t from, const_dnnl_memory_desc_t to,
+                               dnnl_primitive_t *reorder) {
+    dnnl_primitive_desc_t description;
+    PEER_TRY(check_dnnl(dnnl_reorder_primitive_desc_create(&description, from, l->engine, to, l->engine, NULL),
+                        "a reorder"));
+    const cvk_status status = check_dnnl(dnnl_primitive_create(reorder, description), "a reorder");
+    dnnl_primitive_desc_destroy(description);
+    return status;
+}
+
+static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
+    operand *o = &c->operands[tensor];
+    const_dnnl_memory_desc_t stated = c->stated[tensor], inner = inner_layout(c->description, tensor);
+    PEER_TRY(make_memory(c->library, stated, &o->stated));
+    PEER_TRY(make_memory(c->library, inner, &o->inner));
+    if (tensor == W) {
+        plan->packed_filter_bytes = dnnl_memory_desc_get_size(inner);
+    } else {
+        if (dnnl_memory_desc_equal(stated, inner)) return CVK_OK;
+        o->offset = peer_align(plan->workspace_bytes);
+        plan->workspace_bytes = o->offset + dnnl_memory_desc_get_size(inner);
+    }
+    return tensor == Y ? make_reorder(c->library, inner, stated, &o->reorder)
+                       : make_reorder(c->library, stated, inner, &o->reorder);
+}
+
+cvk_status build(void *offer, peer_plan *plan) {
+    candidate *c = offer;
+    omp_set_num_threads(c->library->threads);
+    PEER_TRY(check_dnnl(dnnl_primitive_create(&c->convolution, c->description), "to build the convolution"));
+    const_dnnl_memory_desc_t scratchpad = dnnl_primitive_desc_query_md(c->description, dnnl_query_scratchpad_md, 0);
+    plan->workspace_bytes = dnnl_memory_desc_get_size(scratchpad);
+    if (plan->workspace_bytes) PEER_TRY(make_memory(c->library, scratchpad, &c->scratchpad));
+    for (int tensor = 0; tensor < TENSORS; tensor++) PEER_TRY(build_operand(c, tensor, plan));
+    return CVK_OK;
+}
+
+void discard(void *offer) {
+    candidate *c = offer;
+    for (int tensor = 0; tensor < TENSORS; tensor++) {
+        dnnl_primitive_destroy(c->operands[tensor].reorder);
+        dnnl_memory_destroy(c->operands[tensor].inner);
+        dnnl_memory_destroy(c->operands[tensor].stated);
+    }
+    dnnl_memory_destroy(c->scratchpad);
+    dnnl_primitive_destroy(c->convolution);
+    dnnl_primitive_desc_destroy(c->description);
+    free(c);
+}
+
+static cvk_status point(dnnl_memory_t memory, const void *data) {
+    return check_dnnl(dnnl_memory_set_data_handle(memory, (void *)data), "a buffer");
+}
+
+static cvk_status execute(const library *l, dnnl_primitive_t primitive, int count, const dnnl_exec_arg_t *arguments) {
+    omp_set_num_threads(l->threads);
+    PEER_TRY(check_dnnl(dnnl_primitive_execute(primitive, l->stream, count, arguments), "to run"));
+    return check_dnnl(dnnl_stream_wait(l->stream), "to finish");
+}
+
+static cvk_status reorder(const candidate *c, int tensor) {
+    const operand *o = &c->operands[tensor];
+    if (!o->reorder) return CVK_OK;
+    const dnnl_exec_arg_t arguments[] = {{tensor == Y ? DNNL_ARG_TO : DNNL_ARG_FROM, o->stated},
+                                         {tensor == Y ? DNNL_ARG_FROM : DNNL_ARG_TO, o->inner}};
+    return execute(c->library, o->reorder, 2, arguments);
+}
+
+cvk_status pack_filter(void *offer, const void *filter, void *packed) {
+    const candidate *c = offer;
+    PEER_TRY(point(c->operands[W].stated, filter));
+    PEER_TRY(point(c->operands[W].inner, packed));
+    return reorder(c, W);
+}
+
+static cvk_status point_operand(const operand *o, const void *data, const char *workspace) {
+    if (!o->reorder) return point(o->inner, data);
+    PEER_TRY(point(o->stated, data));
+    return point(o->inner, workspace + o->offset);
+}
+
+cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
+    (void)stream;
+    const candidate *c = offer;
+    PEER_TRY(point_operand(&c->operands[X], buffers->x, buffers->workspace));
+    PEER_TRY(point_operand(&c->operands[Y], buffers->y, buffers->workspace));
+    PEER_TRY(point(c->operands[W].inner, buffers->w));
+    if (c->scratchpad) PEER_TRY(point(c->scratchpad, buffers->workspace));
+    const dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, c->operands[X].inner},
+                                         {DNNL_ARG_WEIGHTS, c->operands[W].inner},
+                                         {DNNL_ARG_DST, c->operands[Y].inner},
+                                         {DNNL_ARG_SCRATCHPAD, c->scratchpad}};
+    PEER_TRY(reorder(c, X));
+    PEER_TRY(execute(c->library, c->convolution, c->scratchpad ? 4 : 3, arguments));
+    return reorder(c, Y);
+}
+
+/* What oneDNN builds, it runs, so only a timing needs calls. The quickest is the one least disturbed. */
+cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
+    if (!seconds) return CVK_OK;
+    PEER_TRY(launch(offer, buffers, NULL));
+    *seconds = INFINITY;
+    double spent = 0;
+    for (int call = 0; call < ROUGH_CALLS && spent < ROUGH_SECONDS; call++) {
+        const double start = omp_get_wtime();
+        PEER_TRY(launch(offer, buffers, NULL));
+        const double took = omp_get_wtime() - start;
+        *seconds = fmin(*seconds, took);
+        spent += took;
+    }
+    return CVK_OK;
+}

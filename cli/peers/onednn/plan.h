@@ -1,0 +1,47 @@
+/* One oneDNN implementation, with the reorders that lead to and from the caller's layouts. */
+#ifndef CVK_CLI_PEERS_ONEDNN_PLAN_H
+#define CVK_CLI_PEERS_ONEDNN_PLAN_H
+
+#include <oneapi/dnnl/dnnl.h>
+#include <oneapi/dnnl/dnnl_debug.h>
+
+#include "module.h"
+
+enum { X, W, Y, TENSORS };
+
+typedef struct {
+    dnnl_engine_t engine;
+    dnnl_stream_t stream;
+    int threads;
+} library;
+
+typedef struct {
+    dnnl_memory_t stated;     /* as the caller holds it */
+    dnnl_memory_t inner;      /* as the convolution wants it */
+    dnnl_primitive_t reorder; /* NULL if x or y needs none */
+    uint64_t offset;          /* of a reordered x or y in the workspace, where the scratchpad comes first */
+} operand;
+
+typedef struct {
+    const library *library;
+    const dnnl_memory_desc_t *stated; /* one for each tensor; they belong to the problem */
+    dnnl_primitive_desc_t description;
+    dnnl_primitive_t convolution;
+    dnnl_memory_t scratchpad;
+    operand operands[TENSORS];
+} candidate;
+
+/* `what` completes "oneDNN refused ...". */
+cvk_status check_dnnl(dnnl_status_t status, const char *what);
+
+/* The layout that an implementation chose for X, W or Y. */
+const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int tensor);
+
+/* The module's entries of the same names. */
+cvk_status build(void *offer, peer_plan *plan);
+cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds);
+cvk_status pack_filter(void *offer, const void *filter, void *packed);
+cvk_status launch(void *offer, const peer_buffers *buffers, void *stream);
+void discard(void *offer);
+
+#endif

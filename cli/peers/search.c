@@ -1,0 +1,305 @@
+/* Chooses among a peer's offers. The first pick is the first that runs. For the fastest, one rough call of each offer
+ * gives a shortlist, and cvk_time ranks that. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "library.h"
+
+enum { SHORTLIST = 16, REPEATS = 3 };
+static const uint64_t MAX_WORKSPACE = UINT64_C(8) << 30;
+/* A rough time errs by a share and by a few microseconds. The first pick gets more benefit of the doubt. */
+static const double CLOSE_RATIO = 1.25, CLOSE_SECONDS = 4e-6, FIRST_PICK_RATIO = 3;
+static const double HOPELESS_SECONDS = 1, HOPELESS_RATIO = 20;
+static const double SINGLE_CALL_SECONDS = 20e-3; /* past this, cvk_time would only repeat the rough call */
+
+typedef enum { LISTED, BUILT, DROPPED } stage;
+
+typedef struct candidate {
+    peer_plan plan; /* first, so that a plan leads back to its candidate */
+    peer_offer offer;
+    peer_search *search;
+    struct candidate *next;
+    stage stage;
+    double rough_seconds; /* infinite until measured */
+    char *packed_filters; /* one for each buffer set, while a choice is being made */
+} candidate;
+
+struct peer_search {
+    peer_library *peer;
+    void *problem;
+    uint64_t workspace_limit;
+    candidate *candidates; /* in the peer's order */
+    bool listed_all;
+    candidate *first_pick, *fastest;
+    char refusal[PEER_MESSAGE_BYTES]; /* the first reason given for having no plan */
+    void *workspace;                  /* shared by the candidates, while a choice is being made */
+    uint64_t workspace_bytes;
+    int32_t buffer_sets;
+    peer_buffers buffers[];
+};
+
+/* ---- Listing and trying ---- */
+
+/* Notes a refusal, which a search survives, and passes any other status on. */
+static cvk_status absorb_refusal(peer_search *search, cvk_status status) {
+    if (status != CVK_UNSUPPORTED) return status;
+    if (!search->refusal[0]) snprintf(search->refusal, sizeof search->refusal, "%s", peer_last_error());
+    return CVK_OK;
+}
+
+static bool is_listed(const peer_search *search, const char *recipe) {
+    for (const candidate *c = search->candidates; c; c = c->next)
+        if (strcmp(c->offer.recipe, recipe) == 0) return true;
+    return false;
+}
+
+/* If `link` ends the list, hangs the peer's next new offer on it. It stays NULL when none is left. */
+static cvk_status extend(peer_search *search, candidate **link) {
+    const peer_library *peer = search->peer;
+    while (!*link && !search->listed_all) {
+        peer_offer offer = {0};
+        const cvk_status status = peer_relay(peer, peer->module->next_offer(search->problem, &offer));
+        search->listed_all = status == CVK_UNSUPPORTED;
+        if (status != CVK_OK) return absorb_refusal(search, status);
+
+        const bool is_new = !is_listed(search, offer.recipe);
+        *link = is_new ? malloc(sizeof **link) : NULL;
+        if (*link) {
+            **link = (candidate){.offer = offer, .search = search, .rough_seconds = INFINITY};
+            (*link)->plan.recipe = (*link)->offer.recipe;
+        } else {
+            peer->module->discard(offer.state);
+            if (is_new) return PEER_OUT_OF_MEMORY();
+        }
+    }
+    return CVK_OK;
+}
+
+static peer_buffers buffers_for(const candidate *c, int32_t set) {
+    peer_buffers buffers = c->search->buffers[set];
+    buffers.workspace = c->search->workspace;
+    if (c->packed_filters) buffers.w = c->packed_filters + (uint64_t)set * peer_align(c->plan.packed_filter_bytes);
+    return buffers;
+}
+
+/* A plan whose memory cannot be had is one that does not run here. */
+static cvk_status allocate(const peer_search *search, uint64_t bytes, void **memory) {
+    const cvk_status status = peer_relay_convkit(cvk_alloc(search->peer->context, bytes, memory));
+    return status == CVK_NO_MEMORY ? CVK_UNSUPPORTED : status;
+}
+
+static cvk_status reserve_workspace(peer_search *search, uint64_t bytes) {
+    if (bytes > search->workspace_limit)
+        return PEER_FAIL(CVK_UNSUPPORTED, "its first needs %llu bytes of workspace, over the limit of %llu",
+                         (unsigned long long)bytes, (unsigned long long)search->workspace_limit);
+    if (bytes <= search->workspace_bytes) return CVK_OK;
+    void *larger;
+    PEER_TRY(allocate(search, bytes, &larger));
+    cvk_free(search->peer->context, search->workspace);
+    search->workspace = larger;
+    search->workspace_bytes = bytes;
+    return CVK_OK;
+}
+
+static cvk_status pack_filters(candidate *c) {
+    const peer_search *search = c->search;
+    const uint64_t pitch = peer_align(c->plan.packed_filter_bytes);
+    if (!pitch || c->packed_filters) return CVK_OK;
+    void *memory;
+    PEER_TRY(allocate(search, pitch * (uint64_t)search->buffer_sets, &memory));
+    c->packed_filters = memory;
+    for (int32_t set = 0; set < search->buffer_sets; set++)
+        PEER_TRY(peer_pack_filter(&c->plan, search->buffers[set].w, c->packed_filters + (uint64_t)set * pitch));
+    return CVK_OK;
+}
+
+static void release_memory(peer_search *search) {
+    for (candidate *c = search->candidates; c; c = c->next) {
+        cvk_free(search->peer->context, c->packed_filters);
+        c->packed_filters = NULL;
+    }
+    cvk_free(search->peer->context, search->workspace);
+    search->workspace = NULL;
+    search->workspace_bytes = 0;
+}
+
+static cvk_status build_and_run(candidate *c, double *seconds) {
+    const peer_library *peer = c->search->peer;
+    if (c->stage == LISTED) PEER_TRY(peer_relay(peer, peer->module->build(c->offer.state, &c->plan)));
+    c->stage = BUILT;
+    PEER_TRY(reserve_workspace(c->search, c->plan.workspace_bytes));
+    PEER_TRY(pack_filters(c));
+    const peer_buffers buffers = buffers_for(c, 0);
+    return peer_relay(peer, peer->module->try_out(c->offer.state, &buffers, seconds));
+}
+
+/* Leaves the candidate BUILT and ready to launch, or DROPPED. */
+static cvk_status try_out(candidate *c, bool timed) {
+    if (c->stage == DROPPED) return CVK_OK;
+    double seconds = INFINITY;
+    const cvk_status status = build_and_run(c, timed ? &seconds : NULL);
+    if (status == CVK_OK)
+        c->rough_seconds = seconds;
+    else
+        c->stage = DROPPED;
+    return absorb_refusal(c->search, status);
+}
+
+static cvk_status no_plan(const peer_search *search) {
+    return PEER_FAIL(CVK_UNSUPPORTED, "%s has no plan: %s", search->peer->kind->name, search->refusal);
+}
+
+static cvk_status find_first_pick(peer_search *search) {
+    for (candidate **link = &search->candidates; !search->first_pick; link = &(*link)->next) {
+        PEER_TRY(extend(search, link));
+        if (!*link) return no_plan(search);
+        PEER_TRY(try_out(*link, false));
+        if ((*link)->stage == BUILT) search->first_pick = *link;
+    }
+    return CVK_OK;
+}
+
+/* ---- Measuring ---- */
+
+static bool engine_is_hopeless(const peer_search *search, int64_t engine, double best_seconds) {
+    const double limit = fmax(HOPELESS_SECONDS, HOPELESS_RATIO * best_seconds);
+    for (const candidate *c = search->candidates; c; c = c->next)
+        if (c->offer.engine == engine && isfinite(c->rough_seconds) && c->rough_seconds > limit) return true;
+    return false;
+}
+
+static cvk_status time_roughly(peer_search *search) {
+    double best_seconds = INFINITY;
+    for (candidate *c = search->first_pick; c; c = c->next) {
+        if (!engine_is_hopeless(search, c->offer.engine, best_seconds)) PEER_TRY(try_out(c, true));
+        best_seconds = fmin(best_seconds, c->rough_seconds);
+        PEER_TRY(extend(search, &c->next));
+    }
+    return CVK_OK;
+}
+
+/* Fills `list`, quickest first, and returns its length. */
+static int32_t shortlist(const peer_search *search, candidate *list[SHORTLIST + 1]) {
+    int32_t count = 0;
+    for (candidate *c = search->candidates; c; c = c->next) {
+        if (c->stage != BUILT || !isfinite(c->rough_seconds)) continue;
+        int32_t place = count;
+        for (; place > 0 && list[place - 1]->rough_seconds > c->rough_seconds; place--) list[place] = list[place - 1];
+        list[place] = c;
+        if (count < SHORTLIST) count++;
+    }
+    if (!count) return 0;
+    const double best_seconds = list[0]->rough_seconds;
+    while (count > 1 && list[count - 1]->rough_seconds > CLOSE_RATIO * best_seconds + CLOSE_SECONDS) count--;
+    const double first_seconds = search->first_pick->rough_seconds;
+    if (first_seconds > list[count - 1]->rough_seconds && first_seconds < FIRST_PICK_RATIO * best_seconds)
+        list[count++] = search->first_pick;
+    return count;
+}
+
+static cvk_status launch_on_set(void *user, int32_t set, void *stream) {
+    const candidate *c = user;
+    const peer_buffers buffers = buffers_for(c, set);
+    return peer_launch(&c->plan, &buffers, stream);
+}
+
+static cvk_status rank(peer_search *search, candidate *const *list, int32_t count) {
+    cvk_timing timings[SHORTLIST + 1], *jobs[SHORTLIST + 1] = {0};
+    for (int32_t i = 0; i < count; i++) {
+        timings[i] = (cvk_timing){
+            .size = sizeof *timings, .buffer_sets = search->buffer_sets, .launch = launch_on_set, .user = list[i]};
+        jobs[i] = &timings[i];
+    }
+    /* One plan that fails spoils a joint timing; timing each alone finds it. */
+    cvk_context *context = search->peer->context;
+    const bool jointly = cvk_time(context, count, jobs, REPEATS) == CVK_OK;
+    double best_seconds = INFINITY;
+    for (int32_t i = 0; i < count; i++) {
+        if (!jointly && cvk_time(context, 1, &jobs[i], REPEATS) != CVK_OK) continue;
+        if (timings[i].seconds < best_seconds) search->fastest = list[i];
+        best_seconds = fmin(best_seconds, timings[i].seconds);
+    }
+    return search->fastest ? CVK_OK : PEER_FAIL(CVK_FAILED, "no plan could be timed: %s", cvk_last_error());
+}
+
+static cvk_status find_fastest(peer_search *search) {
+    PEER_TRY(find_first_pick(search));
+    PEER_TRY(extend(search, &search->first_pick->next));
+    if (!search->first_pick->next) {
+        search->fastest = search->first_pick;
+        return CVK_OK;
+    }
+    PEER_TRY(time_roughly(search));
+    candidate *list[SHORTLIST + 1];
+    const int32_t count = shortlist(search, list);
+    if (!count) return no_plan(search);
+    if (count > 1 && list[0]->rough_seconds <= SINGLE_CALL_SECONDS) return rank(search, list, count);
+    search->fastest = list[0];
+    return CVK_OK;
+}
+
+/* ---- The interface ---- */
+
+cvk_status peer_search_create(peer_library *peer, const peer_request *request, peer_search **search) {
+    *search = NULL;
+    if (request->buffer_sets < 1) return PEER_FAIL(CVK_INVALID, "buffer_sets must be at least 1");
+    peer_shape shape;
+    PEER_TRY(peer_shape_of(request->problem, &shape));
+
+    const size_t buffer_bytes = (size_t)request->buffer_sets * sizeof(peer_buffers);
+    peer_search *made = calloc(1, sizeof *made + buffer_bytes);
+    if (!made) return PEER_OUT_OF_MEMORY();
+    made->peer = peer;
+    made->buffer_sets = request->buffer_sets;
+    memcpy(made->buffers, request->buffers, buffer_bytes);
+    const uint64_t limit = request->workspace_limit;
+    if (!request->no_workspace) made->workspace_limit = limit && limit < MAX_WORKSPACE ? limit : MAX_WORKSPACE;
+
+    const cvk_status status = peer_relay(peer, peer->module->describe(peer->state, &shape, &made->problem));
+    if (status == CVK_OK)
+        *search = made;
+    else
+        peer_search_destroy(made);
+    return status;
+}
+
+void peer_search_destroy(peer_search *search) {
+    if (!search) return;
+    const peer_module *module = search->peer->module;
+    for (candidate *c = search->candidates, *next; c; c = next) {
+        next = c->next;
+        module->discard(c->offer.state);
+        free(c);
+    }
+    if (search->problem) module->forget(search->problem);
+    free(search);
+}
+
+cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan **plan) {
+    *plan = NULL;
+    candidate *const *chosen = choice == PEER_FASTEST ? &search->fastest : &search->first_pick;
+    if (!*chosen) {
+        PEER_TRY(peer_relay_convkit(cvk_wait(search->peer->context, NULL))); /* the buffers may still be filling */
+        const cvk_status status = choice == PEER_FASTEST ? find_fastest(search) : find_first_pick(search);
+        release_memory(search);
+        PEER_TRY(status);
+    }
+    *plan = &(*chosen)->plan;
+    return CVK_OK;
+}
+
+cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *packed) {
+    if (!plan->packed_filter_bytes) return PEER_FAIL(CVK_INVALID, "this plan takes the filter as it is");
+    const candidate *c = (const candidate *)plan;
+    const peer_library *peer = c->search->peer;
+    return peer_relay(peer, peer->module->pack_filter(c->offer.state, filter, packed));
+}
+
+cvk_status peer_launch(const peer_plan *plan, const peer_buffers *buffers, void *stream) {
+    const candidate *c = (const candidate *)plan;
+    const peer_library *peer = c->search->peer;
+    const cvk_status status = peer_relay(peer, peer->module->launch(c->offer.state, buffers, stream));
+    return status == CVK_UNSUPPORTED ? CVK_FAILED : status; /* the plan was accepted, so this is no refusal */
+}
