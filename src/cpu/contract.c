@@ -1,0 +1,35 @@
+/* `contract`: a sweep of matrix tiles over a packed filter. */
+#include <math.h>
+#include <stdio.h>
+
+#include "core/arithmetic.h"
+#include "cpu/methods.h"
+
+static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                          cvk_cpu_plan *plan) {
+    const cvk_conv *conv = &primitive->conv;
+    if (conv->in.place.type != CVK_F32 || conv->out.place.type != CVK_F32) return false;
+    if (conv->in.channel != 1 || conv->out.channel != 1) return false;
+
+    const cvk_tile *tile = &cpu->kernels->contract_tiles[variant / 2];
+    if (!tile->run) return false;
+    const bool deep = variant % 2;
+    const int32_t width = tile->vectors * cpu->kernels->lanes;
+    const double products = tile->rows * tile->vectors, loads = tile->rows + tile->vectors;
+    const double tile_cycles = fmax(products / cpu->kernels->products_per_cycle, loads / 2) + loads / 16;
+    plan->sweep = (cvk_sweep){
+        .tile = tile,
+        .packed = true,
+        .chunk_terms = (deep ? cpu->l2_bytes / 8 : cpu->l1_bytes / 2) / (width * (int64_t)sizeof(float)),
+        .term_cycles = tile_cycles / tile->rows,
+        .output_cycles = 3 + tile->vectors,
+    };
+    cvk_plan_sweep(cpu, conv, &plan->sweep);
+    snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", cpu->kernels->name, tile->rows, width,
+             deep ? "_deep" : "");
+    kernel->seconds = plan->sweep.seconds;
+    kernel->filter_block = width;
+    return true;
+}
+
+const cvk_cpu_method cvk_cpu_contract = {CVK_CONTRACT, 2 * CVK_MAX_CONTRACT_TILES, plan_contract, cvk_cpu_run_sweep};

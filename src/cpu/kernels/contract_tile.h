@@ -1,0 +1,115 @@
+/* The matrix tile: each term broadcasts one input value per pixel against a row of the packed filter. Every pixel has
+ * a pointer of its own, so a tile runs across row ends and images. Follows a vector header. */
+#ifndef CVK_CPU_KERNELS_CONTRACT_TILE_H
+#define CVK_CPU_KERNELS_CONTRACT_TILE_H
+
+#include "cpu/kernels/elements.h"
+#include "cpu/kernels/kernels.h"
+
+enum { MAX_ROWS = 8, MAX_VECTORS = 4, UNROLLED_TERMS = 4, LINE_FLOATS = CVK_CACHE_LINE / sizeof(float) };
+
+typedef struct {
+    int rows, vectors;
+} tile_shape;
+
+typedef struct {
+    vec sums[MAX_ROWS][MAX_VECTORS];
+    const float *in[MAX_ROWS];
+    const char *ahead;
+} tile_state;
+
+CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
+
+CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const float *filter) {
+    vec weights[MAX_VECTORS];
+    CVK_UNROLL
+    for (int64_t v = 0; v < shape.vectors; v++) weights[v] = vec_load(filter + v * CVK_LANES);
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        const vec value = vec_broadcast(tile->in[row][at]);
+        CVK_UNROLL
+        for (int v = 0; v < shape.vectors; v++) tile->sums[row][v] = vec_fma(value, weights[v], tile->sums[row][v]);
+    }
+}
+
+/* One run of terms that are adjacent in the input. */
+CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at, const float *filter) {
+    const int64_t end = at + strip->run_terms, width = tile_width(shape);
+    for (; at + UNROLLED_TERMS <= end; at += UNROLLED_TERMS, filter += UNROLLED_TERMS * width) {
+        CVK_UNROLL
+        for (int64_t i = 0; i < width; i += LINE_FLOATS) __builtin_prefetch(tile->ahead + i * sizeof(float), 0, 2);
+        tile->ahead += strip->ahead_step * UNROLLED_TERMS;
+        CVK_UNROLL
+        for (int64_t i = 0; i < UNROLLED_TERMS; i++) add_term(tile, shape, at + i, filter + i * width);
+    }
+    for (; at < end; at++, filter += width) add_term(tile, shape, at, filter);
+}
+
+CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        tile->in[row] = (const float *)strip->in + strip->in_offsets[pixel + row];
+        const float *carried = strip->sums + (pixel + row) * tile_width(shape);
+        CVK_UNROLL
+        for (int64_t v = 0; v < shape.vectors; v++)
+            tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + v * CVK_LANES);
+    }
+    if (!strip->last) return;
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        const float *out = (const float *)strip->out + strip->out_offsets[pixel + row];
+        CVK_UNROLL
+        for (int64_t i = 0; i < tile_width(shape); i += LINE_FLOATS) __builtin_prefetch(out + i, 1);
+    }
+}
+
+/* A panel that is not whole leaves by way of strip->sums, which keeps masks out of the tile. */
+CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
+    const bool direct = strip->last && strip->lanes == tile_width(shape);
+    float *const out = strip->out, *const sums = strip->sums;
+    const int64_t *const offsets = strip->out_offsets;
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) {
+        float *to = direct ? out + offsets[pixel + row] : sums + (pixel + row) * tile_width(shape);
+        CVK_UNROLL
+        for (int64_t v = 0; v < shape.vectors; v++) vec_store(to + v * CVK_LANES, tile->sums[row][v]);
+    }
+}
+
+/* Returns where the prefetching got to. */
+CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, int64_t pixel, const char *ahead) {
+    tile_state tile;
+    tile.ahead = ahead;
+    start_tile(&tile, shape, strip, pixel);
+    for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
+        add_run(&tile, shape, strip, run->in, strip->filter + run->filter);
+    finish_tile(&tile, shape, strip, pixel);
+    return tile.ahead;
+}
+
+static void write_partial_panel(const cvk_strip *strip, int64_t width) {
+    for (int64_t pixel = 0; pixel < strip->pixels; pixel++) {
+        float *out = (float *)strip->out + strip->out_offsets[pixel];
+        for (int lane = 0; lane < strip->lanes; lane += CVK_LANES)
+            vec_store_first(out + lane, vec_load(strip->sums + pixel * width + lane), lanes_of(strip->lanes - lane));
+    }
+}
+
+CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) {
+    const char *ahead = strip->ahead;
+    int pixel = 0;
+    for (; strip->pixels - pixel >= 2 * shape.rows || strip->pixels - pixel == shape.rows; pixel += shape.rows)
+        ahead = multiply_tile(strip, shape, pixel, ahead);
+    /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
+    while (pixel < strip->pixels) {
+        const int left = strip->pixels - pixel, rows = left > shape.rows ? (left + 1) / 2 : left;
+        CVK_UNROLL
+        for (int fixed = 1; fixed <= shape.rows; fixed++)
+            if (rows == fixed) ahead = multiply_tile(strip, (tile_shape){fixed, shape.vectors}, pixel, ahead);
+        pixel += rows;
+    }
+    if (strip->last && strip->lanes < tile_width(shape)) write_partial_panel(strip, tile_width(shape));
+    return ahead;
+}
+
+#endif

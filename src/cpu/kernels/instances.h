@@ -1,0 +1,49 @@
+/* Compiles the templates for one instruction set. Follows a vector header. */
+#ifndef CVK_CPU_KERNELS_INSTANCES_H
+#define CVK_CPU_KERNELS_INSTANCES_H
+
+#include "cpu/kernels/contract_tile.h"
+#include "cpu/kernels/move_tile.h"
+#include "cpu/kernels/stencil_tile.h"
+
+/* A tile needs rows * vectors + vectors + 1 vector registers, and a general register for each row. */
+static const char *contract_8x1(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 1}); }
+
+#if CVK_LANES == 16 /* 32 registers */
+static const char *contract_6x4(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 4}); }
+static const char *contract_8x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 3}); }
+static const char *contract_8x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 2}); }
+
+static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
+    {6, 4, contract_6x4}, {8, 3, contract_8x3}, {8, 2, contract_8x2}, {8, 1, contract_8x1}};
+#else
+static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 2}); }
+
+static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {{6, 2, contract_6x2}, {8, 1, contract_8x1}};
+#endif
+
+static double spin(int64_t rounds) {
+    enum { CHAINS = 12 }; /* more than the units' count times their latency */
+    volatile float opaque = 0.5F;
+    const vec factor = vec_broadcast(opaque);
+    vec chains[CHAINS];
+    CVK_UNROLL
+    for (int i = 0; i < CHAINS; i++) chains[i] = vec_broadcast(opaque);
+    for (int64_t round = 0; round < rounds; round++) {
+        CVK_UNROLL
+        for (int i = 0; i < CHAINS; i++) chains[i] = vec_fma(chains[i], factor, factor);
+    }
+    vec total = vec_zero();
+    CVK_UNROLL
+    for (int i = 0; i < CHAINS; i++) total += chains[i];
+    for (int lane = 0; lane < CVK_LANES; lane++) opaque += total[lane];
+    return 2.0 * CHAINS * CVK_LANES * (double)rounds;
+}
+
+/* The rest of a cvk_cpu_kernels' initialiser. */
+#define CVK_KERNEL_INSTANCES                                                                                           \
+    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip},            \
+    .stage_filter = stage_filter, .stencil_band = stencil_band, .move_lines = move_lines,                              \
+    .move_transposed = move_transposed, .spin = spin
+
+#endif

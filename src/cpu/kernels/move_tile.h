@@ -1,0 +1,107 @@
+/* Copies, conversions, sums and transpositions of a patch. Follows a vector header. */
+#ifndef CVK_CPU_KERNELS_MOVE_TILE_H
+#define CVK_CPU_KERNELS_MOVE_TILE_H
+
+#include "core/arithmetic.h"
+#include "cpu/kernels/elements.h"
+#include "cpu/kernels/kernels.h"
+
+/* How many of a line's elements lie before the padding. */
+CVK_INLINE int64_t before_limit(int64_t extent, int64_t weight, int64_t limit) {
+    if (limit <= 0) return 0;
+    return (extent - 1) * weight < limit ? extent : cvk_ceil_div(limit, weight);
+}
+
+CVK_INLINE vec load_sum(const cvk_patch *patch, int64_t offset, int64_t step, int count) {
+    if (count == 0) return vec_zero();
+    const cvk_move *move = patch->move;
+    const int32_t type = move->from.type;
+    offset += patch->from_offset;
+    vec sum = load_lanes(element_at(patch->from, type, offset), type, step, 0, count);
+    for (int64_t term = 1; term < move->terms; term++)
+        sum += load_lanes(element_at(patch->from, type, offset + term * move->term_stride), type, step, 0, count);
+    return sum;
+}
+
+static void move_lines(const cvk_patch *patch) {
+    const cvk_move_axis outer = patch->outer, inner = patch->inner;
+    const int32_t from_type = patch->move->from.type, to_type = patch->move->to.type;
+    const bool plain = inner.from == 1 && inner.to == 1 && patch->move->terms == 1;
+    for (int64_t line = 0; line < outer.extent; line++) {
+        const int64_t filled = before_limit(inner.extent, inner.weight, patch->limit - line * outer.weight);
+        void *to = output_at(patch->to, to_type, line * outer.to);
+        int64_t i = 0;
+        if (plain && filled > 0) {
+            const void *from = element_at(patch->from, from_type, patch->from_offset + line * outer.from);
+            for (; i + CVK_LANES <= filled; i += CVK_LANES)
+                store_whole(output_at(to, to_type, i), to_type, load_whole(element_at(from, from_type, i), from_type));
+        }
+        for (; i < inner.extent; i += CVK_LANES) {
+            const vec sum = load_sum(patch, line * outer.from + i * inner.from, inner.from, lanes_of(filled - i));
+            store_lanes(output_at(to, to_type, i * inner.to), to_type, inner.to, sum, lanes_of(inner.extent - i));
+        }
+    }
+}
+
+/* The square of vectors at (line, i), at an edge or with padding, sums or steps. */
+static void transpose_any(const cvk_patch *patch, int64_t line, int64_t i) {
+    const cvk_move_axis outer = patch->outer, inner = patch->inner;
+    const int lines = lanes_of(outer.extent - line), length = lanes_of(inner.extent - i);
+    const int32_t type = patch->move->to.type;
+    vec square[CVK_LANES];
+    for (int j = 0; j < CVK_LANES; j++) {
+        const int64_t limit = patch->limit - line * outer.weight - (i + j) * inner.weight;
+        const int filled = j < length ? (int)before_limit(lines, outer.weight, limit) : 0;
+        square[j] = load_sum(patch, line * outer.from + (i + j) * inner.from, outer.from, filled);
+    }
+    vec_transpose(square);
+    for (int j = 0; j < lines; j++)
+        store_lanes(output_at(patch->to, type, (line + j) * outer.to + i * inner.to), type, inner.to, square[j],
+                    length);
+}
+
+CVK_INLINE void load_square(vec square[CVK_LANES], const void *from, int32_t type, int64_t step) {
+    CVK_UNROLL
+    for (int j = 0; j < CVK_LANES; j++) square[j] = load_whole(element_at(from, type, j * step), type);
+}
+
+CVK_INLINE void store_square(const vec square[CVK_LANES], void *to, int32_t type, int64_t step) {
+    CVK_UNROLL
+    for (int j = 0; j < CVK_LANES; j++) store_whole(output_at(to, type, j * step), type, square[j]);
+}
+
+CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i) {
+    const int32_t from_type = patch->move->from.type, to_type = patch->move->to.type;
+    const void *from = element_at(patch->from, from_type, patch->from_offset + line + i * patch->inner.from);
+    void *to = output_at(patch->to, to_type, line * patch->outer.to + i);
+    vec square[CVK_LANES];
+    switch (from_type) {
+    case CVK_F32: load_square(square, from, CVK_F32, patch->inner.from); break;
+    case CVK_F16: load_square(square, from, CVK_F16, patch->inner.from); break;
+    default: load_square(square, from, CVK_BF16, patch->inner.from); break;
+    }
+    vec_transpose(square);
+    switch (to_type) {
+    case CVK_F32: store_square(square, to, CVK_F32, patch->outer.to); break;
+    case CVK_F16: store_square(square, to, CVK_F16, patch->outer.to); break;
+    default: store_square(square, to, CVK_BF16, patch->outer.to); break;
+    }
+}
+
+static void move_transposed(const cvk_patch *patch) {
+    const cvk_move_axis outer = patch->outer, inner = patch->inner;
+    const bool plain = outer.from == 1 && inner.to == 1 && patch->move->terms == 1;
+    for (int64_t line = 0; line < outer.extent; line += CVK_LANES) {
+        for (int64_t i = 0; i < inner.extent; i += CVK_LANES) {
+            const int64_t last_line = line + CVK_LANES - 1, last = i + CVK_LANES - 1;
+            if (plain && last_line < outer.extent && last < inner.extent &&
+                last_line * outer.weight + last * inner.weight < patch->limit) {
+                transpose_whole(patch, line, i);
+            } else {
+                transpose_any(patch, line, i);
+            }
+        }
+    }
+}
+
+#endif

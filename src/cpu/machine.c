@@ -1,0 +1,84 @@
+#include "cpu/machine.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/arithmetic.h"
+#include "core/error.h"
+#include "cpu/parallel.h"
+
+#ifdef CVK_X86_KERNELS
+#include <cpuid.h>
+#endif
+
+typedef struct {
+    const char *name;
+    const cvk_cpu_kernels *kernels; /* NULL if this processor cannot run them */
+} instruction_set_row;
+
+static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
+    instruction_set_row sets[] = {{"avx512", NULL}, {"avx2", NULL}, {"portable", &cvk_kernels_portable}};
+#ifdef CVK_X86_KERNELS
+    unsigned eax, ebx, ecx, edx;
+    const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
+    if (__builtin_cpu_supports("avx512f")) sets[0].kernels = &cvk_kernels_avx512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c) sets[1].kernels = &cvk_kernels_avx2;
+#endif
+    for (const instruction_set_row *set = sets; set < sets + CVK_COUNT(sets); set++) {
+        if (name ? strcmp(name, set->name) != 0 : !set->kernels) continue;
+        cpu->kernels = set->kernels;
+        return set->kernels ? CVK_OK : CVK_FAIL(CVK_NO_DEVICE, "device cpu:%s: this processor lacks %s", name, name);
+    }
+    return CVK_FAIL(CVK_INVALID, "device cpu:%s: the instruction sets are portable, avx2 and avx512", name);
+}
+
+static void read_model(cvk_cpu *cpu) {
+    snprintf(cpu->model, sizeof cpu->model, "unknown processor");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file) return;
+    char line[256];
+    while (fgets(line, sizeof line, file) && sscanf(line, "model name : %63[^\n]", cpu->model) != 1) continue;
+    fclose(file);
+}
+
+static void read_caches(cvk_cpu *cpu) {
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+    cpu->l1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+    cpu->l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    if (cpu->l1_bytes <= 0) cpu->l1_bytes = 32 << 10;
+    if (cpu->l2_bytes <= 0) cpu->l2_bytes = 512 << 10;
+}
+
+cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t threads) {
+    if (threads < 0 || threads > CVK_MAX_THREADS)
+        return CVK_FAIL(CVK_INVALID, "threads is %d, and must be from 0 to %d", threads, CVK_MAX_THREADS);
+    CVK_TRY(choose_kernels(cpu, instruction_set));
+    cpu->threads = threads ? threads : cvk_default_threads();
+    snprintf(cpu->device, sizeof cpu->device, "cpu:%s", cpu->kernels->name);
+    read_model(cpu);
+    read_caches(cpu);
+    cpu->backend.info = (cvk_context_info){
+        .size = sizeof(cvk_context_info),
+        .threads = cpu->threads,
+        .device = cpu->device,
+        .model = cpu->model,
+        .driver = "",
+        .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE),
+        .l2_bytes = (uint64_t)cpu->l2_bytes,
+    };
+    return CVK_OK;
+}
+
+/* Nominal figures: estimates only rank plans, so their ratios matter and the clock does not. */
+static const double cycles_per_second = 3e9, call_cycles = 300, fork_cycles = 5000;
+
+int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
+    return total_cycles / cpu->threads + fork_cycles < total_cycles ? cpu->threads : 1;
+}
+
+double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
+    const double start = threads > 1 && items > 1 ? fork_cycles : call_cycles;
+    return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
+}

@@ -1,0 +1,37 @@
+/* The processor as the CPU back end's files see it. */
+#ifndef CVK_CPU_MACHINE_H
+#define CVK_CPU_MACHINE_H
+
+#include <pthread.h>
+
+#include "core/backend.h"
+#include "cpu/kernels/kernels.h"
+
+typedef struct {
+    cvk_backend backend;
+    const cvk_cpu_kernels *kernels;
+    int32_t threads;
+    int64_t l1_bytes, l2_bytes; /* of one core */
+    char device[16], model[64];
+
+    pthread_mutex_t rates_lock;
+    cvk_rates rates; /* zero until measured */
+} cvk_cpu;
+
+/* Fills in the kernels, the caches and backend.info. Arguments and errors are those of cvk_cpu_open. */
+cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t threads);
+
+/* The cost model. Its unit is one core's cycle. */
+enum { CVK_FAR_BYTES_PER_CYCLE = 8 }; /* to or from anything beyond L2 */
+
+/* Work that is not worth waking the other threads for runs on the caller's alone. */
+int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles);
+
+/* The time of `items` equal pieces of work. */
+double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);
+
+cvk_status cvk_cpu_time(cvk_backend *backend, int32_t count, const cvk_batch *batches, int32_t repeats,
+                        double *seconds);
+cvk_status cvk_cpu_rates(cvk_backend *backend, int32_t type, cvk_rates *rates);
+
+#endif

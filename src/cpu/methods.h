@@ -1,0 +1,30 @@
+/* The ways to carry out each primitive. A kernel is a method and a variant of it. */
+#ifndef CVK_CPU_METHODS_H
+#define CVK_CPU_METHODS_H
+
+#include "cpu/sweep.h"
+
+/* What a step keeps from planning to its runs. */
+typedef struct {
+    int32_t threads;
+    cvk_sweep sweep;
+} cvk_cpu_plan;
+
+typedef struct {
+    cvk_primitive_kind kind;
+    int32_t variants;
+    /* Fills in the kernel's name, estimate and requests, and the plan. Returns false if the variant does not apply.
+     * The answer may not depend on what a request changes. */
+    bool (*plan)(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                 cvk_cpu_plan *plan);
+    void (*run)(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                const cvk_operands *operands);
+} cvk_cpu_method;
+
+/* The `run` of the methods that plan a sweep. */
+void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                       const cvk_operands *operands);
+
+extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_rearrange;
+
+#endif

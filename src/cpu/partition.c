@@ -1,0 +1,97 @@
+/* Cuts a sweep into work items: the split of pixels and panels that the cost model likes best. */
+#include <math.h>
+
+#include "core/types.h"
+#include "cpu/pixels.h"
+#include "cpu/sweep.h"
+
+static const double item_start_cycles = 300, strip_start_cycles = 50, pixel_sort_cycles = 2, stage_lane_cycles = 1.2;
+
+/* The problem as the model sees it. Several phases count as that many of the largest. */
+typedef struct {
+    const cvk_cpu *cpu;
+    const cvk_sweep *sweep;
+    int64_t phases, pixels, panels;
+    double terms;                    /* of one sum, on average */
+    double classes;                  /* of pixels in a block */
+    double panels_per_input;         /* how many read the same input */
+    double input_bytes, panel_bytes; /* a panel's input for each pixel, and its filter */
+    double output_bytes;             /* for one pixel of one panel */
+} workload;
+
+static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep) {
+    workload load = {.cpu = cpu, .sweep = sweep, .phases = conv->phase_count, .classes = 1};
+    const cvk_phase *largest = conv->phases;
+    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
+        if (cvk_volume(phase->output) > cvk_volume(largest->output)) largest = phase;
+        load.terms += (double)cvk_volume(phase->taps) * (double)conv->c / conv->phase_count;
+    }
+    load.pixels = cvk_phase_pixels(conv, largest);
+    load.panels = cvk_sweep_panels(cpu, conv, sweep);
+
+    double fresh_inputs = (double)conv->c;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        fresh_inputs *= (double)cvk_max(cvk_min(conv->stride[axis], largest->taps[axis]), 1);
+    if (largest->pad[CVK_W] > 0)
+        load.classes +=
+            2 * (double)cvk_min(cvk_ceil_div(largest->pad[CVK_W], conv->stride[CVK_W]), largest->taps[CVK_W]);
+
+    const int64_t width = cvk_sweep_width(cpu, sweep);
+    const double lanes = (double)cvk_min(width, sweep->across_groups ? conv->groups : conv->k);
+    load.panels_per_input = sweep->across_groups ? 1 : (double)cvk_ceil_div(conv->k, width);
+    load.input_bytes = fresh_inputs * (sweep->across_groups ? lanes : 1) * (double)cvk_type_bytes(conv->in.place.type);
+    load.output_bytes = lanes * (double)cvk_type_bytes(conv->out.place.type);
+    load.panel_bytes = load.terms * (double)width * sizeof(float);
+    return load;
+}
+
+static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ranges) {
+    const cvk_sweep *sweep = load->sweep;
+    const double pixels = (double)cvk_ceil_div(load->pixels, blocks);
+    const double panels = (double)cvk_ceil_div(load->panels, panel_ranges);
+    const double classes = fmin(load->classes, pixels);
+
+    /* Each class ends in a tile that is not full. */
+    const double rows = pixels + classes * sweep->tile->rows / 6;
+    const double strips = classes * ceil(load->terms / (double)sweep->chunk_terms);
+    double panel = rows * (load->terms * sweep->term_cycles + sweep->output_cycles) + strips * strip_start_cycles;
+    if (!sweep->packed) panel += load->panel_bytes / sizeof(float) * stage_lane_cycles;
+    const double arithmetic = panels * panel;
+
+    const double inputs = ceil(panels / load->panels_per_input);
+    const double bytes =
+        pixels * (inputs * load->input_bytes + panels * load->output_bytes) + panels * load->panel_bytes;
+    const double traffic = bytes / CVK_FAR_BYTES_PER_CYCLE;
+    /* Prefetching hides most of the smaller of the two. */
+    return item_start_cycles + pixels * pixel_sort_cycles + fmax(arithmetic, traffic) + fmin(arithmetic, traffic) / 3;
+}
+
+/* Every panel reads the block's input again, so that should stay in L2. */
+static int64_t fewest_blocks(const workload *load) {
+    const double fitting = (double)load->cpu->l2_bytes / 2 / load->input_bytes;
+    const double most = fmin(fmax(fitting, 8.0 * load->sweep->tile->rows), CVK_MAX_BLOCK_PIXELS);
+    return cvk_ceil_div(load->pixels, (int64_t)most);
+}
+
+static void consider(const workload *load, int64_t blocks, int64_t panel_ranges, cvk_sweep *sweep) {
+    blocks = cvk_min(blocks, load->pixels);
+    const double seconds =
+        cvk_cpu_seconds(sweep->threads, blocks * panel_ranges * load->phases, item_cycles(load, blocks, panel_ranges));
+    if (seconds >= sweep->seconds) return;
+    sweep->seconds = seconds;
+    sweep->blocks = blocks;
+    sweep->panel_ranges = panel_ranges;
+}
+
+void cvk_plan_sweep(const cvk_cpu *cpu, const cvk_conv *conv, cvk_sweep *sweep) {
+    const workload load = describe(cpu, conv, sweep);
+    const int64_t blocks = fewest_blocks(&load);
+    sweep->threads = cvk_cpu_threads_for(cpu, (double)(blocks * load.phases) * item_cycles(&load, blocks, 1));
+    sweep->seconds = INFINITY;
+    for (int64_t ranges = 1; ranges <= cvk_min(load.panels, sweep->threads); ranges++) {
+        /* As many blocks as fit in the rounds that the fewest need, and in one round more. */
+        const int64_t rounds = cvk_ceil_div(blocks * ranges, sweep->threads);
+        consider(&load, rounds * sweep->threads / ranges, ranges, sweep);
+        consider(&load, (rounds + 1) * sweep->threads / ranges, ranges, sweep);
+    }
+}

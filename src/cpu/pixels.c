@@ -1,0 +1,92 @@
+#include "cpu/pixels.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "cpu/parallel.h"
+
+/* Neighbours in one output row, of one class. */
+typedef struct {
+    int64_t in, out;
+    int32_t class_index, count;
+} segment;
+
+typedef struct {
+    int64_t n, at[CVK_AXES];
+} position;
+
+static position locate(const cvk_phase *phase, int64_t pixel) {
+    position where;
+    for (int axis = CVK_W; axis >= 0; axis--) where.at[axis] = cvk_take_digit(&pixel, phase->output[axis]);
+    where.n = pixel;
+    return where;
+}
+
+static void advance(const cvk_phase *phase, position *where, int64_t count) {
+    where->at[CVK_W] += count;
+    for (int axis = CVK_W; axis >= 0 && where->at[axis] == phase->output[axis]; axis--) {
+        where->at[axis] = 0;
+        ++*(axis > 0 ? &where->at[axis - 1] : &where->n);
+    }
+}
+
+static int32_t find_class(cvk_pixel_block *block, const cvk_pixel_class *wanted) {
+    for (int32_t i = block->class_count - 1; i >= 0; i--)
+        if (memcmp(block->classes[i].taps, wanted->taps, sizeof wanted->taps) == 0) return i;
+    block->classes[block->class_count] = *wanted;
+    return block->class_count++;
+}
+
+/* The segment of one pixel. */
+static segment classify(const cvk_conv *conv, const cvk_phase *phase, const position *where, cvk_pixel_block *block) {
+    segment pixel = {.in = where->n * conv->in.outer, .out = phase->out_offset + where->n * conv->out.outer};
+    cvk_pixel_class found = {0};
+    bool empty = false;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const int64_t start = where->at[axis] * conv->stride[axis] - phase->pad[axis];
+        const cvk_range taps = cvk_inside(start, conv->dilation[axis], phase->taps[axis], conv->input[axis]);
+        found.taps[axis] = taps;
+        empty |= taps.begin == taps.end;
+        if (!empty) pixel.in += (start + taps.begin * conv->dilation[axis]) * conv->in.axis[axis];
+        pixel.out += where->at[axis] * conv->out.axis[axis];
+    }
+    if (empty) found = (cvk_pixel_class){0};
+    pixel.class_index = find_class(block, &found);
+    return pixel;
+}
+
+void cvk_sort_pixels(const cvk_conv *conv, const cvk_phase *phase, cvk_range pixels, cvk_pixel_block *block) {
+    /* The outputs along W whose windows are whole. */
+    const int64_t reach = cvk_max(phase->taps[CVK_W] - 1, 0) * conv->dilation[CVK_W];
+    const cvk_range whole =
+        cvk_inside(-phase->pad[CVK_W], conv->stride[CVK_W], phase->output[CVK_W], conv->input[CVK_W] - reach);
+
+    segment segments[CVK_MAX_BLOCK_PIXELS], *end = segments;
+    position where = locate(phase, pixels.begin);
+    block->pixels = (int32_t)(pixels.end - pixels.begin);
+    block->class_count = 0;
+    for (int64_t left = block->pixels; left > 0; end++) {
+        const int64_t w = where.at[CVK_W];
+        *end = classify(conv, phase, &where, block);
+        end->count = w >= whole.begin && w < whole.end ? (int32_t)cvk_min(whole.end - w, left) : 1;
+        block->classes[end->class_index].count += end->count;
+        advance(phase, &where, end->count);
+        left -= end->count;
+    }
+
+    for (int32_t i = 0, first = 0; i < block->class_count; i++) {
+        block->classes[i].first = first;
+        first += block->classes[i].count;
+        block->classes[i].count = 0;
+    }
+    const int64_t in_step = cvk_input_step(conv, CVK_W, conv->stride[CVK_W]), out_step = conv->out.axis[CVK_W];
+    for (const segment *next = segments; next < end; next++) {
+        cvk_pixel_class *home = &block->classes[next->class_index];
+        const int64_t first = home->first + home->count;
+        for (int64_t i = 0; i < next->count; i++) {
+            block->in[first + i] = next->in + i * in_step;
+            block->out[first + i] = next->out + i * out_step;
+        }
+        home->count += next->count;
+    }
+}

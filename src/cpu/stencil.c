@@ -1,0 +1,115 @@
+/* `stencil`: direct sums with the lanes over groups, over output channels, or along W. */
+#include <math.h>
+#include <stdio.h>
+
+#include "core/types.h"
+#include "cpu/methods.h"
+#include "cpu/parallel.h"
+
+/* The cycles to load or store a vector of which `count` lanes exist. */
+static double access_cycles(const cvk_cpu *cpu, const cvk_view *view, int64_t step, int64_t count) {
+    const bool f32 = view->place.type == CVK_F32, whole = count >= cpu->kernels->lanes;
+    const double conversion = f32 ? 0 : cpu->kernels->convert_cycles;
+    if (step == 0 || (step == 1 && whole)) return 0.8 + conversion;
+    return step == 1 && f32 ? 3 : 6 + 1.5 * cpu->kernels->lanes + conversion;
+}
+
+static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                        cvk_cpu_plan *plan) {
+    const cvk_conv *conv = &primitive->conv;
+    const bool groups = variant == 1;
+    if (groups && conv->groups == 1) return false;
+    const int64_t count = groups ? conv->groups : conv->k;
+    plan->sweep = (cvk_sweep){
+        .tile = &cpu->kernels->stencil_tile,
+        .across_groups = groups,
+        .chunk_terms = CVK_STAGED_FLOATS / cpu->kernels->lanes,
+        .term_cycles =
+            access_cycles(cpu, &conv->in, groups ? conv->in.group : 0, count) * 2 / cpu->kernels->products_per_cycle,
+        .output_cycles = 5 + access_cycles(cpu, &conv->out, groups ? conv->out.group : conv->out.channel, count),
+    };
+    cvk_plan_sweep(cpu, conv, &plan->sweep);
+    snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s", cpu->kernels->name, groups ? "groups" : "channels");
+    kernel->seconds = plan->sweep.seconds;
+    return true;
+}
+
+const cvk_cpu_method cvk_cpu_stencil_panels = {CVK_STENCIL, 2, plan_panels, cvk_cpu_run_sweep};
+
+/* ---- Lanes along W ---- */
+
+typedef struct {
+    const cvk_cpu *cpu;
+    const cvk_conv *conv;
+    const cvk_phase *phase;
+    const cvk_operands *operands;
+} band_job;
+
+static int64_t bands_per_slice(const cvk_phase *phase) { return cvk_ceil_div(phase->output[CVK_H], CVK_BAND_ROWS); }
+
+static int64_t count_bands(const cvk_conv *conv, const cvk_phase *phase) {
+    return conv->n * conv->groups * conv->k * phase->output[CVK_D] * bands_per_slice(phase);
+}
+
+static double band_cycles(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_phase *phase) {
+    const int64_t width = phase->output[CVK_W], lanes = cpu->kernels->lanes;
+    const double rows = (double)cvk_min(phase->output[CVK_H], CVK_BAND_ROWS);
+    const double load = 1 + access_cycles(cpu, &conv->in, cvk_input_step(conv, CVK_W, conv->stride[CVK_W]), width);
+    const double tap = 8 + (double)conv->c * fmax(4, rows * load);
+    const double store = access_cycles(cpu, &conv->out, conv->out.axis[CVK_W], width);
+    return 50 + (double)cvk_ceil_div(width, lanes) * (20 + (double)cvk_volume(phase->taps) * tap + rows * store);
+}
+
+static bool plan_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                       cvk_cpu_plan *plan) {
+    (void)variant;
+    const cvk_conv *conv = &primitive->conv;
+    if (conv->in.axis[CVK_W] != 1) return false;
+    plan->threads = 1;
+    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
+        const int64_t bands = count_bands(conv, phase);
+        const double cycles = band_cycles(cpu, conv, phase);
+        plan->threads = (int32_t)cvk_max(plan->threads, cvk_cpu_threads_for(cpu, (double)bands * cycles));
+        kernel->seconds += cvk_cpu_seconds(plan->threads, bands, cycles);
+    }
+    snprintf(kernel->name, sizeof kernel->name, "%s_direct_rows", cpu->kernels->name);
+    return true;
+}
+
+/* Bands go by (n, group, d, h, k), so that neighbours read the same input. */
+static void run_band_range(const void *shared, cvk_range bands) {
+    const band_job *job = shared;
+    const cvk_conv *conv = job->conv;
+    const cvk_phase *phase = job->phase;
+    const cvk_view *in = &conv->in, *filter = &conv->filter, *out = &conv->out;
+    for (int64_t index = bands.begin; index < bands.end; index++) {
+        int64_t rest = index;
+        const int64_t k = cvk_take_digit(&rest, conv->k);
+        const int64_t h = cvk_take_digit(&rest, bands_per_slice(phase)) * CVK_BAND_ROWS;
+        const int64_t d = cvk_take_digit(&rest, phase->output[CVK_D]);
+        const int64_t group = cvk_take_digit(&rest, conv->groups), n = rest;
+        const int64_t in_offset = n * in->outer + group * in->group;
+        const int64_t filter_offset = phase->filter_offset + group * filter->group + k * filter->outer;
+        const int64_t out_offset = phase->out_offset + n * out->outer + group * out->group + k * out->channel +
+                                   d * out->axis[CVK_D] + h * out->axis[CVK_H];
+        job->cpu->kernels->stencil_band(&(cvk_band){
+            .conv = conv,
+            .phase = phase,
+            .in = (const char *)job->operands->in + in_offset * cvk_type_bytes(in->place.type),
+            .filter = (const char *)job->operands->filter + filter_offset * cvk_type_bytes(filter->place.type),
+            .out = (char *)job->operands->out + out_offset * cvk_type_bytes(out->place.type),
+            .d = d,
+            .h = h,
+            .rows = cvk_min(CVK_BAND_ROWS, phase->output[CVK_H] - h)});
+    }
+}
+
+static void run_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                      const cvk_operands *operands) {
+    const cvk_conv *conv = &primitive->conv;
+    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
+        cvk_parallel_for(plan->threads, count_bands(conv, phase), run_band_range,
+                         &(band_job){cpu, conv, phase, operands});
+}
+
+const cvk_cpu_method cvk_cpu_stencil_bands = {CVK_STENCIL, 1, plan_bands, run_bands};

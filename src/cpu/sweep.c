@@ -1,0 +1,244 @@
+#include "cpu/sweep.h"
+
+#include <stdalign.h>
+
+#include "core/types.h"
+#include "cpu/methods.h"
+#include "cpu/parallel.h"
+#include "cpu/pixels.h"
+
+enum { MAX_CHUNK_TAPS = 128 };
+
+/* The groups or the output channels, with their strides. */
+typedef struct {
+    int64_t extent, in, filter, out;
+} panel_axis;
+
+typedef struct {
+    const cvk_cpu *cpu;
+    const cvk_conv *conv;
+    const cvk_sweep *sweep;
+    const cvk_operands *operands;
+    panel_axis lanes, other;
+    int64_t width, in_bytes, filter_bytes, out_bytes;
+    int64_t in_step[CVK_SUM_AXES];
+} sweep_job;
+
+/* A box of taps and channels. Each axis is cut only where those outside it are cut to single steps, so the chunks
+ * follow one another in the order of the sum. */
+typedef struct {
+    int64_t whole[CVK_SUM_AXES], size[CVK_SUM_AXES];
+    int64_t begin[CVK_SUM_AXES], end[CVK_SUM_AXES];
+    const float *filter; /* at `begin` */
+    int64_t filter_step[CVK_SUM_AXES];
+} chunk;
+
+/* One thread's state. */
+typedef struct {
+    const sweep_job *job;
+    cvk_pixel_block block;
+    chunk chunk;
+    cvk_strip strip;
+    cvk_run_start runs[MAX_CHUNK_TAPS];
+    alignas(CVK_CACHE_LINE) float sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_WIDTH];
+    alignas(CVK_CACHE_LINE) float staged[CVK_STAGED_FLOATS];
+} worker;
+
+static chunk first_chunk(const sweep_job *job, const cvk_phase *phase) {
+    chunk first = {0};
+    int64_t room = job->sweep->chunk_terms;
+    for (int axis = CVK_C; axis >= 0; axis--) {
+        /* A phase with no taps still takes one chunk, to write its zeros. */
+        const int64_t whole = axis == CVK_C ? job->conv->c : cvk_max(phase->taps[axis], 1);
+        first.whole[axis] = whole;
+        first.end[axis] = first.size[axis] = cvk_ceil_div(whole, cvk_ceil_div(whole, room));
+        room = cvk_min(cvk_max(room / whole, 1), MAX_CHUNK_TAPS);
+    }
+    return first;
+}
+
+/* After the last chunk, goes back to the first and returns false. */
+static bool next_chunk(chunk *box) {
+    for (int axis = CVK_C; axis >= 0; axis--) {
+        const bool more = box->end[axis] < box->whole[axis];
+        box->begin[axis] = more ? box->end[axis] : 0;
+        box->end[axis] = cvk_min(box->begin[axis] + box->size[axis], box->whole[axis]);
+        if (more) return true;
+    }
+    return false;
+}
+
+static void find_packed_chunk(worker *self, const float *panel) {
+    chunk *box = &self->chunk;
+    int64_t terms = 1;
+    box->filter = panel;
+    for (int axis = 0; axis < CVK_SUM_AXES; axis++) {
+        box->filter_step[axis] = axis == CVK_C ? self->job->width : self->job->conv->filter.axis[axis];
+        box->filter += box->begin[axis] * box->filter_step[axis];
+        terms *= box->end[axis] - box->begin[axis];
+    }
+    /* The next chunk lies right behind this one. Its prefetches are spread over all of the block's tiles. */
+    self->strip.ahead = (const char *)(box->filter + terms * self->job->width);
+}
+
+static void stage_chunk(worker *self, const char *panel) {
+    const sweep_job *job = self->job;
+    const cvk_view *view = &job->conv->filter;
+    chunk *box = &self->chunk;
+    box->filter = self->staged;
+    box->filter_step[CVK_C] = job->width;
+    for (int axis = CVK_C; axis > 0; axis--)
+        box->filter_step[axis - 1] = box->filter_step[axis] * (box->end[axis] - box->begin[axis]);
+
+    cvk_filter_run run = {.type = view->place.type,
+                          .lanes = self->strip.lanes,
+                          .lane_step = job->lanes.filter,
+                          .term_step = view->channel,
+                          .terms = box->end[CVK_C] - box->begin[CVK_C]};
+    float *to = self->staged;
+    for (int64_t d = box->begin[CVK_D]; d < box->end[CVK_D]; d++) {
+        for (int64_t h = box->begin[CVK_H]; h < box->end[CVK_H]; h++) {
+            for (int64_t w = box->begin[CVK_W]; w < box->end[CVK_W]; w++, to += box->filter_step[CVK_W]) {
+                const int64_t tap = d * view->axis[CVK_D] + h * view->axis[CVK_H] + w * view->axis[CVK_W];
+                run.from = panel + (tap + box->begin[CVK_C] * view->channel) * job->filter_bytes;
+                job->cpu->kernels->stage_filter(&run, to);
+            }
+        }
+    }
+}
+
+/* Lists the chunk's terms that a class of pixels sees. Returns false if there are none. */
+static bool list_runs(worker *self, const cvk_pixel_class *pixels) {
+    const chunk *box = &self->chunk;
+    const int64_t *in_step = self->job->in_step, *filter_step = box->filter_step;
+    cvk_strip *strip = &self->strip;
+    cvk_run_start start = {.in = box->begin[CVK_C] * in_step[CVK_C]};
+    int64_t count[CVK_AXES];
+    strip->first = box->begin[CVK_C] == 0;
+    strip->last = box->end[CVK_C] == box->whole[CVK_C];
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const cvk_range taps = pixels->taps[axis];
+        const int64_t begin = cvk_max(taps.begin, box->begin[axis]), end = cvk_min(taps.end, box->end[axis]);
+        if (begin >= end) return false;
+        count[axis] = end - begin;
+        start.in += (begin - taps.begin) * in_step[axis];
+        start.filter += (begin - box->begin[axis]) * filter_step[axis];
+        strip->first &= begin == taps.begin;
+        strip->last &= end == taps.end;
+    }
+
+    const int64_t channels = box->end[CVK_C] - box->begin[CVK_C];
+    strip->run_terms = channels;
+    if (in_step[CVK_W] == channels * in_step[CVK_C] && filter_step[CVK_W] == channels * filter_step[CVK_C]) {
+        strip->run_terms *= count[CVK_W];
+        count[CVK_W] = 1;
+    }
+    cvk_run_start *run = self->runs;
+    for (int64_t d = 0; d < count[CVK_D]; d++) {
+        for (int64_t h = 0; h < count[CVK_H]; h++) {
+            for (int64_t w = 0; w < count[CVK_W]; w++, run++) {
+                run->in = start.in + d * in_step[CVK_D] + h * in_step[CVK_H] + w * in_step[CVK_W];
+                run->filter = start.filter + d * filter_step[CVK_D] + h * filter_step[CVK_H] + w * filter_step[CVK_W];
+            }
+        }
+    }
+    strip->run_count = (int32_t)(run - self->runs);
+    return true;
+}
+
+static void run_strip(worker *self, const cvk_pixel_class *pixels) {
+    cvk_strip *strip = &self->strip;
+    strip->pixels = pixels->count;
+    strip->in_offsets = self->block.in + pixels->first;
+    strip->out_offsets = self->block.out + pixels->first;
+    strip->sums = self->sums + pixels->first * self->job->width;
+    strip->filter = self->chunk.filter;
+    strip->ahead = self->job->sweep->tile->run(strip);
+}
+
+static bool is_empty(const cvk_pixel_class *pixels) { return pixels->taps[CVK_W].end == 0; }
+
+static void run_panel(worker *self, const cvk_phase *phase, int64_t other, int64_t lane) {
+    const sweep_job *job = self->job;
+    const cvk_pixel_class *classes = self->block.classes, *end = classes + self->block.class_count;
+    cvk_strip *strip = &self->strip;
+    strip->in = (const char *)job->operands->in + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
+    strip->out = (char *)job->operands->out + (other * job->other.out + lane * job->lanes.out) * job->out_bytes;
+    strip->lanes = (int32_t)cvk_min(job->width, job->lanes.extent - lane);
+
+    for (const cvk_pixel_class *pixels = classes; pixels < end; pixels++) {
+        if (!is_empty(pixels)) continue;
+        strip->run_count = 0;
+        strip->first = strip->last = true;
+        run_strip(self, pixels);
+        if (self->block.class_count == 1) return;
+    }
+
+    const int64_t steps = job->sweep->packed ? lane / job->width : lane;
+    const int64_t offset = phase->filter_offset + other * job->other.filter + steps * job->lanes.filter;
+    const void *filter = (const char *)job->operands->filter + offset * job->filter_bytes;
+    do {
+        if (job->sweep->packed) {
+            find_packed_chunk(self, filter);
+        } else {
+            stage_chunk(self, filter);
+        }
+        for (const cvk_pixel_class *pixels = classes; pixels < end; pixels++)
+            if (list_runs(self, pixels)) run_strip(self, pixels);
+    } while (next_chunk(&self->chunk));
+}
+
+/* Items go by (range of panels, block, phase), so a thread keeps to as little of the filter as it can. */
+static void run_item(worker *self, int64_t item) {
+    const sweep_job *job = self->job;
+    const cvk_conv *conv = job->conv;
+    const cvk_sweep *sweep = job->sweep;
+    const cvk_phase *phase = &conv->phases[item % conv->phase_count];
+    item /= conv->phase_count;
+    const cvk_range pixels = cvk_piece(cvk_phase_pixels(conv, phase), sweep->blocks, item % sweep->blocks);
+    if (pixels.begin == pixels.end) return;
+    cvk_sort_pixels(conv, phase, pixels, &self->block);
+    self->chunk = first_chunk(job, phase);
+    const int64_t tiles = cvk_ceil_div(self->block.pixels, sweep->tile->rows);
+    self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, 4));
+
+    const int64_t across = cvk_ceil_div(job->lanes.extent, job->width);
+    const cvk_range panels = cvk_piece(job->other.extent * across, sweep->panel_ranges, item / sweep->blocks);
+    for (int64_t panel = panels.begin; panel < panels.end; panel++)
+        run_panel(self, phase, panel / across, panel % across * job->width);
+}
+
+static void run_items(const void *shared, cvk_range items) {
+    const sweep_job *job = shared;
+    worker self;
+    self.job = job;
+    self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
+                             .out_type = job->conv->out.place.type,
+                             .in_lane = job->lanes.in,
+                             .out_lane = job->lanes.out,
+                             .in_term = job->in_step[CVK_C],
+                             .runs = self.runs};
+    for (int64_t item = items.begin; item < items.end; item++) run_item(&self, item);
+}
+
+void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                       const cvk_operands *operands) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_sweep *sweep = &plan->sweep;
+    const panel_axis groups = {conv->groups, conv->in.group, conv->filter.group, conv->out.group};
+    const panel_axis channels = {conv->k, 0, conv->filter.outer, conv->out.channel};
+    sweep_job job = {.cpu = cpu,
+                     .conv = conv,
+                     .sweep = sweep,
+                     .operands = operands,
+                     .lanes = sweep->across_groups ? groups : channels,
+                     .other = sweep->across_groups ? channels : groups,
+                     .width = cvk_sweep_width(cpu, sweep),
+                     .in_bytes = cvk_type_bytes(conv->in.place.type),
+                     .filter_bytes = cvk_type_bytes(conv->filter.place.type),
+                     .out_bytes = cvk_type_bytes(conv->out.place.type)};
+    for (int axis = 0; axis < CVK_AXES; axis++) job.in_step[axis] = cvk_input_step(conv, axis, conv->dilation[axis]);
+    /* A single channel has no step of its own, so its taps along W always make one run. */
+    job.in_step[CVK_C] = conv->c == 1 && !sweep->packed ? job.in_step[CVK_W] : conv->in.channel;
+    cvk_parallel_for(sweep->threads, sweep->panel_ranges * sweep->blocks * conv->phase_count, run_items, &job);
+}

@@ -1,0 +1,26 @@
+/* Which part of a window lies inside the input. */
+#ifndef CVK_CPU_WINDOW_H
+#define CVK_CPU_WINDOW_H
+
+#include "core/arithmetic.h"
+#include "core/primitives.h"
+
+typedef struct {
+    int64_t begin, end;
+} cvk_range;
+
+/* The i in [0, count) with 0 <= start + i * step < size, or {0, 0} if there is none. `step` is positive. */
+static inline cvk_range cvk_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
+    if (start >= size) return (cvk_range){0, 0};
+    cvk_range range = {0, count};
+    if (start < 0) range.begin = step == 1 ? -start : cvk_ceil_div(-start, step);
+    if (start + (count - 1) * step >= size) range.end = step == 1 ? size - start : cvk_ceil_div(size - start, step);
+    return range.begin < range.end ? range : (cvk_range){0, 0};
+}
+
+/* The input's stride for `distance` positions. Two so far apart that the product might overflow are never both read. */
+static inline int64_t cvk_input_step(const cvk_conv *conv, int axis, int64_t distance) {
+    return distance < conv->input[axis] ? distance * conv->in.axis[axis] : 0;
+}
+
+#endif

@@ -1,0 +1,300 @@
+/* Every kernel of `contract` and `stencil` against plain loops, and against each other's bits. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/arithmetic.h"
+#include "expect.h"
+#include "support.h"
+
+/* A view's axes, in the order of its strides. */
+enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
+
+typedef struct {
+    cvk_conv conv;
+    int64_t taps[CVK_AXES]; /* the most of any phase */
+    tensor in, filter, out, expected;
+    char name[32];
+} test_case;
+
+static int64_t *stride_of(cvk_view *view, int axis) {
+    int64_t *const strides[RANK] = {&view->group, &view->outer,   &view->channel,
+                                    view->axis,   view->axis + 1, view->axis + 2};
+    return strides[axis];
+}
+
+static int64_t offset_of(const cvk_view *view, const int64_t index[RANK]) {
+    int64_t offset = index[GROUP] * view->group + index[OUTER] * view->outer + index[CHANNEL] * view->channel;
+    for (int axis = 0; axis < CVK_AXES; axis++) offset += index[SPACE + axis] * view->axis[axis];
+    return offset;
+}
+
+typedef enum { CHANNELS_LAST, CHANNELS_FIRST } layout;
+
+/* Gives the view strides, at times with gaps or backwards if `state` is given, and maps its tensor. */
+static tensor lay_out(cvk_view *view, const int64_t extents[RANK], layout order, uint64_t *state) {
+    static const int innermost_first[2][RANK] = {{CHANNEL, GROUP, SPACE + 2, SPACE + 1, SPACE, OUTER},
+                                                 {SPACE + 2, SPACE + 1, SPACE, CHANNEL, GROUP, OUTER}};
+    tensor memory = {.type = view->place.type};
+    int64_t size = 1;
+    for (int i = 0; i < RANK; i++) {
+        const int axis = innermost_first[order][i];
+        const int64_t oddity = state ? test_draw(state, 0, i ? 7 : 23) : 2;
+        if (oddity == 0) size++;
+        *stride_of(view, axis) = extents[axis] == 1 ? axis == CHANNEL : oddity == 1 ? -size : size;
+        span_axis(&memory, extents[axis], *stride_of(view, axis));
+        size *= extents[axis];
+    }
+    map_tensor(&memory, !state || test_draw(state, 0, 1));
+    return memory;
+}
+
+/* Phases interleave along W of the output, and each has a filter of its own. */
+static void lay_out_case(test_case *test, layout order, uint64_t *state) {
+    cvk_conv *conv = &test->conv;
+    const int64_t phases = conv->phase_count;
+    int64_t in[RANK] = {conv->groups, conv->n, conv->c}, out[RANK] = {conv->groups, conv->n, conv->k};
+    int64_t filter[RANK] = {conv->groups * phases, conv->k, conv->c};
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        in[SPACE + axis] = conv->input[axis];
+        test->taps[axis] = 1;
+        for (const cvk_phase *phase = conv->phases; phase < conv->phases + phases; phase++) {
+            test->taps[axis] = filter[SPACE + axis] = cvk_max(test->taps[axis], phase->taps[axis]);
+            out[SPACE + axis] = cvk_max(out[SPACE + axis], phase->output[axis] * (axis == CVK_W ? phases : 1));
+        }
+    }
+    test->in = lay_out(&conv->in, in, order, state);
+    test->filter = lay_out(&conv->filter, filter, order, state);
+    test->expected = test->out = lay_out(&conv->out, out, order, state);
+    map_tensor(&test->expected, false);
+    for (int64_t i = 0; i < phases; i++) {
+        conv->phases[i].out_offset = i * conv->out.axis[CVK_W];
+        conv->phases[i].filter_offset = i * conv->groups * conv->filter.group;
+    }
+    conv->out.axis[CVK_W] *= phases;
+}
+
+static void free_case(const test_case *test) {
+    const tensor *tensors[] = {&test->in, &test->filter, &test->out, &test->expected};
+    for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(tensors[i]);
+}
+
+/* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. */
+static void fill_tensor(const tensor *memory, double unit, uint64_t *state) {
+    for (int64_t i = memory->low; i <= memory->high; i++) {
+        const double size = unit * (double)test_draw(state, 1, (int64_t)(4 / unit));
+        set_element(memory, i, (float)(test_draw(state, 0, 1) ? size : -size));
+    }
+}
+
+static double reference_sum(const test_case *test, const cvk_phase *phase, const int64_t out[RANK]) {
+    const cvk_conv *conv = &test->conv;
+    double sum = 0;
+    int64_t filter[RANK] = {out[GROUP], out[CHANNEL]}, in[RANK] = {out[GROUP], out[OUTER]};
+    if (cvk_volume(phase->taps) == 0) return 0;
+    do {
+        bool inside = true;
+        for (int axis = 0; axis < CVK_AXES; axis++) {
+            const int i = SPACE + axis;
+            in[i] = out[i] * conv->stride[axis] + filter[i] * conv->dilation[axis] - phase->pad[axis];
+            inside &= in[i] >= 0 && in[i] < conv->input[axis];
+        }
+        for (int64_t c = 0; inside && c < conv->c; c++) {
+            const int64_t weight = phase->filter_offset + offset_of(&conv->filter, filter) + c * conv->filter.channel;
+            sum += (double)get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel) *
+                   get_element(&test->filter, weight);
+        }
+    } while (next_index(CVK_AXES, phase->taps, filter + SPACE));
+    return sum;
+}
+
+static void compute_reference(const test_case *test) {
+    const cvk_conv *conv = &test->conv;
+    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
+        const int64_t extents[RANK] = {conv->groups,     conv->n,          conv->k,
+                                       phase->output[0], phase->output[1], phase->output[2]};
+        int64_t index[RANK] = {0};
+        do {
+            const int64_t offset = phase->out_offset + offset_of(&conv->out, index);
+            set_element(&test->expected, offset, (float)reference_sum(test, phase, index));
+        } while (next_index(RANK, extents, index));
+    }
+}
+
+/* Packs the filter as cvk_kernel.filter_block asks, and points `conv` at the result. */
+static tensor pack_filter(const test_case *test, int64_t block, cvk_conv *conv) {
+    const int64_t *taps = test->taps;
+    cvk_view *view = &conv->filter;
+    *view = (cvk_view){.place.type = CVK_F32, .channel = block, .axis[CVK_W] = conv->c * block};
+    view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
+    view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
+    view->outer = view->axis[CVK_D] * taps[CVK_D];
+    view->group = view->outer * cvk_ceil_div(conv->k, block);
+    for (int64_t i = 0; i < conv->phase_count; i++) conv->phases[i].filter_offset = i * conv->groups * view->group;
+
+    const int64_t extents[RANK] = {
+        conv->groups * conv->phase_count, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
+    tensor packed = {.type = CVK_F32, .high = extents[GROUP] * view->group - 1};
+    map_tensor(&packed, true);
+    int64_t index[RANK] = {0};
+    do {
+        const int64_t k = index[OUTER];
+        const float value = k < conv->k ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0;
+        set_element(&packed, offset_of(view, index) + (k / block - k) * view->outer + k % block, value);
+    } while (next_index(RANK, extents, index));
+    return packed;
+}
+
+static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
+                     const tensor *out) {
+    const tensor filter =
+        kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
+    clear_tensor(out);
+    run_kernel(cpu, &primitive, kernel,
+               (cvk_operands){.in = test->in.origin, .filter = filter.origin, .out = out->origin});
+    if (kernel->filter_block) unmap_tensor(&filter);
+}
+
+static void check_kernels(cvk_cpu *cpu, const test_case *test) {
+    const cvk_view *in = &test->conv.in, *out = &test->conv.out;
+    const bool matrix =
+        in->place.type == CVK_F32 && out->place.type == CVK_F32 && in->channel == 1 && out->channel == 1;
+    for (cvk_primitive_kind kind = CVK_CONTRACT; kind <= CVK_STENCIL; kind++) {
+        const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
+        const kernel_list list = list_kernels(cpu, &primitive);
+        EXPECT((list.count > 0) == (kind == CVK_STENCIL || matrix), "%s: %d kernels", test->name, list.count);
+        for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
+            EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
+            run_case(cpu, test, primitive, kernel, &test->out);
+            const int64_t at = first_difference(&test->out, &test->expected);
+            EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.9g for %.9g at %" PRId64, test->name, kernel->name,
+                   cpu->threads, get_element(&test->out, at), get_element(&test->expected, at), at);
+        }
+    }
+}
+
+static void draw_geometry(cvk_conv *conv, uint64_t *state) {
+    const int64_t rank = test_draw(state, 1, 3), longest[] = {0, 70, 18, 5};
+    conv->phase_count = (int32_t)(test_draw(state, 0, 3) ? 1 : test_draw(state, 2, 4));
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const bool used = axis >= CVK_AXES - rank;
+        const int64_t most = !used ? 1 : axis == CVK_W ? longest[rank] : 6;
+        conv->input[axis] = test_draw(state, 1, most);
+        conv->stride[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
+        conv->dilation[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
+        for (cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
+            phase->output[axis] =
+                cvk_ceil_div(conv->input[axis], conv->stride[axis]) + (used && test_draw(state, 0, 1));
+            phase->taps[axis] = !used ? 1 : test_draw(state, 0, 24) ? test_draw(state, 1, 5 - rank / 2) : 0;
+            phase->pad[axis] = used ? test_draw(state, -1, 3) : 0;
+        }
+    }
+}
+
+static test_case draw_case(uint64_t seed) {
+    uint64_t state = seed;
+    test_case test = {0};
+    cvk_conv *conv = &test.conv;
+    snprintf(test.name, sizeof test.name, "seed %" PRIu64, seed);
+    draw_geometry(conv, &state);
+    const bool thin = test_draw(&state, 0, 2) == 0, mixed = test_draw(&state, 0, 2) == 0;
+    conv->n = test_draw(&state, 1, 3);
+    conv->groups = test_draw(&state, 1, thin ? 35 : 2);
+    conv->c = thin && test_draw(&state, 0, 2) ? 1 : test_draw(&state, 1, thin ? 3 : 13);
+    conv->k = test_draw(&state, 1, thin ? 2 : 70);
+    cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
+    for (int i = 0; i < 3; i++) views[i]->place.type = (int32_t)test_draw(&state, CVK_F32, mixed ? CVK_BF16 : CVK_F32);
+    lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
+    fill_tensor(&test.in, 1, &state);
+    fill_tensor(&test.filter, 1, &state);
+    /* It must taint just the outputs that read it. */
+    if (seed % 3 == 0) set_element(&test.in, test_draw(&state, test.in.low, test.in.high), NAN);
+    return test;
+}
+
+static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
+    for (uint64_t seed = 1; seed <= 500; seed++) {
+        const test_case test = draw_case(seed);
+        compute_reference(&test);
+        for (int set = 0; set < SET_COUNT; set++) {
+            if (!cpus[set]) continue;
+            /* Tiny caches cut these small sums and images everywhere. */
+            cpus[set]->l1_bytes = 512 << seed % 7;
+            cpus[set]->l2_bytes = 4096 << seed % 5;
+            check_kernels(cpus[set], &test);
+        }
+        free_case(&test);
+    }
+}
+
+/* Two axes alike. */
+typedef struct {
+    const char *name;
+    int64_t groups, n, c, k, input, output, taps, pad, stride, dilation;
+    layout order;
+} table_row;
+
+static const table_row table[] = {
+    {"dense", 1, 2, 40, 70, 9, 9, 3, 1, 1, 1, CHANNELS_LAST},
+    {"stem", 1, 1, 3, 32, 44, 22, 7, 3, 2, 1, CHANNELS_LAST},
+    {"long sum", 1, 1, 4500, 20, 3, 3, 1, 0, 1, 1, CHANNELS_LAST},
+    {"many blocks", 1, 3, 8, 16, 30, 30, 1, 0, 1, 1, CHANNELS_LAST},
+    {"a class for each pixel", 1, 1, 2, 5, 17, 17, 33, 16, 1, 1, CHANNELS_LAST},
+    {"depthwise", 48, 2, 1, 1, 20, 20, 3, 1, 1, 1, CHANNELS_LAST},
+    {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, CHANNELS_FIRST},
+    {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, CHANNELS_LAST},
+    {"far windows", 1, 2, 64, 9, 16, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, CHANNELS_LAST},
+    {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, CHANNELS_FIRST},
+};
+
+static test_case table_case(const table_row *row) {
+    test_case test = {.conv = {.groups = row->groups,
+                               .n = row->n,
+                               .c = row->c,
+                               .k = row->k,
+                               .input = {1, row->input, row->input},
+                               .stride = {1, row->stride, row->stride},
+                               .dilation = {1, row->dilation, row->dilation},
+                               .phase_count = 1,
+                               .phases = {{.output = {1, row->output, row->output},
+                                           .taps = {1, row->taps, row->taps},
+                                           .pad = {0, row->pad, row->pad}}}}};
+    test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = CVK_F32;
+    snprintf(test.name, sizeof test.name, "%s", row->name);
+    lay_out_case(&test, row->order, NULL);
+    return test;
+}
+
+/* First with exact sums. Then with sums that round, where all kernels and thread counts must agree with one. */
+static void test_table_row(int set, const table_row *row) {
+    static const int32_t thread_counts[] = {1, 2, 3, 7};
+    const test_case test = table_case(row);
+    uint64_t state = 1;
+    for (int i = -1; i < CVK_COUNT(thread_counts); i++) {
+        cvk_cpu *cpu = open_set(set, thread_counts[i < 0 ? 1 : i]);
+        if (i <= 0) {
+            fill_tensor(&test.in, i < 0 ? 1 : 0x1p-20, &state);
+            fill_tensor(&test.filter, i < 0 ? 1 : 0x1p-20, &state);
+        }
+        if (i < 0) compute_reference(&test);
+        if (i == 0) {
+            const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test.conv};
+            const kernel_list list = list_kernels(cpu, &stencil);
+            run_case(cpu, &test, stencil, list.kernels, &test.expected);
+        }
+        check_kernels(cpu, &test);
+        close_set(cpu);
+    }
+    free_case(&test);
+}
+
+int main(void) {
+    cvk_cpu *cpus[SET_COUNT];
+    for (int set = 0; set < SET_COUNT; set++) cpus[set] = open_set(set, 1);
+    test_random_cases(cpus);
+    for (int set = 0; set < SET_COUNT; set++) {
+        if (!cpus[set]) continue;
+        for (int i = 0; i < CVK_COUNT(table); i++) test_table_row(set, &table[i]);
+        close_set(cpus[set]);
+    }
+    return test_result();
+}

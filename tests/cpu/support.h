@@ -1,0 +1,49 @@
+/* What the tests of the CPU back end share. */
+#ifndef CVK_TESTS_CPU_SUPPORT_H
+#define CVK_TESTS_CPU_SUPPORT_H
+
+#include <stddef.h>
+
+#include "cpu/machine.h"
+
+/* The real instruction sets, and AVX-512's tile shapes over plain C. */
+enum { SET_COUNT = 4 };
+extern const char *const set_names[SET_COUNT];
+
+/* NULL, with a line on standard output, if this processor lacks the set. */
+cvk_cpu *open_set(int set, int32_t threads);
+void close_set(cvk_cpu *cpu);
+
+typedef struct {
+    int count;
+    cvk_kernel kernels[16];
+} kernel_list;
+
+kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive);
+void run_kernel(cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_kernel *kernel, cvk_operands operands);
+
+/* Elements `low` to `high` of `origin`, with one end against a protected page. All bytes start as 0xFF, a NaN. */
+typedef struct {
+    int32_t type;
+    int64_t low, high;
+    char *origin, *mapping;
+    size_t mapped;
+} tensor;
+
+/* Widens low and high by an axis. */
+void span_axis(tensor *self, int64_t extent, int64_t stride);
+void map_tensor(tensor *self, bool guard_the_end);
+void unmap_tensor(const tensor *self);
+void clear_tensor(const tensor *self);
+
+/* By the formats' definitions, sharing nothing with the kernels. `set_element` rounds to nearest even. */
+float get_element(const tensor *self, int64_t offset);
+void set_element(const tensor *self, int64_t offset, float value);
+
+/* The offset of the first element that differs, or INT64_MAX. All NaNs are alike, but for the untouched one. */
+int64_t first_difference(const tensor *a, const tensor *b);
+
+/* Steps an index through its extents, the last fastest. Returns false on wrapping round to zero. */
+bool next_index(int rank, const int64_t *extents, int64_t *index);
+
+#endif
