@@ -1,0 +1,87 @@
+/* A peer whose offers are scripted, to test the search. It counts its calls in the caller's y: see mock.h. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "mock.h"
+#include "module.h"
+
+typedef struct {
+    const char *recipe;
+    int64_t engine;
+    uint64_t workspace_bytes;
+    double rough_seconds;
+    long nanoseconds; /* what a launch really takes; 0 fails */
+    bool fails_to_build, fails_to_run;
+} script;
+
+static const script scripts[MOCK_OFFERS] = {
+    [MOCK_UNBUILDABLE] = {"unbuildable", 1, .fails_to_build = true},
+    [MOCK_UNRUNNABLE] = {"unrunnable", 1, .fails_to_run = true},
+    [MOCK_FIRST] = {"first", 1, 64, 2e-3, 2000000},
+    [MOCK_DUPLICATE] = {"first", 1, 64, 1e-6, 1},
+    [MOCK_SLOW] = {"slow", 2, 32, 1.5, 1},
+    [MOCK_SLOW_TWIN] = {"slow_twin", 2, 32, 1e-6, 1},
+    [MOCK_HUGE] = {"huge", 3, UINT64_C(9) << 30, 1e-6, 1},
+    [MOCK_FLATTERED] = {"flattered", 4, 128, 1e-3, 3000000},
+    [MOCK_UNTIMEABLE] = {"untimeable", 5, 1024, 1e-3, 0},
+    [MOCK_FASTEST] = {"fastest", 6, 512, 1.2e-3, 100000},
+};
+
+static const char *version(void) { return "1.2.3"; }
+
+static cvk_status open_library(const cvk_context_info *device, void **library) {
+    (void)device;
+    *library = NULL;
+    return CVK_OK;
+}
+
+static cvk_status describe(void *library, const peer_shape *shape, void **problem) {
+    (void)library, (void)shape;
+    *problem = calloc(1, sizeof(int));
+    return *problem ? CVK_OK : PEER_OUT_OF_MEMORY();
+}
+
+static cvk_status next_offer(void *problem, peer_offer *offer) {
+    int *taken = problem;
+    if (*taken == MOCK_OFFERS) return PEER_FAIL(CVK_UNSUPPORTED, "no more");
+    const script *s = &scripts[(*taken)++];
+    *offer = (peer_offer){.state = (void *)s, .engine = s->engine};
+    snprintf(offer->recipe, sizeof offer->recipe, "%s", s->recipe);
+    return CVK_OK;
+}
+
+static void discard(void *offer) { (void)offer; }
+
+static cvk_status build(void *offer, peer_plan *plan) {
+    const script *s = offer;
+    plan->workspace_bytes = s->workspace_bytes;
+    return s->fails_to_build ? PEER_FAIL(CVK_UNSUPPORTED, "cannot\nbuild") : CVK_OK;
+}
+
+static cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
+    const script *s = offer;
+    ((mock_tally *)buffers->y)->tries[s - scripts]++;
+    if (seconds) *seconds = s->rough_seconds;
+    return s->fails_to_run ? PEER_FAIL(CVK_UNSUPPORTED, "cannot run") : CVK_OK;
+}
+
+static cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
+    (void)stream;
+    const script *s = offer;
+    ((mock_tally *)buffers->y)->launches[s - scripts]++;
+    if (!s->nanoseconds) return PEER_FAIL(CVK_UNSUPPORTED, "cannot launch");
+    nanosleep(&(struct timespec){.tv_nsec = s->nanoseconds}, NULL);
+    return CVK_OK;
+}
+
+const peer_module convkit_peer_module = {.version = version,
+                                         .last_error = peer_last_error,
+                                         .open = open_library,
+                                         .describe = describe,
+                                         .forget = free,
+                                         .next_offer = next_offer,
+                                         .discard = discard,
+                                         .build = build,
+                                         .try_out = try_out,
+                                         .launch = launch};
