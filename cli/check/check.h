@@ -16,12 +16,15 @@ typedef enum {
     CHECK_FAILED /* no verdict: the launch, the device or an allocation failed */
 } check_status;
 
+enum { CHECK_EXACT = 1, CHECK_REAL = 2, CHECK_PROJECTION = 4, CHECK_GUARDS = 8 };
+
 typedef struct {
     check_status status;
+    uint32_t caught_by; /* every check that found it wrong */
     /* The worst real-mode error over its bound: at most 1 if ok, but for a peer. Infinite for a NaN in the output, and
-     * NaN if the check ended before real mode. */
+     * NaN if there is no verdict. */
     double error;
-    /* Empty if ok. If wrong, it starts with the check's name: "exact:", "real:", "projection:" or "guards:". */
+    /* Empty if ok. If wrong, it names the first check to fail: "exact:", "real:", "projection:" or "guards:". */
     char note[CHECK_NOTE_BYTES];
 } check_result;
 

@@ -1,0 +1,161 @@
+#include "check/device.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/numbers.h"
+#include "check/result.h"
+
+enum { WINDOW_BYTES = 16 << 20, PARALLEL_WORDS = 1 << 16 };
+
+/* The number after `label` at the start of a line, times `unit`; no limit if the file gives none. */
+static uint64_t limit_in_file(const char *path, const char *label, uint64_t unit) {
+    FILE *file = fopen(path, "r");
+    if (!file) return UINT64_MAX;
+    uint64_t number = 0;
+    char line[128];
+    while (!number && fgets(line, sizeof line, file))
+        if (strncmp(line, label, strlen(label)) == 0) number = strtoull(line + strlen(label), NULL, 10);
+    fclose(file);
+    return number ? number * unit : UINT64_MAX;
+}
+
+static uint64_t free_host_bytes(void) {
+    uint64_t machine = limit_in_file("/proc/meminfo", "MemAvailable:", 1024);
+    uint64_t container = limit_in_file("/sys/fs/cgroup/memory.max", "", 1);
+    return machine < container ? machine : container;
+}
+
+void *check_host_alloc(int64_t count, size_t item_bytes, check_result *result) {
+    uint64_t bytes = count * item_bytes;
+    void *memory = bytes <= WINDOW_BYTES || bytes <= free_host_bytes() ? malloc(bytes) : NULL;
+    if (!memory) check_fail(result, "the check needs %" PRIu64 " more bytes of host memory", bytes);
+    return memory;
+}
+
+uint64_t check_free_bytes(cvk_context *context) {
+    cvk_context_info info = {.size = sizeof info};
+    return cvk_context_describe(context, &info) == CVK_OK && info.is_gpu ? info.memory_bytes : free_host_bytes();
+}
+
+bool check_open_window(check_device *device, int64_t largest_bytes) {
+    /* Whole words, for the checksum. */
+    device->window_bytes = check_divide_up(check_min(largest_bytes, WINDOW_BYTES), 8) * 8;
+    device->window = check_host_alloc(device->window_bytes, 1, device->result);
+    return device->window;
+}
+
+static bool succeeded(const check_device *device, cvk_status status) {
+    return status == CVK_OK || check_fail(device->result, "%s", cvk_last_error());
+}
+
+bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory) {
+    void *allocated = NULL;
+    if (cvk_alloc(device->context, bytes, &allocated) != CVK_OK)
+        return check_fail(device->result, "the check needs %" PRIu64 " more bytes: %s", bytes, cvk_last_error());
+    *memory = allocated;
+    return true;
+}
+
+bool check_poison(const check_device *device, uint8_t *memory, uint64_t bytes) {
+    return succeeded(device, cvk_fill(device->context, memory, CHECK_POISON, bytes, NULL));
+}
+
+static bool copy_and_wait(const check_device *device, void *to, const void *from, int64_t bytes) {
+    return succeeded(device, cvk_copy(device->context, to, from, bytes, NULL)) &&
+           succeeded(device, cvk_wait(device->context, NULL));
+}
+
+bool check_download(const check_device *device, const uint8_t *memory, int64_t bytes) {
+    return copy_and_wait(device, device->window, memory, bytes);
+}
+
+/* The share of the window's first `bytes`, which lie at `position` in their buffer. A change to one word always shows.
+ */
+static uint64_t window_checksum(const check_device *device, int64_t position, int64_t bytes) {
+    int64_t words = check_divide_up(bytes, 8);
+    memset(device->window + bytes, 0, words * 8 - bytes);
+    uint64_t sum = 0;
+#pragma omp parallel for reduction(+ : sum) if (words > PARALLEL_WORDS)
+    for (int64_t i = 0; i < words; i++) {
+        uint64_t word;
+        memcpy(&word, device->window + i * 8, sizeof word);
+        sum += (word ^ word >> 29) * (2 * (position / 8 + i) + 0x9E3779B97F4A7C15U);
+    }
+    return sum;
+}
+
+/* Writes the offsets [begin, end) of a view's buffer to `host`. */
+static void render(const check_view *view, const check_source *source, int64_t begin, int64_t end, uint8_t *host) {
+    float values[CHECK_LONGEST_RUN];
+    int64_t size = view->element_bytes;
+    for (check_walk run = check_walk_start(view, begin, end); check_walk_next(&run);) {
+        if (run.gap < run.offset) memset(host + (run.gap - begin) * size, CHECK_POISON, (run.offset - run.gap) * size);
+        check_generate(source, run.index, view->index_step[view->order[0]], run.count, values);
+        check_encode(view->type, values, run.count, host + (run.offset - begin) * size);
+    }
+}
+
+bool check_upload(const check_device *device, const check_view *view, const check_source *source, uint8_t *memory,
+                  uint64_t *checksum) {
+    int64_t size = view->element_bytes, window = device->window_bytes / size;
+    *checksum = 0;
+    for (int64_t begin = 0; begin < view->length; begin += window) {
+        int64_t end = check_min(begin + window, view->length);
+#pragma omp parallel for if (end - begin > CHECK_PARALLEL)
+        for (int64_t piece = begin; piece < end; piece += CHECK_PIECE)
+            render(view, source, piece, check_min(piece + CHECK_PIECE, end), device->window + (piece - begin) * size);
+        *checksum += window_checksum(device, begin * size, (end - begin) * size);
+        if (!copy_and_wait(device, memory + begin * size, device->window, (end - begin) * size)) return false;
+    }
+    return true;
+}
+
+bool check_checksum(const check_device *device, const uint8_t *memory, int64_t bytes, uint64_t *checksum) {
+    *checksum = 0;
+    for (int64_t begin = 0; begin < bytes; begin += device->window_bytes) {
+        int64_t count = check_min(device->window_bytes, bytes - begin);
+        if (!check_download(device, memory + begin, count)) return false;
+        *checksum += window_checksum(device, begin, count);
+    }
+    return true;
+}
+
+bool check_find_change(const check_device *device, const check_view *view, const check_source *source,
+                       const uint8_t *memory, int64_t *offset) {
+    _Alignas(float) uint8_t expected[CHECK_PIECE * sizeof(float)];
+    int64_t size = view->element_bytes;
+    for (*offset = 0; *offset < view->length;) {
+        int64_t count = check_min(CHECK_PIECE, view->length - *offset);
+        render(view, source, *offset, *offset + count, expected);
+        if (!check_download(device, memory + *offset * size, count * size)) return false;
+        for (int64_t i = 0; i < count; i++, ++*offset)
+            if (memcmp(expected + i * size, device->window + i * size, size) != 0) return true;
+    }
+    return true;
+}
+
+int64_t check_poisoned_bytes(const uint8_t *host, int64_t bytes) {
+    /* All bytes are equal if each equals the next, which memcmp finds quickly. */
+    if (bytes == 0 || (host[0] == CHECK_POISON && memcmp(host, host + 1, bytes - 1) == 0)) return bytes;
+    int64_t count = 0;
+    while (host[count] == CHECK_POISON) count++;
+    return count;
+}
+
+check_result check_fill_random(cvk_context *context, const cvk_problem *problem, check_tensor tensor, uint64_t seed,
+                               void *memory) {
+    check_result result = {.status = CHECK_OK};
+    check_device device = {.context = context, .result = &result};
+    check_shape shape = check_shape_of(problem);
+    check_source source = check_real_source(&shape, tensor, seed);
+    uint64_t checksum;
+    if (!check_view_nests(&shape.views[tensor]))
+        check_fail(&result, "cannot fill a tensor whose axes overlap or interleave");
+    else if (check_open_window(&device, check_view_bytes(&shape.views[tensor])))
+        check_upload(&device, &shape.views[tensor], &source, memory, &checksum);
+    free(device.window);
+    return result;
+}

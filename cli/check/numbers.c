@@ -1,0 +1,89 @@
+#include "check/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "convkit.h"
+
+static const check_format formats[] = {
+    [CVK_F32] = {.bytes = 4, .digits = 24, .max_exponent = 127},
+    [CVK_F16] = {.bytes = 2, .digits = 11, .max_exponent = 15},
+    [CVK_BF16] = {.bytes = 2, .digits = 8, .max_exponent = 127},
+};
+
+typedef union {
+    float value;
+    uint32_t bits;
+} single;
+
+typedef union {
+    double value;
+    int64_t bits;
+} twice;
+
+const check_format *check_format_of(int32_t type) { return &formats[type]; }
+
+/* ldexp and ilogb, without the cost of a call for each output. */
+static double power_of_two(int64_t exponent) { return (twice){.bits = (exponent + 1023) << 52}.value; }
+static int64_t exponent_of(double magnitude) { return ((twice){.value = magnitude}.bits >> 52) - 1023; }
+
+/* Between the values of the format that lie around `magnitude`, or from it upwards if it is one of them. */
+static double spacing(const check_format *format, double magnitude) {
+    int64_t exponent = exponent_of(magnitude), lowest = 1 - format->max_exponent;
+    return power_of_two((exponent < lowest ? lowest : exponent) + 1 - format->digits);
+}
+
+/* The least magnitude that rounds to infinity. */
+static double overflow(const check_format *format) {
+    return power_of_two(format->max_exponent + 1) - power_of_two(format->max_exponent - format->digits);
+}
+
+double check_round(int32_t type, double value) {
+    if (fabs(value) >= overflow(&formats[type])) return copysign(INFINITY, value);
+    double step = spacing(&formats[type], fabs(value));
+    return rint(value / step) * step;
+}
+
+double check_rounding_distance(int32_t type, double value, double rounded) {
+    if (isnan(rounded)) return INFINITY;
+    const check_format *format = &formats[type];
+    double magnitude = fabs(rounded), mirrored = value * copysign(1, rounded);
+    if (isinf(rounded)) return fmax(overflow(format) - mirrored, 0);
+    double above = spacing(format, magnitude) / 2;
+    double below = spacing(format, fabs(magnitude - above)) / 2; /* half of `above` at a power of two */
+    double over = mirrored - (magnitude + above), under = (magnitude - below) - mirrored;
+    double distance = over > under ? over : under;
+    return distance > 0 ? distance : 0;
+}
+
+static uint16_t encode_f16(float value) {
+    uint32_t sign = (single){.value = value}.bits >> 16 & 0x8000;
+    return (uint16_t)(sign | (single){.value = fabsf(value) * 0x1p-112F}.bits >> 13);
+}
+
+static float decode_f16(uint32_t element) {
+    uint32_t magnitude = element & 0x7FFF;
+    single scaled = {.value = (single){.bits = magnitude << 13}.value * 0x1p112F};
+    uint32_t not_finite = magnitude >= 0x7C00 ? 0x7F800000 : 0;
+    return (single){.bits = scaled.bits | not_finite | (element & 0x8000) << 16}.value;
+}
+
+void check_encode(int32_t type, const float *values, int64_t count, void *elements) {
+    uint16_t *halves = elements;
+    if (type == CVK_F16)
+        for (int64_t i = 0; i < count; i++) halves[i] = encode_f16(values[i]);
+    else if (type == CVK_BF16)
+        for (int64_t i = 0; i < count; i++) halves[i] = (uint16_t)((single){.value = values[i]}.bits >> 16);
+    else
+        memcpy(elements, values, count * sizeof *values);
+}
+
+void check_decode(int32_t type, const void *elements, int64_t count, float *values) {
+    const uint16_t *halves = elements;
+    if (type == CVK_F16)
+        for (int64_t i = 0; i < count; i++) values[i] = decode_f16(halves[i]);
+    else if (type == CVK_BF16)
+        for (int64_t i = 0; i < count; i++) values[i] = (single){.bits = (uint32_t)halves[i] << 16}.value;
+    else
+        memcpy(values, elements, count * sizeof *values);
+}

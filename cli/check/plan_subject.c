@@ -1,0 +1,33 @@
+#include <stddef.h>
+
+#include "check/check.h"
+
+static cvk_plan_info describe(const cvk_plan *plan) {
+    cvk_plan_info info = {.size = sizeof info};
+    cvk_plan_describe(plan, &info); /* fails only for NULL, which the launch reports */
+    return info;
+}
+
+static const char *launch(void *plan, const check_buffers *buffers) {
+    cvk_args args = {.size = sizeof args,
+                     .a = buffers->x,
+                     .b = buffers->w,
+                     .out = buffers->y,
+                     .workspace = buffers->workspace,
+                     .workspace_bytes = describe(plan).workspace_bytes};
+    return cvk_run(plan, &args) == CVK_OK ? NULL : cvk_last_error();
+}
+
+static const char *pack(void *plan, const void *w, void *packed) {
+    return cvk_pack_filter(plan, w, packed, NULL) == CVK_OK ? NULL : cvk_last_error();
+}
+
+check_subject check_plan_subject(const cvk_plan *plan) {
+    cvk_plan_info info = describe(plan);
+    return (check_subject){.launch = launch,
+                           .prepare_filter = info.packed_filter_bytes ? pack : NULL,
+                           .user = (void *)plan,
+                           .workspace_bytes = info.workspace_bytes,
+                           .packed_filter_bytes = info.packed_filter_bytes,
+                           .uses_matrix_units = info.traits & CVK_USES_MATRIX_UNITS};
+}

@@ -1,0 +1,24 @@
+/* The outputs that are compared one by one with the reference. */
+#ifndef CVK_CHECK_PROBES_H
+#define CVK_CHECK_PROBES_H
+
+#include "check/reference.h"
+
+typedef struct {
+    int64_t offset; /* in y's buffer */
+    check_sum sum;
+} check_probe;
+
+typedef struct {
+    check_probe *items; /* by rising offset, from malloc */
+    int64_t count;
+} check_probes;
+
+/* Whether the reference is cheap enough to run for every output. */
+bool check_is_small(const check_shape *shape);
+
+/* Every output of a small case, or samples of a large one. */
+bool check_make_probes(const check_shape *shape, const check_data *data, uint64_t seed, check_probes *probes,
+                       check_result *result);
+
+#endif

@@ -1,0 +1,20 @@
+/* One number that depends on every output: the sum, modulo 2^64, of each times a random odd weight. An output's weight
+ * is a product with a factor for each axis, so the same number follows from x and w at about the cost of reading them.
+ * For cases of one round. */
+#ifndef CVK_CHECK_PROJECTION_H
+#define CVK_CHECK_PROJECTION_H
+
+#include "check/data.h"
+
+typedef struct {
+    uint64_t keys[AXES];
+    uint64_t expected;
+} check_projection;
+
+bool check_make_projection(const check_shape *shape, const check_data *data, uint64_t seed,
+                           check_projection *projection, check_result *result);
+
+/* The share of a run of outputs, which must be integers. */
+uint64_t check_project_run(const check_projection *projection, const check_walk *run, const float *values);
+
+#endif
