@@ -1,0 +1,15 @@
+/* Random valid problems, biased to the edges of vectors and tiles. */
+#ifndef CVK_TESTS_CHECK_DRAW_H
+#define CVK_TESTS_CHECK_DRAW_H
+
+#include <stdio.h>
+
+#include "convkit.h"
+
+/* The same problem for the same seed, with at most `most_products` products. */
+cvk_problem draw_problem(uint64_t seed, int64_t most_products);
+
+/* One line, for a failure's report. */
+void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem);
+
+#endif

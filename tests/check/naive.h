@@ -1,0 +1,65 @@
+/* A plain 2D convolution on the host, with channels last, in which one fault can be planted. */
+#ifndef CVK_TESTS_CHECK_NAIVE_H
+#define CVK_TESTS_CHECK_NAIVE_H
+
+#include "check/check.h"
+
+typedef enum {
+    NO_FAULT,
+    /* Wrong terms */
+    LAST_CHANNEL_LOST,
+    TAP_LOST,
+    PRODUCT_LOST,
+    FILTER_FLIPPED,
+    PADS_SWAPPED,
+    STRIDES_SWAPPED,
+    WRONG_GROUP,
+    PADDING_FROM_NEXT_ROW,
+    IMAGE_INDEX_OF_16_BITS,
+    /* Lost precision */
+    TF32_OPERANDS,
+    NARROW_ACCUMULATOR,
+    OUTPUT_TRUNCATED,
+    /* A few wrong outputs */
+    ONE_OFF_BY_ONE,
+    ONE_OFF_BY_HALF,
+    TILES_SWAPPED,
+    IMAGES_PAST_65535_SKIPPED,
+    /* Stray reads and writes */
+    WRITE_PAST_OUTPUT,
+    WRITE_BEFORE_OUTPUT,
+    WRITE_IN_GAP,
+    WRITE_PAST_WORKSPACE,
+    WRITE_BEFORE_WORKSPACE,
+    WRITE_PAST_PACKED_FILTER,
+    LAST_ROW_UNWRITTEN,
+    OLD_OUTPUT_TIMES_ZERO,
+    SCRATCH_NOT_CLEARED,
+    CHANNEL_TAIL_TIMES_ZERO,
+    INPUT_MODIFIED,
+    FILTER_MODIFIED,
+    LAUNCH_FAILS
+} naive_fault;
+
+typedef struct {
+    int64_t input, filter, stride, pad, pad_end;
+} naive_axis;
+
+typedef struct {
+    int64_t n, c, k, groups;
+    naive_axis h, w;
+    int64_t gap; /* unused elements after each pixel of y */
+} naive_shape;
+
+typedef struct {
+    naive_shape shape;
+    int32_t type, output_type;
+    naive_fault fault;
+    bool packs_filter;
+    int64_t launches; /* so far */
+} naive_conv;
+
+cvk_problem naive_problem(const naive_conv *conv);
+check_subject naive_subject(naive_conv *conv);
+
+#endif
