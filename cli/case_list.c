@@ -1,0 +1,58 @@
+#include "case_list.h"
+
+#include "readers/reader.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+static bool passes_filters(const options *settings, const conv_case *item) {
+    bool matches = settings->matches.count == 0;
+    for (int i = 0; i < settings->matches.count; i++)
+        matches |= fnmatch(settings->matches.items[i], item->name, FNM_CASEFOLD) == 0;
+    return matches && (!settings->ranks || settings->ranks >> item->shape.rank & 1);
+}
+
+/* Moves the selected cases to the front, and returns their number. */
+static size_t select_cases(const options *settings, conv_case *cases, size_t count) {
+    size_t kept = 0, passed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!passes_filters(settings, &cases[i])) continue;
+        if (!settings->shard_count || passed++ % settings->shard_count == settings->shard - 1) cases[kept++] = cases[i];
+    }
+    return kept;
+}
+
+case_list load_cases(const options *settings) {
+    reader in = {.batch = (int64_t)settings->batch};
+    for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
+    if (reader_is_full(&in)) {
+        in.line = 0;
+        reader_error(&in, "more than the limit of %d cases; split the list", MAX_CASES);
+        in.count = 0;
+    }
+    case_list list = {.settings = settings, .cases = in.cases, .has_bad_input = in.errors > 0};
+    list.variant_count = list.count = select_cases(settings, in.cases, in.count);
+    for (aspect which = 0; which < ASPECT_COUNT; which++)
+        if (settings->aspects[which].count) list.variant_count *= (size_t)settings->aspects[which].count;
+    if (in.count && !list.count) complain("--match, --rank and --shard leave none of the %zu cases", in.count);
+    if (!in.count && !in.errors) complain("the input holds no cases");
+    return list;
+}
+
+void free_cases(case_list *list) { free(list->cases); }
+
+conv_case case_variant(const case_list *list, size_t index) {
+    conv_case item = list->cases[index % list->count];
+    index /= list->count;
+    for (int which = ASPECT_COUNT - 1; which >= 0; which--) {
+        const choice_list *listed = &list->settings->aspects[which];
+        if (!listed->count) continue;
+        item.aspects[which] = listed->items[index % (size_t)listed->count];
+        index /= (size_t)listed->count;
+    }
+    return item;
+}
+
+int exit_status(const case_list *list, bool succeeded) {
+    return list->has_bad_input ? EXIT_USAGE : succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}

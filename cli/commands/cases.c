@@ -1,0 +1,35 @@
+#include "commands/commands.h"
+
+#include "case_list.h"
+#include "output.h"
+
+/* The optional columns come together, if any case has a value for one. */
+static int count_columns(const case_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        conv_case item = case_variant(list, i);
+        for (aspect which = 0; which < ASPECT_COUNT; which++)
+            if (item.aspects[which].given) return COLUMN_COUNT;
+    }
+    return COLUMN_ASPECTS;
+}
+
+static int write_cases(const case_list *list, const char *path) {
+    FILE *out = open_output(path, list->settings);
+    if (!out) return EXIT_USAGE;
+    int columns = count_columns(list);
+    put_case_header(out, columns);
+    fputc('\n', out);
+    for (size_t i = 0; i < list->variant_count && !ferror(out); i++) {
+        conv_case item = case_variant(list, i);
+        put_case(out, &item, columns);
+        fputc('\n', out);
+    }
+    return exit_status(list, close_output(out, path));
+}
+
+int cases_command(const options *settings) {
+    case_list list = load_cases(settings);
+    int status = list.count ? write_cases(&list, settings->output ? settings->output : "-") : exit_status(&list, false);
+    free_cases(&list);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Each command returns the program's exit status. */
+#ifndef CLI_COMMANDS_COMMANDS_H
+#define CLI_COMMANDS_COMMANDS_H
+
+#include "options.h"
+
+int bench_command(const options *settings);
+int verify_command(const options *settings);
+int cases_command(const options *settings);
+int info_command(const options *settings);
+
+#endif

@@ -1,0 +1,79 @@
+#include "commands/commands.h"
+
+#include "run/table.h"
+
+#include <math.h>
+
+typedef struct {
+    size_t counts[STATUS_COUNT];
+    double worst_error; /* NaN until there is one */
+    message worst_place;
+} tally;
+
+typedef struct {
+    table lines;
+    tally ours, peers;
+} verify_view;
+
+static void count_entry(tally *total, const trial *done, const entry *which) {
+    total->counts[which->result.status]++;
+    if (isnan(which->result.error) || which->result.error <= total->worst_error) return;
+    total->worst_error = which->result.error;
+    total->worst_place = (message){""};
+    append(&total->worst_place, "%s, %s, %s", done->item.name, variant_text(done).text,
+           which->is_peer ? which->algorithm : which->kernel);
+}
+
+static void print_line(verify_view *view, const session *run, const trial *done, const contender *which) {
+    const entry *first = &done->entries[which->first];
+    tally line = {.worst_error = NAN};
+    for (size_t i = 0; i < which->count; i++) count_entry(&line, done, first + i);
+    begin_line(&view->lines, run, done, which);
+    if (which->count > 1) {
+        if (!isnan(line.worst_error)) fprintf(run->table, "%5.2f ", line.worst_error);
+        fprintf(run->table, "%zu of %zu kernels ok\n", line.counts[STATUS_OK], which->count);
+        print_stopped_kernels(run->table, done, which);
+    } else if (first->result.status == STATUS_OK) {
+        fprintf(run->table, "%5.2f ok, %s\n", first->result.error, first->kernel);
+    } else {
+        print_outcome(run->table, first);
+    }
+}
+
+static void print_peer_line(const session *run, const entry *which) {
+    fprintf(run->table, "  %s %s ", run->peer_name, which->algorithm);
+    if (which->result.status == STATUS_OK)
+        fprintf(run->table, "ok, error %.2f\n", which->result.error);
+    else
+        print_outcome(run->table, which);
+}
+
+static void show_trial(void *state, const session *run, const trial *done) {
+    verify_view *view = state;
+    for (size_t i = 0; run->table && i < done->contender_count; i++) print_line(view, run, done, &done->contenders[i]);
+    for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
+        count_entry(which->is_peer ? &view->peers : &view->ours, done, which);
+        if (run->table && which->is_peer) print_peer_line(run, which);
+    }
+}
+
+static void print_tally(FILE *out, const char *library, const tally *total) {
+    fprintf(out, "\n%s:", library);
+    for (entry_status status = 0; status < STATUS_COUNT; status++)
+        fprintf(out, "%s %zu %s", status ? "," : "", total->counts[status], status_name(status));
+    fputc('\n', out);
+    if (!isnan(total->worst_error))
+        fprintf(out, "  worst error over its bound: %.3f (%s)\n", total->worst_error, total->worst_place.text);
+}
+
+static void show_summary(void *state, const session *run) {
+    const verify_view *view = state;
+    print_tally(run->notices, "convkit", &view->ours);
+    if (run->peer) print_tally(run->notices, run->peer_name, &view->peers);
+}
+
+int verify_command(const options *settings) {
+    verify_view view = {.lines.headings = "error result", .ours.worst_error = NAN, .peers.worst_error = NAN};
+    return run_session(settings,
+                       &(session_view){.state = &view, .show_trial = show_trial, .show_summary = show_summary});
+}

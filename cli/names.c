@@ -1,0 +1,75 @@
+#include "names.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    aspect which;
+    int32_t value;
+    const char *name;
+    const char *aliases[3];
+} words[] = {
+    {ASPECT_OP, CVK_FORWARD, "forward", {"fwd"}},
+    {ASPECT_TYPE, CVK_F32, "f32", {"fp32", "float32", "float"}},
+    {ASPECT_TYPE, CVK_F16, "f16", {"fp16", "float16", "half"}},
+    {ASPECT_TYPE, CVK_BF16, "bf16", {"bfp16", "bfloat16"}},
+    {ASPECT_LAYOUT, CVK_NHWC, "nhwc", {"nwc", "ndhwc"}},
+    {ASPECT_LAYOUT, CVK_NCHW, "nchw", {"ncw", "ncdhw"}},
+};
+
+const char *aspect_name(aspect which) {
+    static const char *const names[ASPECT_COUNT] = {"op", "type", "layout"};
+    return names[which];
+}
+
+choice uniform_choice(int32_t value) { return (choice){true, {value, value, value}}; }
+
+choice choice_at(aspect which, int index) {
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (words[i].which == which && index-- == 0) return uniform_choice(words[i].value);
+    return (choice){0};
+}
+
+static bool spells(const char *text, size_t length, const char *word) {
+    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
+static bool parse_word(aspect which, const char *text, size_t length, int32_t *value, message *why) {
+    message valid = {""};
+    for (int i = 0; i < COUNT_OF(words); i++) {
+        if (words[i].which != which) continue;
+        bool found = spells(text, length, words[i].name);
+        for (int j = 0; j < COUNT_OF(words[i].aliases); j++) found |= spells(text, length, words[i].aliases[j]);
+        *value = words[i].value;
+        if (found) return true;
+        append(&valid, "%s%s", *valid.text ? ", " : "", words[i].name);
+    }
+    return refuse(why, "unknown %s '%.*s'; valid: %s", aspect_name(which), length < 60 ? (int)length : 60, text,
+                  valid.text);
+}
+
+bool parse_choice(aspect which, const char *text, choice *result, message *why) {
+    const char *separator = which == ASPECT_OP ? "" : "/", *part = text;
+    int32_t values[3];
+    for (int count = 1; count <= 3; count++) {
+        size_t length = strcspn(part, separator);
+        if (!parse_word(which, part, length, &values[count - 1], why)) return false;
+        if (!part[length] && count != 2) {
+            *result = count == 1 ? uniform_choice(values[0]) : (choice){true, {values[0], values[1], values[2]}};
+            return true;
+        }
+        if (!part[length]) break;
+        part += length + 1;
+    }
+    return refuse(why, "%s '%.60s' must be one name, or three as INPUT/FILTER/OUTPUT", aspect_name(which), text);
+}
+
+message choice_text(aspect which, choice value) {
+    message text = {""};
+    bool uniform = value.values[0] == value.values[1] && value.values[0] == value.values[2];
+    for (int tensor = 0; value.given && tensor < (uniform ? 1 : 3); tensor++)
+        for (int i = 0; i < COUNT_OF(words); i++)
+            if (words[i].which == which && words[i].value == value.values[tensor])
+                append(&text, "%s%s", tensor ? "/" : "", words[i].name);
+    return text;
+}

@@ -1,0 +1,223 @@
+#include "options.h"
+
+#include "peers/peers.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_THREADS = 1024, MAX_REPEATS = 10000 };
+
+static char *lower(char *text) {
+    for (char *at = text; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return text;
+}
+
+static bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why) {
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, 10);
+    if (isdigit((unsigned char)*text) && !*end && !errno && *value >= least && *value <= most) return true;
+    return refuse(why, "'%.60s' is not a whole number from %" PRIu64 " to %" PRIu64, text, least, most);
+}
+
+static bool add_word(word_list *list, const char *word, message *why) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], word) == 0) return true;
+    if (list->count == MAX_LIST) return refuse(why, "more than %d values", MAX_LIST);
+    list->items[list->count++] = word;
+    return true;
+}
+
+static bool add_choice(choice_list *list, choice value, message *why) {
+    for (int i = 0; i < list->count; i++)
+        if (memcmp(list->items[i].values, value.values, sizeof value.values) == 0) return true;
+    if (list->count == MAX_LIST) return refuse(why, "more than %d values", MAX_LIST);
+    list->items[list->count++] = value;
+    return true;
+}
+
+static bool set_aspect(options *to, aspect which, const char *text, message *why) {
+    choice value;
+    if (strcasecmp(text, "all") == 0) {
+        for (int i = 0; (value = choice_at(which, i)).given; i++)
+            if (!add_choice(&to->aspects[which], value, why)) return false;
+        return true;
+    }
+    return parse_choice(which, text, &value, why) && add_choice(&to->aspects[which], value, why);
+}
+
+static bool set_op(options *to, char *text, message *why) { return set_aspect(to, ASPECT_OP, text, why); }
+static bool set_type(options *to, char *text, message *why) { return set_aspect(to, ASPECT_TYPE, text, why); }
+static bool set_layout(options *to, char *text, message *why) { return set_aspect(to, ASPECT_LAYOUT, text, why); }
+
+static bool set_algorithm(options *to, char *text, message *why) {
+    lower(text);
+    if (!strcmp(text, "default") || !strcmp(text, "tuned")) return add_word(&to->algorithms, text, why);
+    message valid = {"default, tuned, all"};
+    bool found = false;
+    const char *family;
+    for (int i = 0; (family = cvk_algorithm_name(CVK_FORWARD, i)); i++) {
+        append(&valid, ", %s", family);
+        if (!strcmp(text, "all") || !strcmp(text, family)) found = add_word(&to->algorithms, family, why);
+    }
+    return found || refuse(why, "unknown algorithm '%.60s'; valid: %s", text, valid.text);
+}
+
+static bool set_peer(options *to, char *text, message *why) {
+    to->peer = lower(text);
+    if (!strcmp(text, "none") || peer_kind_named(text)) return true;
+    refuse(why, "unknown peer '%.60s'; valid: ", text);
+    for (int i = 0; peer_kind_at(i); i++) append(why, "%s, ", peer_kind_at(i)->name);
+    append(why, "none");
+    return false;
+}
+
+static bool set_device(options *to, char *text, message *why) {
+    (void)why; /* the library knows the valid names */
+    to->device = lower(text);
+    return true;
+}
+
+static bool set_output(options *to, char *text, message *why) {
+    (void)why;
+    to->output = text;
+    return true;
+}
+
+static bool set_kernel(options *to, char *text, message *why) { return add_word(&to->kernels, lower(text), why); }
+static bool set_match(options *to, char *text, message *why) { return add_word(&to->matches, text, why); }
+static bool set_batch(options *to, char *text, message *why) {
+    return parse_number(text, 1, INT64_MAX, &to->batch, why);
+}
+static bool set_seed(options *to, char *text, message *why) {
+    return parse_number(text, 0, UINT64_MAX, &to->seed, why);
+}
+
+static bool set_threads(options *to, char *text, message *why) {
+    return parse_number(text, 1, MAX_THREADS, &to->threads, why);
+}
+
+static bool set_repeats(options *to, char *text, message *why) {
+    return parse_number(text, 1, MAX_REPEATS, &to->repeats, why);
+}
+
+static bool set_workspace_limit(options *to, char *text, message *why) {
+    to->has_workspace_limit = true;
+    return parse_number(text, 0, UINT64_MAX, &to->workspace_limit, why);
+}
+
+static bool set_rank(options *to, char *text, message *why) {
+    uint64_t rank;
+    if (!parse_number(text, 1, 3, &rank, why)) return false;
+    to->ranks |= 1U << rank;
+    return true;
+}
+
+static bool set_shard(options *to, char *text, message *why) {
+    const char *index = strsep(&text, "/");
+    if (!text) return refuse(why, "'%.60s' is not I/N, such as 1/4", index);
+    return parse_number(text, 1, INT32_MAX, &to->shard_count, why) &&
+           parse_number(index, 1, to->shard_count, &to->shard, why);
+}
+
+enum { FOR_RUNS = FOR_BENCH | FOR_VERIFY, FOR_LISTS = FOR_RUNS | FOR_CASES };
+
+static const struct {
+    const char *name;
+    const char *value; /* for the help; "LIST" also has the text split at commas */
+    unsigned commands;
+    bool (*set)(options *to, char *text, message *why);
+    const char *help;
+} table[] = {
+    {"device", "NAME", FOR_RUNS | FOR_INFO, set_device,
+     "cpu, cpu:portable, cpu:avx2, cpu:avx512, cuda or cuda:N [a GPU if present]"},
+    {"op", "LIST", FOR_LISTS, set_op, "forward or all [the case's own, else forward]"},
+    {"type", "LIST", FOR_LISTS, set_type,
+     "f32, f16, bf16, all or INPUT/FILTER/OUTPUT [the case's own, else GPU f16, CPU f32]"},
+    {"layout", "LIST", FOR_LISTS, set_layout, "nhwc, nchw, all or INPUT/FILTER/OUTPUT [the case's own, else nhwc]"},
+    {"algo", "LIST", FOR_RUNS, set_algorithm,
+     "default, tuned (measures), a family such as direct, or all families [default]"},
+    {"kernel", "LIST", FOR_RUNS, set_kernel,
+     "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
+    {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn or none [bench: the device's usual peer; verify: none]"},
+    {"batch", "N", FOR_LISTS, set_batch, "replace each case's n"},
+    {"rank", "LIST", FOR_LISTS, set_rank, "keep cases with 1, 2 or 3 spatial axes"},
+    {"match", "LIST", FOR_LISTS, set_match, "keep cases whose name matches a glob"},
+    {"shard", "I/N", FOR_LISTS, set_shard, "keep every Nth case, from the Ith (I counts from 1)"},
+    {"threads", "N", FOR_RUNS | FOR_INFO, set_threads, "CPU threads, for the peer too [OpenMP's default]"},
+    {"repeats", "N", FOR_RUNS, set_repeats, "bench: samples for each time [9]; verify: seeds for each check [1]"},
+    {"workspace-limit", "BYTES", FOR_RUNS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
+    {"seed", "N", FOR_RUNS, set_seed, "of the random data [1]"},
+    {"output", "FILE", FOR_LISTS, set_output, "write the rows to a CSV file; - is standard output"},
+};
+
+enum { OUTPUT_OPTION = COUNT_OF(table) - 1, FIRST_CODE = 256 /* above the short options */ };
+
+void print_option_help(unsigned command) {
+    for (int i = 0; i < COUNT_OF(table); i++) {
+        if (!(table[i].commands & command)) continue;
+        message usage = {""};
+        append(&usage, "%s--%s %s", i == OUTPUT_OPTION ? "-o, " : "", table[i].name, table[i].value);
+        printf("  %-24s %s\n", usage.text, table[i].help);
+    }
+    printf("  %-24s %s\n", "-h, --help", "show this help");
+}
+
+static bool set_option(options *to, int index, unsigned command, char *text) {
+    message why;
+    bool is_list = strcmp(table[index].value, "LIST") == 0;
+    bool valid = (table[index].commands & command) || refuse(&why, "%s does not take this option", to->command);
+    while (valid && text) {
+        char *item = is_list ? trim(strsep(&text, ",")) : strsep(&text, "");
+        valid = *item ? table[index].set(to, item, &why) : refuse(&why, "a value is empty");
+    }
+    if (!valid) complain("--%s: %s", table[index].name, why.text);
+    return valid;
+}
+
+static char *quote_command(int argc, char **argv) {
+    char *text = NULL;
+    size_t bytes;
+    FILE *out = must(open_memstream(&text, &bytes));
+    fputs("convkit", out);
+    for (int i = 1; i < argc; i++) {
+        fputc(' ', out);
+        put_shell_word(out, argv[i]);
+    }
+    fclose(out);
+    return must(text);
+}
+
+static bool report_bad_option(int code, const char *word, const char *command) {
+    const char short_option[] = {'-', (char)optopt, '\0'};
+    const bool is_short = optopt && optopt != 'h'; /* then `word` may be another argument */
+    if (code == ':')
+        complain("%s needs a value", word);
+    else
+        complain("unknown option '%s'; see convkit %s --help", is_short ? short_option : word, command);
+    return false;
+}
+
+bool parse_options(int argc, char **argv, unsigned command, options *result) {
+    *result = (options){.command = argv[1], .command_line = quote_command(argc, argv), .seed = DEFAULT_SEED};
+    struct option known[COUNT_OF(table) + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (int i = 0; i < COUNT_OF(table); i++)
+        known[i + 1] = (struct option){table[i].name, required_argument, NULL, FIRST_CODE + i};
+    char **words = argv + 1;
+    for (int code; (code = getopt_long(argc - 1, words, ":ho:", known, NULL)) != -1;) {
+        if (code == ':' || code == '?') return report_bad_option(code, words[optind - 1], result->command);
+        if (code == 'h')
+            result->help = true;
+        else if (!set_option(result, code == 'o' ? OUTPUT_OPTION : code - FIRST_CODE, command, optarg))
+            return false;
+    }
+    result->sources = words + optind;
+    result->source_count = argc - 1 - optind;
+    if (!result->algorithms.count) result->algorithms = (word_list){1, {"default"}};
+    return true;
+}

@@ -1,0 +1,54 @@
+/* The command line. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "names.h"
+
+enum { MAX_LIST = 64, DEFAULT_SEED = 1 };
+
+/* Each option names the commands that take it. */
+enum { FOR_BENCH = 1, FOR_VERIFY = 2, FOR_CASES = 4, FOR_INFO = 8 };
+
+typedef struct {
+    int count;
+    const char *items[MAX_LIST];
+} word_list;
+
+typedef struct {
+    int count;
+    choice items[MAX_LIST];
+} choice_list;
+
+/* A null pointer, an empty list or 0 stands for an option that was not given, except where noted. */
+typedef struct {
+    const char *command;
+    char *command_line; /* as typed, quoted for a shell */
+    char *const *sources;
+    int source_count;
+    bool help;
+
+    const char *device;
+    uint64_t threads;
+    const char *peer; /* a peer's name, or "none" */
+    choice_list aspects[ASPECT_COUNT];
+    word_list algorithms; /* "default", "tuned" and families; never empty */
+    word_list kernels;    /* globs, and "all" */
+
+    uint64_t batch;
+    unsigned ranks; /* a bit for each */
+    word_list matches;
+    uint64_t shard, shard_count;
+
+    uint64_t repeats;
+    uint64_t seed; /* DEFAULT_SEED if not given */
+    bool has_workspace_limit;
+    uint64_t workspace_limit;
+    const char *output;
+} options;
+
+/* argv[1] is the command. The options point into argv, whose lists are split in place. Reports what is wrong. */
+bool parse_options(int argc, char **argv, unsigned command, options *result);
+
+void print_option_help(unsigned command);
+
+#endif

@@ -1,0 +1,46 @@
+#include "output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_a_source(const char *path, const options *settings) {
+    struct stat output, input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode)) return false;
+    for (int i = 0; i < settings->source_count; i++) {
+        const char *source = settings->sources[i];
+        int failed = strcmp(source, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(source, &input);
+        if (!failed && input.st_dev == output.st_dev && input.st_ino == output.st_ino) return true;
+    }
+    return false;
+}
+
+static bool report_write_error(const char *path) {
+    complain("cannot write %s: %s", strcmp(path, "-") == 0 ? "standard output" : path, strerror(errno));
+    return false;
+}
+
+FILE *open_output(const char *path, const options *settings) {
+    if (strcmp(path, "-") == 0) return stdout;
+    if (is_a_source(path, settings)) {
+        complain("-o %s would overwrite a case file that is being read; choose another name", path);
+        return NULL;
+    }
+    FILE *file = fopen(path, "w");
+    if (!file) report_write_error(path);
+    return file;
+}
+
+bool flush_output(FILE *file, const char *path) {
+    if (fflush(file) == 0 && !ferror(file)) return true;
+    report_write_error(path);
+    clearerr(file); /* one report is enough */
+    return false;
+}
+
+bool close_output(FILE *file, const char *path) {
+    bool written = flush_output(file, path);
+    if (file != stdout && fclose(file) != 0 && written) return report_write_error(path);
+    return written;
+}

@@ -1,0 +1,148 @@
+/* From the text of a case's columns to a valid case. Whether a shape makes sense is for the library to say. */
+#include "readers/reader.h"
+
+#include "csv.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_RANK = 3 };
+
+static bool same_letters(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, " _-");
+        b += strspn(b, " _-");
+        if (tolower((unsigned char)*a) != *b) return false;
+        if (!*a) return true;
+    }
+}
+
+column find_column(const char *name) {
+    column which = COLUMN_NAME;
+    while (which < COLUMN_COUNT && !same_letters(name, column_name(which))) which++;
+    return which;
+}
+
+bool column_is_required(column which) { return which >= COLUMN_N && which <= COLUMN_FILTER && which != COLUMN_GROUPS; }
+
+static bool is_empty(const char *text) { return !text || !*text; }
+
+/* Past a fraction of zeros, which data frames add to a column with gaps. Three zeros could be a thousand. */
+static const char *skip_zero_fraction(const char *text) {
+    size_t zeros = *text == '.' || *text == ',' ? strspn(text + 1, "0") : 0;
+    return zeros == 1 || zeros == 2 ? text + 1 + zeros : text;
+}
+
+/* Reads numbers joined by x, and keeps the first MAX_RANK. Returns how many there are, or 0 with the reason. */
+static int parse_numbers(const char *text, column which, int64_t values[MAX_RANK], message *why) {
+    static const char times[] = "\xc3\x97";
+    const char *name = column_name(which), *at = text;
+    bool per_axis = which >= COLUMN_INPUT;
+    for (int count = 1;; count++) {
+        char *end;
+        errno = 0;
+        int64_t value = strtoll(at, &end, 10);
+        if (errno == ERANGE) return refuse(why, "%s: the number in '%.60s' is out of range", name, text);
+        if (end == at && count > 1) return refuse(why, "%s: '%.60s' is malformed: no number after an x", name, text);
+        if (end == at) break;
+        if (count <= MAX_RANK) values[count - 1] = value;
+        at = skip_zero_fraction(end);
+        at += strspn(at, " ");
+        if (!*at) return count;
+        size_t joint = tolower((unsigned char)*at) == 'x' ? 1 : strncmp(at, times, 2) == 0 ? 2 : 0;
+        if (!per_axis || !joint) break;
+        at += joint;
+    }
+    return refuse(why, "%s: '%.60s' is not a whole number in plain digits%s", name, text,
+                  per_axis ? ", or one for each axis as in 3x3" : "");
+}
+
+/* The library reads 0 as the default here, but in a file it is a mistake, such as another tool's way to count. */
+static bool starts_at_one(column which, const int64_t *values, int count, message *why) {
+    if (which != COLUMN_GROUPS && which != COLUMN_STRIDE && which != COLUMN_DILATION) return true;
+    for (int axis = 0; axis < count; axis++) {
+        if (values[axis] >= 1) continue;
+        refuse(why, "%s is %" PRId64, column_name(which), values[axis]);
+        if (count > 1) append(why, " on axis %d of %d", axis + 1, count);
+        append(why, ", but must be at least 1%s", which == COLUMN_DILATION ? ": it starts at 1, for no gaps" : "");
+        return false;
+    }
+    return true;
+}
+
+/* Leaves `values` as they are if an optional column is empty. The input's column sets the rank. */
+static bool parse_column(const case_fields *fields, column which, int64_t *values, int64_t *rank, message *why) {
+    const char *name = column_name(which);
+    if (is_empty(fields->text[which])) return !column_is_required(which) || refuse(why, "%s is missing", name);
+    int64_t numbers[MAX_RANK] = {0};
+    int count = parse_numbers(fields->text[which], which, numbers, why);
+    if (!count) return false;
+    if (which == COLUMN_INPUT) {
+        if (count > MAX_RANK) return refuse(why, "input has %d axes, but 1 to %d are supported", count, MAX_RANK);
+        *rank = count;
+    }
+    if (count != 1 && count != *rank)
+        return refuse(why, "%s has %d %s but input has %" PRId64 " %s", name, count,
+                      which == COLUMN_FILTER ? "axes" : "values", *rank, *rank == 1 ? "axis" : "axes");
+    for (int axis = 0; axis < (which < COLUMN_INPUT ? 1 : *rank); axis++) values[axis] = numbers[count > 1 ? axis : 0];
+    return starts_at_one(which, numbers, count, why);
+}
+
+static bool parse_shape(const case_fields *fields, cvk_problem *shape, message *why) {
+    *shape = (cvk_problem){.size = sizeof *shape, .groups = 1, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
+    for (column which = COLUMN_N; which < COLUMN_ASPECTS; which++) {
+        if (which == COLUMN_PAD_END) memcpy(shape->pad_end, shape->pad_begin, sizeof shape->pad_end);
+        if (!parse_column(fields, which, shape_values(shape, which), &shape->rank, why)) return false;
+    }
+    return true;
+}
+
+static bool parse_aspects(const case_fields *fields, conv_case *item, message *why) {
+    for (aspect which = 0; which < ASPECT_COUNT; which++) {
+        const char *text = fields->text[COLUMN_ASPECTS + which];
+        if (!is_empty(text) && !parse_choice(which, text, &item->aspects[which], why)) return false;
+    }
+    return true;
+}
+
+static bool validate(const conv_case *item, const char *prefix, message *why) {
+    cvk_problem problem = case_problem(item);
+    int64_t output[MAX_RANK];
+    if (cvk_output_shape(&problem, output) == CVK_OK) return true;
+    static const char field[] = "pad_begin"; /* which a case file calls pad */
+    const char *cause = cvk_last_error();
+    if (strncmp(cause, field, strlen(field)) == 0) return refuse(why, "%spad%s", prefix, cause + strlen(field));
+    return refuse(why, "%s%s", prefix, cause);
+}
+
+static bool set_name(conv_case *item, const char *text, message *why) {
+    if (is_empty(text)) {
+        snprintf(item->name, sizeof item->name, "%.*s", MAX_NAME_BYTES, case_shape_name(item).text);
+        return true;
+    }
+    if (mbstowcs(NULL, text, 0) == (size_t)-1) return refuse(why, "name is not UTF-8 text; save the file as UTF-8");
+    char *shown = printable(csv_unguard(text));
+    int bytes = snprintf(item->name, sizeof item->name, "%s", shown);
+    free(shown);
+    return bytes <= MAX_NAME_BYTES || refuse(why, "name has %d bytes; the limit is %d", bytes, MAX_NAME_BYTES);
+}
+
+void add_case(reader *in, const case_fields *fields) {
+    conv_case item = {0};
+    message why;
+    bool valid =
+        parse_shape(fields, &item.shape, &why) && parse_aspects(fields, &item, &why) && validate(&item, "", &why);
+    if (valid && in->batch) {
+        item.shape.n = in->batch;
+        valid = validate(&item, "with --batch, ", &why);
+    }
+    if (!valid || !set_name(&item, fields->text[COLUMN_NAME], &why)) {
+        reader_error(in, "%s", why.text);
+        return;
+    }
+    in->cases = grow(in->cases, in->count, sizeof item);
+    in->cases[in->count++] = item;
+}

@@ -1,0 +1,42 @@
+/* What the readers of case formats share. A reader turns its format into the text of a case's columns. */
+#ifndef CLI_READERS_READER_H
+#define CLI_READERS_READER_H
+
+#include "case.h"
+
+enum { MAX_CASES = 100000, MAX_FILE_MIB = 64 };
+
+typedef struct {
+    int64_t batch; /* replaces each case's n; 0 keeps it */
+    conv_case *cases;
+    size_t count;
+    size_t errors;
+    const char *source; /* for messages: what is being read, */
+    int64_t line;       /* and where in it; 0 is nowhere in particular */
+} reader;
+
+/* The text in each column; NULL or empty where the format has none. */
+typedef struct {
+    const char *text[COLUMN_COUNT];
+} case_fields;
+
+/* The column of that name, whatever its letter case and word breaks; COLUMN_COUNT if there is none. */
+column find_column(const char *name);
+bool column_is_required(column which);
+
+/* Keeps the case if it is valid, and reports it if not. */
+void add_case(reader *in, const case_fields *fields);
+
+void reader_error(reader *in, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether the limit on cases has been passed, and reading should stop. */
+bool reader_is_full(const reader *in);
+
+/* Reads a file, standard input for "-", or a case written out in the argument. */
+void read_source(reader *in, const char *argument);
+
+/* The formats. */
+void read_native(reader *in, const char *text);
+void read_inline(reader *in, const char *text);
+
+#endif

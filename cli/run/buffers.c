@@ -1,0 +1,62 @@
+#include "run/buffers.h"
+
+#include "check/check.h"
+
+#include <stdlib.h>
+
+bool buffers_allocate(buffer_sets *buffers, uint64_t bytes, void **memory, message *why) {
+    if (cvk_alloc(buffers->context, bytes, memory) != CVK_OK) return refuse(why, "%s", cvk_last_error());
+    buffers->allocations = grow(buffers->allocations, buffers->allocation_count, sizeof *buffers->allocations);
+    buffers->allocations[buffers->allocation_count++] = *memory;
+    return true;
+}
+
+/* A CPU's allocator promises more than there is, and the system ends the process that takes it at its word. */
+static bool fits(const session *run, const trial *work, int32_t sets, message *why) {
+    const double gibibyte = 1 << 30, available = (double)run->device.info.memory_bytes;
+    double needed = 0;
+    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
+        needed += (double)check_tensor_bytes(&work->problem, tensor) * (sets + 1); /* the checker has a set too */
+    return needed <= available ||
+           refuse(why, "checking and timing need %.1f GiB of memory, and the device has %.1f GiB", needed / gibibyte,
+                  available / gibibyte);
+}
+
+/* Allocates the tensor in every set, and gives the inputs of all sets the same data. */
+static bool add_tensor(const session *run, const trial *work, check_tensor tensor, buffer_sets *buffers, message *why) {
+    uint64_t bytes = check_tensor_bytes(&work->problem, tensor);
+    const void *first = NULL;
+    for (peer_buffers *set = buffers->sets; set < buffers->sets + buffers->count; set++) {
+        void *memory;
+        if (!buffers_allocate(buffers, bytes, &memory, why)) return false;
+        if (tensor == CHECK_Y) {
+            set->y = memory;
+            continue;
+        }
+        *(tensor == CHECK_X ? &set->x : &set->w) = memory;
+        if (first) {
+            if (cvk_copy(buffers->context, memory, first, bytes, NULL) != CVK_OK)
+                return refuse(why, "%s", cvk_last_error());
+            continue;
+        }
+        check_result filled = check_fill_random(buffers->context, &work->problem, tensor, run->settings->seed, memory);
+        if (filled.status != CHECK_OK) return refuse(why, "%s", filled.note);
+        first = memory;
+    }
+    return true;
+}
+
+bool buffers_create(const session *run, const trial *work, buffer_sets *buffers, message *why) {
+    *buffers = (buffer_sets){.context = run->device.context, .count = run->is_timed ? work->roofline.buffer_sets : 1};
+    if (!fits(run, work, buffers->count, why)) return false;
+    buffers->sets = must(calloc((size_t)buffers->count, sizeof *buffers->sets));
+    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
+        if (!add_tensor(run, work, tensor, buffers, why)) return false;
+    return cvk_wait(buffers->context, NULL) == CVK_OK || refuse(why, "%s", cvk_last_error());
+}
+
+void buffers_free(buffer_sets *buffers) {
+    for (size_t i = 0; i < buffers->allocation_count; i++) cvk_free(buffers->context, buffers->allocations[i]);
+    free(buffers->allocations);
+    free(buffers->sets);
+}

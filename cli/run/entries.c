@@ -1,0 +1,119 @@
+/* Turns the options into the entries of a trial. */
+#include "run/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *status_name(entry_status status) {
+    static const char *const names[STATUS_COUNT] = {"ok", "unsupported", "wrong", "failed"};
+    return names[status];
+}
+
+bool is_fault(entry_status status) { return status == STATUS_WRONG || status == STATUS_FAILED; }
+
+bool is_tuned(const char *algorithm) { return strcmp(algorithm, "tuned") == 0; }
+
+bool entry_is_live(const entry *which) { return which->result.status == STATUS_OK && !which->twin; }
+
+void entry_fail(entry *which, entry_status status, const char *note) {
+    which->result.status = status;
+    refuse(&which->result.note, "%s", note);
+}
+
+void trial_fail(trial *work, const char *note) {
+    for (size_t i = 0; i < work->entry_count; i++)
+        if (entry_is_live(&work->entries[i])) entry_fail(&work->entries[i], STATUS_FAILED, note);
+}
+
+const entry *trial_rival(const trial *work, const char *algorithm) {
+    for (size_t i = 0; i < work->entry_count; i++)
+        if (work->entries[i].is_peer && is_tuned(work->entries[i].algorithm) == is_tuned(algorithm))
+            return &work->entries[i];
+    return NULL;
+}
+
+static entry *add_entry(trial *work, const char *algorithm) {
+    work->entries = grow(work->entries, work->entry_count, sizeof *work->entries);
+    work->entries[work->entry_count] = (entry){.algorithm = algorithm, .result.error = NAN};
+    return &work->entries[work->entry_count++];
+}
+
+static cvk_plan_options plan_request(const session *run, const char *algorithm) {
+    const options *settings = run->settings;
+    cvk_plan_options request = {.size = sizeof request, .workspace_limit = settings->workspace_limit};
+    if (settings->has_workspace_limit && !settings->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
+    /* On a CPU both sides pack the filter beforehand, outside the workspace limit. On a GPU neither does. */
+    if (run->is_timed && !run->device.info.is_gpu) request.flags |= CVK_PACKED_FILTER;
+    if (is_tuned(algorithm))
+        request.flags |= CVK_MEASURE;
+    else if (strcmp(algorithm, "default") != 0)
+        request.algorithm = algorithm;
+    return request;
+}
+
+typedef struct {
+    trial *work;
+    const contender *owner;
+    cvk_plan_options request;
+} listing;
+
+/* The first plan of each kernel is its best by estimate. A tuned entry measures among the kernel's plans instead. */
+static void add_listed_kernel(void *user, const cvk_plan_info *info) {
+    const listing *list = user;
+    for (size_t i = list->owner->first; i < list->work->entry_count; i++)
+        if (strcmp(list->work->entries[i].listed_kernel, info->kernel) == 0) return;
+    entry *added = add_entry(list->work, list->owner->algorithm);
+    added->request = list->request;
+    added->request.kernel = added->listed_kernel = must(strdup(info->kernel));
+    if (!is_tuned(added->algorithm)) added->request.recipe = added->listed_recipe = must(strdup(info->recipe));
+}
+
+static void add_contender(const session *run, trial *work, const char *algorithm, const char *kernel) {
+    work->contenders = grow(work->contenders, work->contender_count, sizeof *work->contenders);
+    contender *added = &work->contenders[work->contender_count++];
+    *added = (contender){.algorithm = algorithm, .kernel = kernel, .first = work->entry_count};
+    listing list = {work, added, plan_request(run, algorithm)};
+    if (kernel && strcmp(kernel, "all") == 0)
+        cvk_list_plans(run->device.context, &work->problem, &list.request, add_listed_kernel, &list);
+    else
+        list.request.kernel = kernel;
+    /* If the listing came to nothing, planning this entry will say why. */
+    if (work->entry_count == added->first) add_entry(work, algorithm)->request = list.request;
+    added->count = work->entry_count - added->first;
+}
+
+static conv_case with_defaults(conv_case item, bool is_gpu) {
+    const int32_t defaults[ASPECT_COUNT] = {CVK_FORWARD, is_gpu ? CVK_F16 : CVK_F32, CVK_NHWC};
+    for (aspect which = 0; which < ASPECT_COUNT; which++)
+        if (!item.aspects[which].given) item.aspects[which] = uniform_choice(defaults[which]);
+    return item;
+}
+
+trial *trial_create(const session *run, size_t index) {
+    const word_list *algorithms = &run->settings->algorithms, *kernels = &run->settings->kernels;
+    trial *work = must(calloc(1, sizeof *work));
+    work->item = with_defaults(case_variant(&run->cases, index), run->device.info.is_gpu);
+    work->problem = case_problem(&work->item);
+    for (int i = 0; i < algorithms->count; i++) {
+        if (!kernels->count) add_contender(run, work, algorithms->items[i], NULL);
+        for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms->items[i], kernels->items[j]);
+    }
+    /* A peer has none of our families: they all meet its first pick, in a row that says so. */
+    for (int i = 0; run->peer && i < algorithms->count; i++)
+        if (!trial_rival(work, algorithms->items[i]))
+            add_entry(work, is_tuned(algorithms->items[i]) ? "tuned" : "default")->is_peer = true;
+    return work;
+}
+
+void trial_destroy(trial *work) {
+    for (size_t i = 0; i < work->entry_count; i++) {
+        if (work->entries[i].plan) cvk_plan_destroy(work->entries[i].plan);
+        free(work->entries[i].listed_kernel);
+        free(work->entries[i].listed_recipe);
+    }
+    if (work->search) peer_search_destroy(work->search);
+    free(work->entries);
+    free(work->contenders);
+    free(work);
+}

@@ -1,0 +1,70 @@
+#include "run/stages.h"
+
+#include <string.h>
+#include <time.h>
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void fail_planning(entry *which, cvk_status status, const char *note) {
+    entry_fail(which, status == CVK_UNSUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAILED, note);
+}
+
+static void plan_convkit(const session *run, const trial *work, entry *which) {
+    cvk_plan_info info = {.size = sizeof info};
+    double start = now();
+    cvk_status status = cvk_plan_create(run->device.context, &work->problem, &which->request, &which->plan);
+    which->plan_seconds = now() - start;
+    if (status == CVK_OK) status = cvk_plan_describe(which->plan, &info);
+    if (status != CVK_OK) {
+        fail_planning(which, status, cvk_last_error());
+        return;
+    }
+    which->kernel = info.kernel;
+    which->recipe = info.recipe;
+    which->workspace_bytes = info.workspace_bytes;
+    which->packed_filter_bytes = info.packed_filter_bytes;
+}
+
+static void plan_peer(const session *run, trial *work, const buffer_sets *buffers, entry *which) {
+    const options *settings = run->settings;
+    const peer_request request = {.problem = &work->problem,
+                                  .workspace_limit = settings->workspace_limit,
+                                  .no_workspace = settings->has_workspace_limit && !settings->workspace_limit,
+                                  .buffer_sets = buffers->count,
+                                  .buffers = buffers->sets};
+    double start = now();
+    cvk_status status = work->search ? CVK_OK : peer_search_create(run->peer, &request, &work->search);
+    if (status == CVK_OK)
+        status =
+            peer_choose(work->search, is_tuned(which->algorithm) ? PEER_FASTEST : PEER_FIRST_PICK, &which->peer_plan);
+    which->plan_seconds = now() - start;
+    if (status != CVK_OK) {
+        fail_planning(which, status, peer_last_error());
+        return;
+    }
+    which->recipe = which->peer_plan->recipe;
+    which->workspace_bytes = which->peer_plan->workspace_bytes;
+    which->packed_filter_bytes = which->peer_plan->packed_filter_bytes;
+}
+
+static const entry *find_twin(const trial *work, const entry *which) {
+    for (const entry *earlier = work->entries; earlier < which; earlier++)
+        if (earlier->recipe && earlier->peer_plan == which->peer_plan && strcmp(earlier->recipe, which->recipe) == 0)
+            return earlier;
+    return NULL;
+}
+
+void plan_entries(const session *run, trial *work, const buffer_sets *buffers) {
+    for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
+        if (!entry_is_live(which)) continue;
+        if (which->is_peer)
+            plan_peer(run, work, buffers, which);
+        else
+            plan_convkit(run, work, which);
+        if (which->recipe) which->twin = find_twin(work, which);
+    }
+}

@@ -1,0 +1,10 @@
+/* The results file, which docs/cli.md describes. */
+#ifndef CLI_RUN_RESULTS_H
+#define CLI_RUN_RESULTS_H
+
+#include "run/trial.h"
+
+void put_results_header(FILE *out, const session *run);
+void put_result_rows(FILE *out, const session *run, const trial *done);
+
+#endif

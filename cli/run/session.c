@@ -1,0 +1,105 @@
+#include "run/session.h"
+
+#include "output.h"
+#include "run/precompile.h"
+#include "run/results.h"
+#include "run/table.h"
+#include "version.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns an exit status. Only a peer that was asked for by name has to be there. */
+static int open_peer(session *run) {
+    const char *named = run->settings->peer;
+    if (named ? strcmp(named, "none") == 0 : !run->is_timed) return EXIT_SUCCESS;
+    const peer_kind *kind = named ? peer_kind_named(named) : peer_usual_kind(run->device.info.is_gpu);
+    peer_library *peer;
+    cvk_status status = peer_open(kind, run->device.context, &peer);
+    if (status == CVK_OK) {
+        run->peer = peer;
+        run->peer_name = kind->name;
+        peer_version(kind, &run->peer_version);
+        return EXIT_SUCCESS;
+    }
+    complain("%s: %s", named ? "--peer" : "running without a peer", peer_last_error());
+    return !named ? EXIT_SUCCESS : status == CVK_INVALID ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static void print_heading(const session *run) {
+    const cvk_context_info *info = &run->device.info;
+    fprintf(run->notices, "convkit %s on %s (%s)", version_text().text, info->device, device_text(&run->device).text);
+    if (run->peer) fprintf(run->notices, ", beside %s %s", run->peer_name, run->peer_version);
+    fputc('\n', run->notices);
+    if (*info->note) {
+        fputs("No GPU is used: ", run->notices);
+        put_printable(run->notices, info->note);
+        fputc('\n', run->notices);
+    }
+    fflush(run->notices);
+}
+
+typedef struct {
+    size_t passes; /* convkit's own */
+    size_t faults;
+} tally;
+
+static void count_outcomes(const trial *done, tally *total) {
+    for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
+        total->passes += which->result.status == STATUS_OK && !which->is_peer;
+        total->faults += is_fault(which->result.status);
+    }
+}
+
+/* A results file that cannot be written stops the run: what follows would be lost too. */
+static bool run_trials(const session *run, const session_view *view, FILE *results) {
+    const char *path = run->settings->output;
+    print_heading(run);
+    if (results) put_results_header(results, run);
+    if (results && !flush_output(results, path)) return false;
+    precompile_session(run);
+    tally total = {0};
+    for (size_t i = 0; i < run->cases.variant_count; i++) {
+        trial *work = trial_create(run, i);
+        show_progress("[%zu/%zu] %s", i + 1, run->cases.variant_count, work->item.name);
+        trial_run(run, work);
+        clear_progress();
+        if (results) put_result_rows(results, run, work);
+        bool written = !results || flush_output(results, path);
+        view->show_trial(view->state, run, work);
+        print_faults(run, work);
+        count_outcomes(work, &total);
+        trial_destroy(work);
+        if (!written || !flush_output(stdout, "-")) return false;
+    }
+    view->show_summary(view->state, run);
+    fflush(run->notices);
+    if (!total.passes && !total.faults) complain("nothing ran: convkit supports no case with these options");
+    return total.passes && !total.faults;
+}
+
+/* The results file is opened last, so that a run that cannot start leaves an older one intact. */
+static int run_on_device(session *run, const session_view *view) {
+    const char *path = run->settings->output;
+    int status = open_peer(run);
+    if (status != EXIT_SUCCESS) return status;
+    FILE *results = path ? open_output(path, run->settings) : NULL;
+    if (path && !results) return EXIT_USAGE;
+    run->table = results == stdout ? NULL : stdout;
+    run->notices = results == stdout ? stderr : stdout;
+    bool succeeded = run_trials(run, view, results);
+    if (results && !close_output(results, path)) succeeded = false;
+    return exit_status(&run->cases, succeeded);
+}
+
+int run_session(const options *settings, const session_view *view) {
+    session run = {.settings = settings, .is_timed = view->is_timed, .cases = load_cases(settings)};
+    int status = run.cases.count ? open_chosen_device(settings, &run.device) : exit_status(&run.cases, false);
+    if (run.cases.count && status == EXIT_SUCCESS) {
+        status = run_on_device(&run, view);
+        if (run.peer) peer_close(run.peer);
+        cvk_context_destroy(run.device.context);
+    }
+    free_cases(&run.cases);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* The stages of trial_run. Each takes the live entries, and records in an entry what stopped it. */
+#ifndef CLI_RUN_STAGES_H
+#define CLI_RUN_STAGES_H
+
+#include "run/buffers.h"
+
+void plan_entries(const session *run, trial *work, const buffer_sets *buffers);
+void time_entries(const session *run, trial *work, buffer_sets *buffers);
+
+#endif

@@ -1,0 +1,137 @@
+#include "run/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+/* Longer names and shapes are shown whole, and push their own line's columns out. */
+enum { MAX_COLUMN_WIDTH = 32 };
+
+static const char shape_heading[] = "n c>k input filter";
+
+message variant_text(const trial *work) {
+    message text = {""};
+    for (aspect which = 0; which < ASPECT_COUNT; which++)
+        append(&text, "%s%s", which ? " " : "", choice_text(which, work->item.aspects[which]).text);
+    return text;
+}
+
+message contender_text(const contender *which) {
+    message text = {""};
+    append(&text, "%s", which->algorithm);
+    if (which->kernel) {
+        char *shown = printable(which->kernel);
+        append(&text, ":%s", shown);
+        free(shown);
+    }
+    return text;
+}
+
+/* Such as "64 3>64 224x224 7x7/2": what sets the cost, in little room. */
+static message shape_text(const conv_case *item) {
+    const cvk_problem *shape = &item->shape;
+    message text = {""};
+    append(&text, "%" PRId64 " %" PRId64 ">%" PRId64, shape->n, shape->c, shape->k);
+    if (shape->groups > 1) append(&text, "g%" PRId64, shape->groups);
+    append(&text, " %s %s", case_field(item, COLUMN_INPUT).text, case_field(item, COLUMN_FILTER).text);
+    message stride = short_axes_text(shape->stride, shape->rank);
+    if (strcmp(stride.text, "1") != 0) append(&text, "/%s", stride.text);
+    return text;
+}
+
+static int screen_width(const char *text) {
+    wchar_t wide[sizeof(message)];
+    size_t count = mbstowcs(wide, text, COUNT_OF(wide));
+    return count == (size_t)-1 || wcswidth(wide, count) < 0 ? (int)strlen(text) : wcswidth(wide, count);
+}
+
+static void widen(int *width, const char *text) {
+    int needed = screen_width(text);
+    if (needed > *width && needed <= MAX_COLUMN_WIDTH) *width = needed;
+}
+
+static void measure(table *state, const session *run, const trial *work) {
+    widen(&state->name_width, "case");
+    widen(&state->shape_width, shape_heading);
+    for (size_t i = 0; i < run->cases.count; i++) {
+        widen(&state->name_width, run->cases.cases[i].name);
+        widen(&state->shape_width, shape_text(&run->cases.cases[i]).text);
+    }
+    for (size_t i = 0; work->contender_count > 1 && i < work->contender_count; i++)
+        widen(&state->label_width, contender_text(&work->contenders[i]).text);
+}
+
+static void print_cell(FILE *out, const char *text, int width) {
+    int spare = width - screen_width(text);
+    fprintf(out, "%s%*s ", text, spare > 0 ? spare : 0, "");
+}
+
+static void print_cells(const table *state, FILE *out, const char *name, const char *shape, const char *label) {
+    print_cell(out, name, state->name_width + 1);
+    print_cell(out, shape, state->shape_width);
+    if (label) print_cell(out, label, state->label_width);
+}
+
+void begin_line(table *state, const session *run, const trial *work, const contender *which) {
+    const bool labelled = work->contender_count > 1;
+    const message section = variant_text(work), label = contender_text(which);
+    if (!state->name_width) measure(state, run, work);
+    if (strcmp(section.text, state->section.text) != 0) {
+        state->section = section;
+        fprintf(run->table, "\n%s%s%s\n", section.text, labelled ? "" : " ", labelled ? "" : label.text);
+        print_cells(state, run->table, "case", shape_heading, labelled ? "algo" : NULL);
+        fprintf(run->table, "%s\n", state->headings);
+    }
+    print_cells(state, run->table, work->item.name, shape_text(&work->item).text, labelled ? label.text : NULL);
+}
+
+void print_outcome(FILE *out, const entry *which) {
+    fprintf(out, "%s: ", status_name(which->result.status));
+    put_printable(out, which->result.note.text);
+    fputc('\n', out);
+}
+
+void print_stopped_kernels(FILE *out, const trial *work, const contender *which) {
+    for (size_t i = 0; which->count > 1 && i < which->count; i++) {
+        const entry *kernel = &work->entries[which->first + i];
+        if (kernel->result.status == STATUS_OK) continue;
+        fprintf(out, "  %s ", kernel->listed_kernel);
+        print_outcome(out, kernel);
+    }
+}
+
+static void print_flag(const char *name, const char *value) {
+    fprintf(stderr, " --%s ", name);
+    put_shell_word(stderr, value);
+}
+
+/* Tuning may choose differently next time, so the command names the kernel that it chose. */
+static void print_repeat_command(const session *run, const trial *work, const entry *which) {
+    const options *settings = run->settings;
+    const char *kernel = which->kernel ? which->kernel : which->request.kernel;
+    fprintf(stderr, "  repeat with: convkit %s %s", run->is_timed ? "bench" : "verify",
+            case_argument(&work->item).text);
+    print_flag("device", run->device.info.device);
+    for (aspect i = 0; i < ASPECT_COUNT; i++) print_flag(aspect_name(i), choice_text(i, work->item.aspects[i]).text);
+    print_flag("algo", which->algorithm);
+    if (kernel) print_flag("kernel", kernel);
+    print_flag("peer", which->is_peer ? run->peer_name : "none");
+    if (settings->has_workspace_limit) fprintf(stderr, " --workspace-limit %" PRIu64, settings->workspace_limit);
+    if (settings->repeats) fprintf(stderr, " --repeats %" PRIu64, settings->repeats);
+    if (!run->device.info.is_gpu) fprintf(stderr, " --threads %d", run->device.info.threads);
+    fprintf(stderr, " --seed %" PRIu64 "\n", settings->seed);
+}
+
+void print_faults(const session *run, const trial *work) {
+    enum { MAX_REPORTS = 3 }; /* one lost device fails every kernel; the table and the results file list them all */
+    int reports = 0;
+    fflush(stdout);
+    for (const entry *which = work->entries; which < work->entries + work->entry_count; which++) {
+        if (!is_fault(which->result.status) || which->twin || reports++ >= MAX_REPORTS) continue;
+        complain("%s: %s %s %s: %s", work->item.name, which->is_peer ? run->peer_name : "convkit", which->algorithm,
+                 status_name(which->result.status), which->result.note.text);
+        if (which->recipe) fprintf(stderr, "  recipe: %s\n", which->recipe);
+        print_repeat_command(run, work, which);
+    }
+}

@@ -1,0 +1,31 @@
+/* What the tables of bench and verify have in common. */
+#ifndef CLI_RUN_TABLE_H
+#define CLI_RUN_TABLE_H
+
+#include "run/trial.h"
+
+typedef struct {
+    const char *headings; /* of the command's own columns */
+    int name_width, shape_width, label_width;
+    message section; /* the op, type and layout of the lines above */
+} table;
+
+/* Such as "forward f16 nhwc". */
+message variant_text(const trial *work);
+
+/* The algorithm, with the value of --kernel if there is one. */
+message contender_text(const contender *which);
+
+/* Writes the columns that name the case, after a heading if the op, type or layout has changed. */
+void begin_line(table *state, const session *run, const trial *work, const contender *which);
+
+/* Writes "STATUS: NOTE" and ends the line. */
+void print_outcome(FILE *out, const entry *which);
+
+/* Under a contender's line, a line for each of its several kernels that did not pass. */
+void print_stopped_kernels(FILE *out, const trial *work, const contender *which);
+
+/* Reports each wrong or failed entry on standard error, with the command that repeats it. */
+void print_faults(const session *run, const trial *work);
+
+#endif

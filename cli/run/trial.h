@@ -1,0 +1,69 @@
+/* A trial is one case in one op, type and layout. Its entries are the plans that run it: a result row each. */
+#ifndef CLI_RUN_TRIAL_H
+#define CLI_RUN_TRIAL_H
+
+#include "run/session.h"
+
+typedef enum { STATUS_OK, STATUS_UNSUPPORTED, STATUS_WRONG, STATUS_FAILED, STATUS_COUNT } entry_status;
+
+typedef struct {
+    entry_status status; /* STATUS_OK until a stage finds otherwise; later stages then pass the entry over */
+    message note;
+    double error;           /* NaN if unknown */
+    double seconds, spread; /* 0 if not timed */
+} outcome;
+
+typedef struct entry {
+    const char *algorithm; /* "default", "tuned" or a family */
+    bool is_peer;
+    cvk_plan_options request;            /* convkit's */
+    char *listed_kernel, *listed_recipe; /* with `--kernel all` */
+
+    cvk_plan *plan;
+    const peer_plan *peer_plan;
+    const char *kernel, *recipe; /* NULL without a plan */
+    uint64_t workspace_bytes, packed_filter_bytes;
+    double plan_seconds;
+    const struct entry *twin; /* an earlier entry with the same plan, which is checked and timed for both */
+
+    outcome result;
+} entry;
+
+/* One value of --algo with one of --kernel: a line of the table. Only `--kernel all` gives it several entries. */
+typedef struct {
+    const char *algorithm;
+    const char *kernel; /* as the option has it, or NULL */
+    size_t first, count;
+} contender;
+
+typedef struct trial {
+    conv_case item; /* with every aspect given */
+    cvk_problem problem;
+    cvk_roofline roofline; /* in timed runs */
+    contender *contenders;
+    size_t contender_count;
+    entry *entries; /* convkit's, then the peer's */
+    size_t entry_count;
+    peer_search *search;
+} trial;
+
+/* Lists the entries for one of the session's case variants, without planning them. */
+trial *trial_create(const session *run, size_t index);
+
+/* Plans, checks and, in a timed session, times the entries. */
+void trial_run(const session *run, trial *work);
+void trial_destroy(trial *work);
+
+const char *status_name(entry_status status);
+bool is_fault(entry_status status); /* wrong or failed */
+bool is_tuned(const char *algorithm);
+
+/* The peer's entry that stands against the algorithm; NULL without a peer. */
+const entry *trial_rival(const trial *work, const char *algorithm);
+
+/* Whether the entry is still to be checked or timed. */
+bool entry_is_live(const entry *which);
+void entry_fail(entry *which, entry_status status, const char *note);
+void trial_fail(trial *work, const char *note); /* every live entry */
+
+#endif

@@ -1,0 +1,46 @@
+"""Runs the built command. CONVKIT names it; by default it is the one in build/."""
+
+import csv
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CONVKIT = os.environ.get("CONVKIT", str(ROOT / "build/bin/convkit"))
+HEADER = "name,n,c,k,groups,input,filter,stride,pad,pad_end,dilation"
+SMALL = "n=1,c=8,k=8,input=8x8,filter=3x3,pad=1"
+
+
+def read_rows(text):
+    return list(csv.DictReader(line for line in text.splitlines() if not line.startswith("#")))
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return read_rows(self.out)
+
+    def column(self, name):
+        return [row[name] for row in self.rows]
+
+
+def convkit(*arguments, stdin="", env=None):
+    done = subprocess.run(
+        [CONVKIT, *map(str, arguments)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        capture_output=True,
+        env={**os.environ, "OMP_NUM_THREADS": "1", **(env or {})},
+        timeout=120,
+    )
+    return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def on_cpu(command, *arguments, **keywords):
+    """Without a peer, unless the arguments name one."""
+    return convkit(command, "--device", "cpu", "--peer", "none", "--repeats", 1, *arguments, **keywords)

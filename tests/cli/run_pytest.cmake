@@ -1,0 +1,6 @@
+execute_process(COMMAND python3 -c "import pytest" RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
+if(missing)
+  message("Skipped: the command's tests need python3 and pytest (pip install pytest)")
+  return()
+endif()
+execute_process(COMMAND python3 -B -m pytest -q -rs -p no:cacheprovider COMMAND_ERROR_IS_FATAL ANY)
