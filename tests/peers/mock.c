@@ -11,21 +11,21 @@ typedef struct {
     int64_t engine;
     uint64_t workspace_bytes;
     double rough_seconds;
-    long nanoseconds; /* what a launch really takes; 0 fails */
-    bool fails_to_build, fails_to_run;
+    long milliseconds; /* what a launch really takes */
+    enum { NEVER, TO_BUILD, TO_RUN, TO_LAUNCH } fails;
 } script;
 
 static const script scripts[MOCK_OFFERS] = {
-    [MOCK_UNBUILDABLE] = {"unbuildable", 1, .fails_to_build = true},
-    [MOCK_UNRUNNABLE] = {"unrunnable", 1, .fails_to_run = true},
-    [MOCK_FIRST] = {"first", 1, 64, 2e-3, 2000000},
-    [MOCK_DUPLICATE] = {"first", 1, 64, 1e-6, 1},
-    [MOCK_SLOW] = {"slow", 2, 32, 1.5, 1},
-    [MOCK_SLOW_TWIN] = {"slow_twin", 2, 32, 1e-6, 1},
-    [MOCK_HUGE] = {"huge", 3, UINT64_C(9) << 30, 1e-6, 1},
-    [MOCK_FLATTERED] = {"flattered", 4, 128, 1e-3, 3000000},
-    [MOCK_UNTIMEABLE] = {"untimeable", 5, 1024, 1e-3, 0},
-    [MOCK_FASTEST] = {"fastest", 6, 512, 1.2e-3, 100000},
+    [MOCK_UNBUILDABLE] = {"unbuildable", 1, 0, 0, 0, TO_BUILD},
+    [MOCK_UNRUNNABLE] = {"unrunnable", 1, 0, 0, 0, TO_RUN},
+    [MOCK_FIRST] = {"first", 1, 64, 2e-3, 2, NEVER},
+    [MOCK_DUPLICATE] = {"first", 1, 64, 1e-6, 0, NEVER},
+    [MOCK_SLOW] = {"slow", 2, 32, 1.5, 0, NEVER},
+    [MOCK_SLOW_TWIN] = {"slow_twin", 2, 32, 1e-6, 0, NEVER},
+    [MOCK_HUGE] = {"huge", 3, UINT64_C(9) << 30, 1e-6, 0, NEVER},
+    [MOCK_FLATTERED] = {"flattered", 4, 128, 1e-3, 3, NEVER},
+    [MOCK_UNTIMEABLE] = {"untimeable", 5, 1024, 1e-3, 0, TO_LAUNCH},
+    [MOCK_FASTEST] = {"fastest", 6, 512, 1.2e-3, 0, NEVER},
 };
 
 static const char *version(void) { return "1.2.3"; }
@@ -56,22 +56,22 @@ static void discard(void *offer) { (void)offer; }
 static cvk_status build(void *offer, peer_plan *plan) {
     const script *s = offer;
     plan->workspace_bytes = s->workspace_bytes;
-    return s->fails_to_build ? PEER_FAIL(CVK_UNSUPPORTED, "cannot\nbuild") : CVK_OK;
+    return s->fails == TO_BUILD ? PEER_FAIL(CVK_UNSUPPORTED, "cannot\nbuild") : CVK_OK;
 }
 
 static cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
     const script *s = offer;
     ((mock_tally *)buffers->y)->tries[s - scripts]++;
     if (seconds) *seconds = s->rough_seconds;
-    return s->fails_to_run ? PEER_FAIL(CVK_UNSUPPORTED, "cannot run") : CVK_OK;
+    return s->fails == TO_RUN ? PEER_FAIL(CVK_UNSUPPORTED, "cannot run") : CVK_OK;
 }
 
 static cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     (void)stream;
     const script *s = offer;
     ((mock_tally *)buffers->y)->launches[s - scripts]++;
-    if (!s->nanoseconds) return PEER_FAIL(CVK_UNSUPPORTED, "cannot launch");
-    nanosleep(&(struct timespec){.tv_nsec = s->nanoseconds}, NULL);
+    if (s->fails == TO_LAUNCH) return PEER_FAIL(CVK_UNSUPPORTED, "cannot launch");
+    if (s->milliseconds) nanosleep(&(struct timespec){.tv_nsec = s->milliseconds * 1000000}, NULL);
     return CVK_OK;
 }
 
