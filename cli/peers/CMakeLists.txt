@@ -1,5 +1,9 @@
 # The loader, and a module for each peer that is found.
-add_library(convkit_peers STATIC error.c loader.c search.c shape.c)
+add_library(convkit_peer_error OBJECT error.c)
+set_target_properties(convkit_peer_error PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(convkit_peer_error PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+
+add_library(convkit_peers STATIC loader.c search.c shape.c $<TARGET_OBJECTS:convkit_peer_error>)
 target_include_directories(convkit_peers PUBLIC .)
 target_link_libraries(convkit_peers PUBLIC convkit PRIVATE ${CMAKE_DL_LIBS} m)
 # Modules lie beside libconvkit, on the program's run path. dlopen under a sanitizer sees only the older kind, DT_RPATH.
@@ -7,10 +11,9 @@ target_link_options(convkit_peers INTERFACE LINKER:--disable-new-dtags)
 
 # convkit_peer_module(NAME file...): the target convkit_peer_NAME.
 function(convkit_peer_module name)
-  add_library(convkit_peer_${name} MODULE ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/error.c)
+  add_library(convkit_peer_${name} MODULE ${ARGN})
   set_target_properties(convkit_peer_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
-  target_include_directories(convkit_peer_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR} ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(convkit_peer_${name} PRIVATE m)
+  target_link_libraries(convkit_peer_${name} PRIVATE convkit_peer_error m)
 endfunction()
 
 include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
