@@ -14,7 +14,7 @@ enum { INTEGERS, REALS, TRIALS };
 
 enum {
     WANTED_OUTPUTS = 1000,      /* tiny cases take several rounds to reach this many... */
-    ROUNDS_BYTES = 4 << 20,     /* ...unless their inputs would pass this */
+    ROUNDS_BYTES = 8 << 20,     /* ...unless their tensors would pass this */
     SEPARATE_BYTES = 512 << 20, /* larger inputs are made again for each trial, to halve the memory */
     HOST_RESERVE = 128 << 20    /* for the window, the probes and the rest of the process */
 };

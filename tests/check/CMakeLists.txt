@@ -5,9 +5,12 @@ convkit_test(check_calls SOURCES calls.c naive.c LIBRARIES convkit_check)
 
 # Without an argument this program tests the portable CPU path.
 convkit_test(random_shapes SOURCES random_shapes.c draw.c LIBRARIES convkit_check)
-get_test_property(random_shapes ENVIRONMENT environment)
 foreach(device cpu:avx2 cpu:avx512 cuda)
   string(REPLACE "cpu:" "" suffix ${device})
   add_test(NAME random_shapes_${suffix} COMMAND test_random_shapes ${device})
-  set_tests_properties(random_shapes_${suffix} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endforeach()
+
+# These tests start many short parallel loops. On a busy machine, threads that spin between them take most of the time.
+get_test_property(random_shapes ENVIRONMENT environment)
+get_directory_property(names TESTS)
+set_tests_properties(${names} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment};OMP_WAIT_POLICY=passive")

@@ -17,14 +17,11 @@ typedef struct {
     plant plants[16];
 } scene;
 
-#define EVERY_TYPE                                                                                                     \
-    { CVK_F32, CVK_F16, CVK_BF16 }
-
 /* The axes give input, filter, stride, pad and pad_end. */
 static const scene scenes[] = {
     {"geometry",
      {.n = 2, .c = 6, .k = 8, .groups = 2, .h = {11, 3, 1, 2, 0}, .w = {12, 3, 2, 1, 2}},
-     EVERY_TYPE,
+     {CVK_F32, CVK_F16, CVK_BF16},
      .plants = {{LAST_CHANNEL_LOST, CHECK_EXACT, .text = "exact: y[0,"},
                 {TAP_LOST, CHECK_EXACT, .text = "exact: y[0,"},
                 {FILTER_FLIPPED, CHECK_EXACT, .text = "exact: y[0,"},
@@ -35,7 +32,7 @@ static const scene scenes[] = {
                 {ONE_OFF_BY_ONE, CHECK_EXACT, .text = "exact: y[0,1,7,2] "}}},
     {"200,007 products",
      {.n = 1, .c = 22223, .k = 2, .groups = 1, .h = {3, 3, 1}, .w = {3, 3, 1}},
-     EVERY_TYPE,
+     {CVK_F32, CVK_F16, CVK_BF16},
      .plants = {{LAST_CHANNEL_LOST, CHECK_EXACT, .text = "exact: "},
                 {TAP_LOST, CHECK_EXACT, .text = "exact: "},
                 {PRODUCT_LOST, CHECK_EXACT, .text = "exact: "}}},
@@ -69,7 +66,7 @@ static const scene scenes[] = {
                 {OUTPUT_TRUNCATED, CHECK_REAL, .text = "real: "}}},
     {"guards",
      {.n = 2, .c = 5, .k = 7, .groups = 1, .h = {9, 3, 1, 1, 1}, .w = {9, 3, 1, 1, 1}},
-     EVERY_TYPE,
+     {CVK_F32, CVK_F16, CVK_BF16},
      .plants = {{WRITE_PAST_OUTPUT, CHECK_GUARDS, .text = "guards: memory at +1 from y[1,6,8,8] was written"},
                 {WRITE_BEFORE_OUTPUT, CHECK_GUARDS, .text = "guards: memory at -1 from y[0,0,0,0] was written"},
                 {WRITE_PAST_WORKSPACE, CHECK_GUARDS, .text = "guards: byte 28 of a 28-byte workspace"},
@@ -84,7 +81,7 @@ static const scene scenes[] = {
                 {FILTER_MODIFIED, CHECK_GUARDS, "guards: the packed filter was written", true}}},
     {"gaps, in several rounds",
      {.n = 1, .c = 3, .k = 5, .groups = 1, .h = {4, 2, 1}, .w = {4, 2, 1}, .gap = 3},
-     EVERY_TYPE,
+     {CVK_F32, CVK_F16, CVK_BF16},
      .plants = {{WRITE_IN_GAP, CHECK_GUARDS, .text = "guards: memory at +1 from y[0,4,0,0] of round 0"},
                 {WRITE_PAST_WORKSPACE, CHECK_GUARDS, .text = "guards: byte 20 of"},
                 {PRODUCT_LOST, CHECK_EXACT, "exact: ", true}}},

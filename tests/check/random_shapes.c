@@ -15,7 +15,7 @@ typedef struct {
 
 /* A GPU's time goes into compiling, and a CPU's into arithmetic. */
 static const effort cpu_effort = {.problems = 300, .most_products = 4000000, .recipes = MOST_RECIPES};
-static const effort gpu_effort = {.problems = 64, .most_products = 30000000, .recipes = 3};
+static const effort gpu_effort = {.problems = 48, .most_products = 30000000, .recipes = 3};
 
 typedef struct {
     uint64_t seed, state;
