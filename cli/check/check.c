@@ -48,7 +48,10 @@ struct checker {
 
 static bool read_problem(const cvk_problem *problem, check_shape *shape, check_result *result) {
     int64_t output[3];
-    if (cvk_output_shape(problem, output) != CVK_OK) return check_fail(result, "%s", cvk_last_error());
+    if (cvk_output_shape(problem, output) != CVK_OK) {
+        check_fail(result, "%s", cvk_last_error());
+        return false;
+    }
     *shape = check_shape_of(problem);
     for (int64_t i = 0; i < shape->rank; i++) {
         int64_t expected = shape->views[CHECK_Y].size[AXIS_C - shape->rank + i];

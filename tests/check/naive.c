@@ -92,7 +92,7 @@ static float sum_terms(const operands *in, const output *at) {
 
 static float to_output(const naive_conv *conv, float sum) {
     int exponent;
-    double fraction = frexp(sum, &exponent);
+    double fraction = frexpf(sum, &exponent);
     int32_t digits = check_format_of(conv->output_type)->digits;
     if (conv->fault == OUTPUT_TRUNCATED) sum = (float)ldexp(trunc(ldexp(fraction, digits)), exponent - digits);
     return (float)check_round(conv->output_type, sum);
