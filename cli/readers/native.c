@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { MAX_TITLE_LINES = 100 };
+
 static const char separators[] = ",;\t";
 
 typedef struct {
@@ -24,6 +26,7 @@ typedef struct {
     header header;
     csv_record record;
     int64_t stray_line; /* the first that looked like a case before there was a header */
+    int title_lines;
     bool stopped;
 } parser;
 
@@ -142,7 +145,7 @@ static const char *take_record(parser *p, const char *text) {
     if (!p->header.separator) { /* a title */
         if (!p->stray_line && split_to_find(text, &p->record, is_number, 5) && *p->record.fields[0] != '#')
             p->stray_line = p->in->line;
-        return next_line(text);
+        return ++p->title_lines > MAX_TITLE_LINES ? strchr(text, '\0') : next_line(text);
     }
     const char *next = csv_split(text, p->header.separator, &p->record, &why);
     if (!next)
@@ -167,7 +170,9 @@ void read_native(reader *in, const char *text) {
     }
     in->line = p->stray_line;
     if (!p->header.separator && !p->stopped)
-        reader_error(in, "no header: a case file needs a row of column names such as n,c,k,input,filter");
+        reader_error(
+            in, "no header: a case file needs column names such as n,c,k,input,filter, under at most %d lines of title",
+            MAX_TITLE_LINES);
     else if (p->stray_line)
         reader_error(in, "this looks like a case, but it is above the header");
     free(p);

@@ -7,7 +7,7 @@ foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
     COMMAND ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli> -DDEVICE=${device}
       -P ${CMAKE_CURRENT_SOURCE_DIR}/verify_edges.cmake
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: " ENVIRONMENT ${cache})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT ${cache})
 endforeach()
 
 add_library(cli_faults MODULE faults.c)
@@ -18,5 +18,5 @@ add_dependencies(tests cli_faults)
 
 # Python is looked for when the test runs, so that installing pytest later takes effect.
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -P run_pytest.cmake WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(cli PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: "
+set_tests_properties(cli PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: "
   ENVIRONMENT "${cache};CONVKIT=$<TARGET_FILE:convkit_cli>;CONVKIT_FAULTS=$<TARGET_FILE:cli_faults>")

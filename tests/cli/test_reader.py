@@ -50,6 +50,7 @@ def test_forms_of_one_file(form):
 REFUSED = {
     "no header": ("a,1,8,8,8x8,3x3\n", "<stdin>:1: no header"),
     "case above the header": ("a,1,8,8,8x8,3x3\n" + PLAIN, "<stdin>:1: this looks like a case"),
+    "long title": ("words\n" * 101 + PLAIN, "at most 100 lines"),
     "missing column": ("n,c,k,input\n1,1,1,1\n", "<stdin>:1: the header lacks column filter"),
     "repeated column": ("n,c,k,input,filter,K\n", "column k twice"),
     "misspelt column": ("n,c,k,input,filter,padding\n1,1,1,4,1,1\n", "'padding'; did you mean 'pad'"),

@@ -1,10 +1,12 @@
 import os
+import pty
 import re
 import shlex
 import statistics
+import subprocess
 
 import pytest
-from command import HEADER, ROOT, SMALL, convkit, on_cpu, read_rows
+from command import CONVKIT, HEADER, ROOT, SMALL, convkit, on_cpu, read_rows
 
 COLUMNS = (
     f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread,floor_us,tflops,gb_per_s,"
@@ -84,6 +86,24 @@ def test_kernel_all_has_a_row_for_each_kernel_and_one_line(tmp_path):
     recipes = [row["recipe"] for row in read_rows((tmp_path / "rows.csv").read_text())]
     assert len(set(recipes)) == len(recipes) > 1
     assert result.out.count(f"{len(recipes)} of {len(recipes)} kernels ok") == 1
+
+
+def test_tuning_each_kernel_in_turn():
+    listed = on_cpu("verify", SMALL, "--kernel", "all", "-o", "-")
+    tuned = on_cpu("bench", SMALL, "--kernel", "all", "--algo", "tuned", "-o", "-")
+    assert tuned.column("status") == ["ok"] * len(listed.rows)
+    assert len(set(tuned.column("recipe"))) == len(listed.rows)
+
+
+def test_progress_shows_only_on_a_terminal():
+    assert on_cpu("verify", SMALL).err == ""
+    screen, terminal = pty.openpty()
+    subprocess.run(
+        [CONVKIT, "verify", SMALL, "--device", "cpu"], stdout=subprocess.DEVNULL, stderr=terminal, check=True
+    )
+    os.close(terminal)
+    assert os.read(screen, 4096) == b"[1/1] n1c8k8i8x8f3x3p1\r\x1b[K"
+    os.close(screen)
 
 
 def test_workspace_limit_of_zero_means_none():
