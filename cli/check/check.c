@@ -13,8 +13,6 @@
 enum { INTEGERS, REALS, TRIALS };
 
 enum {
-    WANTED_OUTPUTS = 1000,      /* tiny cases take several rounds to reach this many... */
-    ROUNDS_BYTES = 8 << 20,     /* ...unless their tensors would pass this */
     SEPARATE_BYTES = 512 << 20, /* larger inputs are made again for each trial, to halve the memory */
     HOST_RESERVE = 128 << 20    /* for the window, the probes and the rest of the process */
 };
@@ -80,10 +78,9 @@ static bool plan_memory(checker *check) {
                           needed, available);
     check->spare_bytes = available - (uint64_t)needed;
 
-    int64_t rounds = check_divide_up(WANTED_OUTPUTS, check->shape.views[CHECK_Y].count);
-    rounds = check_min(rounds, (int64_t)(ROUNDS_BYTES / (inputs + tensor_bytes(check, CHECK_Y))));
+    int64_t rounds = check_rounds(&check->shape);
     for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
-        check_view_guard(&check->shape.views[tensor], check_max(rounds, 1));
+        check_view_guard(&check->shape.views[tensor], rounds);
     return true;
 }
 

@@ -12,6 +12,8 @@ enum {
     TAP_COST = 8,            /* the reference's work for a tap, counted in products */
     SMALL_COST = 1 << 26,    /* likewise */
     SMALL_OUTPUTS = 1 << 20, /* limits the memory that probes take */
+    WANTED_OUTPUTS = 1000,   /* a tiny case takes several rounds to reach this many... */
+    ROUNDS_BYTES = 8 << 20,  /* ...unless its tensors would pass this */
     CACHED_VALUES = 1 << 22,
     PARALLEL_COST = 1 << 18
 };
@@ -23,6 +25,12 @@ static double reference_cost(const check_shape *shape, int64_t outputs) {
 bool check_is_small(const check_shape *shape) {
     int64_t outputs = shape->views[CHECK_Y].count;
     return outputs <= RANDOM_SAMPLES || (outputs <= SMALL_OUTPUTS && reference_cost(shape, outputs) <= SMALL_COST);
+}
+
+int64_t check_rounds(const check_shape *shape) {
+    int64_t bytes = 0;
+    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++) bytes += check_view_bytes(&shape->views[tensor]);
+    return check_max(1, check_min(check_divide_up(WANTED_OUTPUTS, shape->views[CHECK_Y].count), ROUNDS_BYTES / bytes));
 }
 
 static void choose_all(const check_view *y, check_probes *probes) {

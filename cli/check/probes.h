@@ -17,6 +17,9 @@ typedef struct {
 /* Whether the reference is cheap enough to run for every output. */
 bool check_is_small(const check_shape *shape);
 
+/* How often to run a case, on new data each time, so that enough outputs are compared. */
+int64_t check_rounds(const check_shape *shape);
+
 /* Every output of a small case, or samples of a large one. */
 bool check_make_probes(const check_shape *shape, const check_data *data, uint64_t seed, check_probes *probes,
                        check_result *result);
