@@ -13,20 +13,24 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
 
     const cvk_tile *tile = &cpu->kernels->contract_tiles[variant / 2];
     if (!tile->run) return false;
-    const bool deep = variant % 2;
+    /* A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and pays only where L2 is slow. */
+    const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * cpu->kernels->lanes;
     const double products = tile->rows * tile->vectors, loads = tile->rows + tile->vectors;
-    const double tile_cycles = fmax(products / cpu->kernels->products_per_cycle, loads / 2) + loads / 16;
+    const double tile_cycles = fmax(products / cpu->kernels->products_per_cycle, loads / 2) + loads / 10;
+    /* Starting a run of terms costs about as much as one more. */
+    const bool joined = conv->dilation[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
+    const double run = (double)conv->c * (double)(joined ? cvk_max(conv->phases[0].taps[CVK_W], 1) : 1);
     plan->sweep = (cvk_sweep){
         .tile = tile,
         .packed = true,
-        .chunk_terms = (deep ? cpu->l2_bytes / 8 : cpu->l1_bytes / 2) / (width * (int64_t)sizeof(float)),
-        .term_cycles = tile_cycles / tile->rows,
-        .output_cycles = 3 + tile->vectors,
+        .chunk_terms = (in_l1 ? cpu->l1_bytes / 2 : cpu->l2_bytes / 8) / (width * (int64_t)sizeof(float)),
+        .term_cycles = tile_cycles / tile->rows * (1 + 1 / run),
+        .output_cycles = (conv->k < width ? 12 : 3) + tile->vectors,
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", cpu->kernels->name, tile->rows, width,
-             deep ? "_deep" : "");
+             in_l1 ? "_l1" : "");
     kernel->seconds = plan->sweep.seconds;
     kernel->filter_block = width;
     return true;

@@ -5,12 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/arithmetic.h"
 #include "core/error.h"
 #include "cpu/methods.h"
 
 static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract, &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands,
-                                                &cvk_cpu_rearrange};
+                                                &cvk_cpu_rearrange, NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -18,7 +17,7 @@ enum { METHOD, VARIANT };
 static void list_kernels(const cvk_backend *backend, const cvk_primitive *primitive, cvk_kernel_sink *sink,
                          void *user) {
     const cvk_cpu *cpu = (const cvk_cpu *)backend;
-    for (int32_t index = 0; index < CVK_COUNT(methods); index++) {
+    for (int32_t index = 0; methods[index]; index++) {
         const cvk_cpu_method *method = methods[index];
         if (method->kind != primitive->kind) continue;
         for (int32_t variant = 0; variant < method->variants; variant++) {

@@ -70,15 +70,3 @@ cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t thr
     };
     return CVK_OK;
 }
-
-/* Nominal figures: estimates only rank plans, so their ratios matter and the clock does not. */
-static const double cycles_per_second = 3e9, call_cycles = 300, fork_cycles = 5000;
-
-int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
-    return total_cycles / cpu->threads + fork_cycles < total_cycles ? cpu->threads : 1;
-}
-
-double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
-    const double start = threads > 1 && items > 1 ? fork_cycles : call_cycles;
-    return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
-}

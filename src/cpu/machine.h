@@ -21,14 +21,21 @@ typedef struct {
 /* Fills in the kernels, the caches and backend.info. Arguments and errors are those of cvk_cpu_open. */
 cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t threads);
 
-/* The cost model. Its unit is one core's cycle. */
-enum { CVK_FAR_BYTES_PER_CYCLE = 8 }; /* to or from anything beyond L2 */
+/* ---- The cost model. Its unit is one core's cycle. ---- */
+
+/* Work that also moves `bytes` to or from beyond L2. */
+double cvk_cpu_cycles(double work_cycles, double bytes);
+
+/* Loading or storing a vector of which `count` lanes exist. */
+double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count);
 
 /* Work that is not worth waking the other threads for runs on the caller's alone. */
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles);
 
 /* The time of `items` equal pieces of work. */
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);
+
+/* ---- Measuring ---- */
 
 cvk_status cvk_cpu_time(cvk_backend *backend, int32_t count, const cvk_batch *batches, int32_t repeats,
                         double *seconds);

@@ -5,7 +5,7 @@
 #include "cpu/pixels.h"
 #include "cpu/sweep.h"
 
-static const double item_start_cycles = 300, strip_start_cycles = 50, pixel_sort_cycles = 2, stage_lane_cycles = 1.2;
+static const double item_start_cycles = 300, strip_start_cycles = 100, pixel_sort_cycles = 2, stage_lane_cycles = 1.2;
 
 /* The problem as the model sees it. Several phases count as that many of the largest. */
 typedef struct {
@@ -51,19 +51,16 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
     const double panels = (double)cvk_ceil_div(load->panels, panel_ranges);
     const double classes = fmin(load->classes, pixels);
 
-    /* Each class ends in a tile that is not full. */
-    const double rows = pixels + classes * sweep->tile->rows / 6;
+    /* Each class ends in a tile that is not full, which wastes about a row. */
+    const double rows = pixels + classes;
     const double strips = classes * ceil(load->terms / (double)sweep->chunk_terms);
     double panel = rows * (load->terms * sweep->term_cycles + sweep->output_cycles) + strips * strip_start_cycles;
     if (!sweep->packed) panel += load->panel_bytes / sizeof(float) * stage_lane_cycles;
-    const double arithmetic = panels * panel;
 
     const double inputs = ceil(panels / load->panels_per_input);
     const double bytes =
         pixels * (inputs * load->input_bytes + panels * load->output_bytes) + panels * load->panel_bytes;
-    const double traffic = bytes / CVK_FAR_BYTES_PER_CYCLE;
-    /* Prefetching hides most of the smaller of the two. */
-    return item_start_cycles + pixels * pixel_sort_cycles + fmax(arithmetic, traffic) + fmin(arithmetic, traffic) / 3;
+    return item_start_cycles + pixels * pixel_sort_cycles + cvk_cpu_cycles(panels * panel, bytes);
 }
 
 /* Every panel reads the block's input again, so that should stay in L2. */

@@ -56,11 +56,7 @@ static segment classify(const cvk_conv *conv, const cvk_phase *phase, const posi
 }
 
 void cvk_sort_pixels(const cvk_conv *conv, const cvk_phase *phase, cvk_range pixels, cvk_pixel_block *block) {
-    /* The outputs along W whose windows are whole. */
-    const int64_t reach = cvk_max(phase->taps[CVK_W] - 1, 0) * conv->dilation[CVK_W];
-    const cvk_range whole =
-        cvk_inside(-phase->pad[CVK_W], conv->stride[CVK_W], phase->output[CVK_W], conv->input[CVK_W] - reach);
-
+    const cvk_range whole = cvk_whole_windows(conv, phase, CVK_W);
     segment segments[CVK_MAX_BLOCK_PIXELS], *end = segments;
     position where = locate(phase, pixels.begin);
     block->pixels = (int32_t)(pixels.end - pixels.begin);

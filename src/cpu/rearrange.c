@@ -1,6 +1,5 @@
 /* `rearrange`: two of the axes are cut into patches that fit L1, and threads share the patches. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/types.h"
 #include "cpu/methods.h"
@@ -47,13 +46,13 @@ static double patch_cycles(const move_job *job) {
     const int64_t lines = job->outer < 0 ? 1 : job->patch[job->outer];
     const double vectors = (double)(cvk_ceil_div(job->patch[job->inner], kernels->lanes) *
                                     (job->transposed ? cvk_round_up(lines, kernels->lanes) : lines));
-    const double lane_by_lane = 6 + 1.5 * kernels->lanes;
-    double load = job->transposed ? 4 : inner->from == 1 ? 1 : lane_by_lane, store = inner->to == 1 ? 1 : lane_by_lane;
-    if (move->from.type != CVK_F32) load += kernels->convert_cycles;
-    if (move->to.type != CVK_F32) store += 2 * kernels->convert_cycles;
+    const cvk_move_axis *read = &move->axes[job->transposed ? job->outer : job->inner];
+    const double load = cvk_cpu_access_cycles(job->cpu, move->from.type, read->from, read->extent);
+    const double store = cvk_cpu_access_cycles(job->cpu, move->to.type, inner->to, inner->extent);
+    const double work = 4 * (double)lines + vectors * ((double)move->terms * load + store + (job->transposed ? 3 : 0));
     const double bytes = (double)cvk_move_elements(move) / (double)job->count *
                          (double)(move->terms * cvk_type_bytes(move->from.type) + cvk_type_bytes(move->to.type));
-    return 60 + 4 * (double)lines + vectors * ((double)move->terms * load + store) + bytes / CVK_FAR_BYTES_PER_CYCLE;
+    return 60 + cvk_cpu_cycles(work, bytes);
 }
 
 static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,

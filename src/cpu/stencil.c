@@ -1,18 +1,9 @@
 /* `stencil`: direct sums with the lanes over groups, over output channels, or along W. */
-#include <math.h>
 #include <stdio.h>
 
 #include "core/types.h"
 #include "cpu/methods.h"
 #include "cpu/parallel.h"
-
-/* The cycles to load or store a vector of which `count` lanes exist. */
-static double access_cycles(const cvk_cpu *cpu, const cvk_view *view, int64_t step, int64_t count) {
-    const bool f32 = view->place.type == CVK_F32, whole = count >= cpu->kernels->lanes;
-    const double conversion = f32 ? 0 : cpu->kernels->convert_cycles;
-    if (step == 0 || (step == 1 && whole)) return 0.8 + conversion;
-    return step == 1 && f32 ? 3 : 6 + 1.5 * cpu->kernels->lanes + conversion;
-}
 
 static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                         cvk_cpu_plan *plan) {
@@ -24,9 +15,10 @@ static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
         .tile = &cpu->kernels->stencil_tile,
         .across_groups = groups,
         .chunk_terms = CVK_STAGED_FLOATS / cpu->kernels->lanes,
-        .term_cycles =
-            access_cycles(cpu, &conv->in, groups ? conv->in.group : 0, count) * 2 / cpu->kernels->products_per_cycle,
-        .output_cycles = 5 + access_cycles(cpu, &conv->out, groups ? conv->out.group : conv->out.channel, count),
+        .term_cycles = cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /
+                       cpu->kernels->products_per_cycle,
+        .output_cycles =
+            5 + cvk_cpu_access_cycles(cpu, conv->out.place.type, groups ? conv->out.group : conv->out.channel, count),
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s", cpu->kernels->name, groups ? "groups" : "channels");
@@ -54,10 +46,17 @@ static int64_t count_bands(const cvk_conv *conv, const cvk_phase *phase) {
 static double band_cycles(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_phase *phase) {
     const int64_t width = phase->output[CVK_W], lanes = cpu->kernels->lanes;
     const double rows = (double)cvk_min(phase->output[CVK_H], CVK_BAND_ROWS);
-    const double load = 1 + access_cycles(cpu, &conv->in, cvk_input_step(conv, CVK_W, conv->stride[CVK_W]), width);
-    const double tap = 8 + (double)conv->c * fmax(4, rows * load);
-    const double store = access_cycles(cpu, &conv->out, conv->out.axis[CVK_W], width);
-    return 50 + (double)cvk_ceil_div(width, lanes) * (20 + (double)cvk_volume(phase->taps) * tap + rows * store);
+    const int32_t type = conv->in.place.type;
+    const cvk_range whole = cvk_whole_windows(conv, phase, CVK_W);
+    const double vectors = (double)cvk_ceil_div(width, lanes);
+    const double inner = (double)cvk_max(whole.end / lanes - cvk_ceil_div(whole.begin, lanes), 0);
+    const double loads = inner * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes) +
+                         (vectors - inner) * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes - 1);
+    const double sums = (double)cvk_volume(phase->taps) * (double)conv->c * (10 * vectors + rows * loads);
+    const double store = cvk_cpu_access_cycles(cpu, conv->out.place.type, conv->out.axis[CVK_W], width);
+    /* Each output channel reads its input afresh, in rows too short for the prefetchers. */
+    const double bytes = 2 * rows * (double)width * (double)conv->c * (double)cvk_type_bytes(type);
+    return 100 + cvk_cpu_cycles(sums + vectors * (40 + rows * store), bytes);
 }
 
 static bool plan_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,

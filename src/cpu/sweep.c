@@ -1,6 +1,7 @@
 #include "cpu/sweep.h"
 
 #include <stdalign.h>
+#include <string.h>
 
 #include "core/types.h"
 #include "cpu/methods.h"
@@ -20,7 +21,8 @@ typedef struct {
     const cvk_sweep *sweep;
     const cvk_operands *operands;
     panel_axis lanes, other;
-    int64_t width, in_bytes, filter_bytes, out_bytes;
+    int64_t width, across; /* lanes of a panel, and panels along `lanes` */
+    int64_t in_bytes, filter_bytes, out_bytes;
     int64_t in_step[CVK_SUM_AXES];
 } sweep_job;
 
@@ -38,6 +40,7 @@ typedef struct {
     const sweep_job *job;
     cvk_pixel_block block;
     chunk chunk;
+    const char *next_filter; /* of the panel after this one */
     cvk_strip strip;
     cvk_run_start runs[MAX_CHUNK_TAPS];
     alignas(CVK_CACHE_LINE) float sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_WIDTH];
@@ -77,8 +80,9 @@ static void find_packed_chunk(worker *self, const float *panel) {
         box->filter += box->begin[axis] * box->filter_step[axis];
         terms *= box->end[axis] - box->begin[axis];
     }
-    /* The next chunk lies right behind this one. Its prefetches are spread over all of the block's tiles. */
-    self->strip.ahead = (const char *)(box->filter + terms * self->job->width);
+    /* Within a panel, the next chunk lies right behind this one. */
+    const bool last = memcmp(box->end, box->whole, sizeof box->end) == 0;
+    self->strip.ahead = last ? self->next_filter : (const char *)(box->filter + terms * self->job->width);
 }
 
 static void stage_chunk(worker *self, const char *panel) {
@@ -158,8 +162,15 @@ static void run_strip(worker *self, const cvk_pixel_class *pixels) {
 
 static bool is_empty(const cvk_pixel_class *pixels) { return pixels->taps[CVK_W].end == 0; }
 
-static void run_panel(worker *self, const cvk_phase *phase, int64_t other, int64_t lane) {
+static const char *panel_filter(const sweep_job *job, const cvk_phase *phase, int64_t panel) {
+    const int64_t steps = cvk_take_digit(&panel, job->across) * (job->sweep->packed ? 1 : job->width);
+    const int64_t offset = phase->filter_offset + panel * job->other.filter + steps * job->lanes.filter;
+    return (const char *)job->operands->filter + offset * job->filter_bytes;
+}
+
+static void run_panel(worker *self, int64_t panel, const void *filter) {
     const sweep_job *job = self->job;
+    const int64_t other = panel / job->across, lane = panel % job->across * job->width;
     const cvk_pixel_class *classes = self->block.classes, *end = classes + self->block.class_count;
     cvk_strip *strip = &self->strip;
     strip->in = (const char *)job->operands->in + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
@@ -174,9 +185,6 @@ static void run_panel(worker *self, const cvk_phase *phase, int64_t other, int64
         if (self->block.class_count == 1) return;
     }
 
-    const int64_t steps = job->sweep->packed ? lane / job->width : lane;
-    const int64_t offset = phase->filter_offset + other * job->other.filter + steps * job->lanes.filter;
-    const void *filter = (const char *)job->operands->filter + offset * job->filter_bytes;
     do {
         if (job->sweep->packed) {
             find_packed_chunk(self, filter);
@@ -199,13 +207,18 @@ static void run_item(worker *self, int64_t item) {
     if (pixels.begin == pixels.end) return;
     cvk_sort_pixels(conv, phase, pixels, &self->block);
     self->chunk = first_chunk(job, phase);
+    /* The tiles share the fetching of the next chunk. */
     const int64_t tiles = cvk_ceil_div(self->block.pixels, sweep->tile->rows);
-    self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, 4));
+    self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, CVK_UNROLLED_TERMS));
 
-    const int64_t across = cvk_ceil_div(job->lanes.extent, job->width);
-    const cvk_range panels = cvk_piece(job->other.extent * across, sweep->panel_ranges, item / sweep->blocks);
-    for (int64_t panel = panels.begin; panel < panels.end; panel++)
-        run_panel(self, phase, panel / across, panel % across * job->width);
+    const cvk_range panels = cvk_piece(job->other.extent * job->across, sweep->panel_ranges, item / sweep->blocks);
+    self->next_filter = panel_filter(job, phase, panels.begin);
+    for (int64_t panel = panels.begin; panel < panels.end; panel++) {
+        const char *filter = self->next_filter;
+        self->next_filter = panel_filter(job, phase, panel + 1 < panels.end ? panel + 1 : panels.begin);
+        self->strip.cold_input = panel == panels.begin || panel % job->across == 0;
+        run_panel(self, panel, filter);
+    }
 }
 
 static void run_items(const void *shared, cvk_range items) {
@@ -237,6 +250,7 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
                      .in_bytes = cvk_type_bytes(conv->in.place.type),
                      .filter_bytes = cvk_type_bytes(conv->filter.place.type),
                      .out_bytes = cvk_type_bytes(conv->out.place.type)};
+    job.across = cvk_ceil_div(job.lanes.extent, job.width);
     for (int axis = 0; axis < CVK_AXES; axis++) job.in_step[axis] = cvk_input_step(conv, axis, conv->dilation[axis]);
     /* A single channel has no step of its own, so its taps along W always make one run. */
     job.in_step[CVK_C] = conv->c == 1 && !sweep->packed ? job.in_step[CVK_W] : conv->in.channel;

@@ -74,8 +74,8 @@ static void lay_out_case(test_case *test, layout order, uint64_t *state) {
 }
 
 static void free_case(const test_case *test) {
-    const tensor *tensors[] = {&test->in, &test->filter, &test->out, &test->expected};
-    for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(tensors[i]);
+    const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
+    for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(&tensors[i]);
 }
 
 /* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. */

@@ -6,7 +6,7 @@
 #include "cpu/kernels/elements.h"
 #include "cpu/kernels/kernels.h"
 
-enum { MAX_ROWS = 8, MAX_VECTORS = 4, UNROLLED_TERMS = 4, LINE_FLOATS = CVK_CACHE_LINE / sizeof(float) };
+enum { MAX_ROWS = 8, MAX_VECTORS = 4, LINE_FLOATS = CVK_CACHE_LINE / sizeof(float) };
 
 typedef struct {
     int rows, vectors;
@@ -16,6 +16,7 @@ typedef struct {
     vec sums[MAX_ROWS][MAX_VECTORS];
     const float *in[MAX_ROWS];
     const char *ahead;
+    int64_t next_tile; /* from this one's input, or 0 not to fetch it */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
@@ -32,15 +33,27 @@ CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const f
     }
 }
 
+/* The hardware's prefetchers lose track of rows that interleave in a page, and start late on a new filter. */
+CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at) {
+    CVK_UNROLL
+    for (int64_t i = 0; i < tile_width(shape); i += LINE_FLOATS)
+        __builtin_prefetch(tile->ahead + i * sizeof(float), 0, 2);
+    tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
+    if (!tile->next_tile) return;
+    int64_t next = at + tile->next_tile;
+    CVK_OPAQUE(next);
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) __builtin_prefetch(tile->in[row] + next, 0, 2);
+}
+
 /* One run of terms that are adjacent in the input. */
 CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at, const float *filter) {
     const int64_t end = at + strip->run_terms, width = tile_width(shape);
-    for (; at + UNROLLED_TERMS <= end; at += UNROLLED_TERMS, filter += UNROLLED_TERMS * width) {
+    for (; at <= end - CVK_UNROLLED_TERMS; at += CVK_UNROLLED_TERMS, filter += CVK_UNROLLED_TERMS * width) {
+        CVK_OPAQUE(at); /* so that the rows share one index */
+        fetch_ahead(tile, shape, strip, at);
         CVK_UNROLL
-        for (int64_t i = 0; i < width; i += LINE_FLOATS) __builtin_prefetch(tile->ahead + i * sizeof(float), 0, 2);
-        tile->ahead += strip->ahead_step * UNROLLED_TERMS;
-        CVK_UNROLL
-        for (int64_t i = 0; i < UNROLLED_TERMS; i++) add_term(tile, shape, at + i, filter + i * width);
+        for (int64_t i = 0; i < CVK_UNROLLED_TERMS; i++) add_term(tile, shape, at + i, filter + i * width);
     }
     for (; at < end; at++, filter += width) add_term(tile, shape, at, filter);
 }
@@ -49,11 +62,14 @@ CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
         tile->in[row] = (const float *)strip->in + strip->in_offsets[pixel + row];
+        CVK_OPAQUE(tile->in[row]);
         const float *carried = strip->sums + (pixel + row) * tile_width(shape);
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++)
             tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + v * CVK_LANES);
     }
+    const bool fetch = strip->cold_input && pixel + shape.rows < strip->pixels;
+    tile->next_tile = fetch ? strip->in_offsets[pixel + shape.rows] - strip->in_offsets[pixel] : 0;
     if (!strip->last) return;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
@@ -87,6 +103,19 @@ CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, i
     return tile.ahead;
 }
 
+/* Makes the count of rows a constant. Clang would unroll a loop here too late to keep the sums in registers. */
+CVK_INLINE const char *multiply_rows(const cvk_strip *strip, tile_shape shape, int rows, int64_t pixel,
+                                     const char *ahead) {
+    if (shape.rows > 1 && rows == 1) return multiply_tile(strip, (tile_shape){1, shape.vectors}, pixel, ahead);
+    if (shape.rows > 2 && rows == 2) return multiply_tile(strip, (tile_shape){2, shape.vectors}, pixel, ahead);
+    if (shape.rows > 3 && rows == 3) return multiply_tile(strip, (tile_shape){3, shape.vectors}, pixel, ahead);
+    if (shape.rows > 4 && rows == 4) return multiply_tile(strip, (tile_shape){4, shape.vectors}, pixel, ahead);
+    if (shape.rows > 5 && rows == 5) return multiply_tile(strip, (tile_shape){5, shape.vectors}, pixel, ahead);
+    if (shape.rows > 6 && rows == 6) return multiply_tile(strip, (tile_shape){6, shape.vectors}, pixel, ahead);
+    if (shape.rows > 7 && rows == 7) return multiply_tile(strip, (tile_shape){7, shape.vectors}, pixel, ahead);
+    return multiply_tile(strip, shape, pixel, ahead);
+}
+
 static void write_partial_panel(const cvk_strip *strip, int64_t width) {
     for (int64_t pixel = 0; pixel < strip->pixels; pixel++) {
         float *out = (float *)strip->out + strip->out_offsets[pixel];
@@ -97,15 +126,11 @@ static void write_partial_panel(const cvk_strip *strip, int64_t width) {
 
 CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) {
     const char *ahead = strip->ahead;
-    int pixel = 0;
-    for (; strip->pixels - pixel >= 2 * shape.rows || strip->pixels - pixel == shape.rows; pixel += shape.rows)
-        ahead = multiply_tile(strip, shape, pixel, ahead);
-    /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
-    while (pixel < strip->pixels) {
-        const int left = strip->pixels - pixel, rows = left > shape.rows ? (left + 1) / 2 : left;
-        CVK_UNROLL
-        for (int fixed = 1; fixed <= shape.rows; fixed++)
-            if (rows == fixed) ahead = multiply_tile(strip, (tile_shape){fixed, shape.vectors}, pixel, ahead);
+    for (int pixel = 0; pixel < strip->pixels;) {
+        /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
+        const int left = strip->pixels - pixel;
+        const int rows = left >= 2 * shape.rows ? shape.rows : left > shape.rows ? (left + 1) / 2 : left;
+        ahead = multiply_rows(strip, shape, rows, pixel, ahead);
         pixel += rows;
     }
     if (strip->last && strip->lanes < tile_width(shape)) write_partial_panel(strip, tile_width(shape));

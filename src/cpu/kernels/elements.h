@@ -2,6 +2,8 @@
 #ifndef CVK_CPU_KERNELS_ELEMENTS_H
 #define CVK_CPU_KERNELS_ELEMENTS_H
 
+#include <stdbool.h>
+
 #include "convkit.h"
 #include "cpu/kernels/vector.h"
 
@@ -47,25 +49,33 @@ CVK_INLINE vec load_broadcast(const void *from, int32_t type) {
     return from_halves((vec_halves){0} + *(const uint16_t *)from, type);
 }
 
-/* Lane by lane, and always inside the range, so that the vector is built in registers and without branches. */
-static vec gather(const void *first, int32_t type, int64_t step, int begin, int end) {
-    vec_bits bits = {0}, index = {0};
+/* Lanes outside the range read its nearest element and are cleared afterwards, which takes no branches. */
+CVK_INLINE vec gather_range(const void *first, int32_t type, int64_t step, int begin, int end) {
+    static const uint32_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    float floats[CVK_LANES];
     vec_halves halves = {0};
     int64_t offset = 0;
     CVK_UNROLL
     for (int lane = 0; lane < CVK_LANES; lane++) {
-        index[lane] = lane;
         if (type == CVK_F32) {
-            uint32_t element;
-            memcpy(&element, (const float *)first + offset, sizeof element);
-            bits[lane] = element;
+            floats[lane] = ((const float *)first)[offset];
         } else {
             halves[lane] = ((const uint16_t *)first)[offset];
         }
         offset += lane >= begin && lane + 1 < end ? step : 0;
     }
-    if (type != CVK_F32) bits = (vec_bits)from_halves(halves, type);
-    return (vec)(bits & (vec_bits)(index - (uint32_t)begin < (uint32_t)(end - begin)));
+    const vec value = type == CVK_F32 ? vec_load(floats) : from_halves(halves, type);
+    vec_bits index;
+    memcpy(&index, indices, sizeof index);
+    return (vec)((vec_bits)value & (vec_bits)(index - (uint32_t)begin < (uint32_t)(end - begin)));
+}
+
+static vec gather(const void *first, int32_t type, int64_t step, int begin, int end) {
+    const bool whole = end - begin == CVK_LANES;
+    if (type == CVK_F32)
+        return whole ? gather_range(first, CVK_F32, step, 0, CVK_LANES)
+                     : gather_range(first, CVK_F32, step, begin, end);
+    return whole ? gather_range(first, type, step, 0, CVK_LANES) : gather_range(first, type, step, begin, end);
 }
 
 static void scatter(void *to, int32_t type, int64_t step, vec value, int count) {

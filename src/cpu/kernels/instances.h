@@ -2,6 +2,7 @@
 #ifndef CVK_CPU_KERNELS_INSTANCES_H
 #define CVK_CPU_KERNELS_INSTANCES_H
 
+#include "cpu/kernels/band_tile.h"
 #include "cpu/kernels/contract_tile.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
@@ -17,9 +18,11 @@ static const char *contract_8x2(const cvk_strip *strip) { return multiply_strip(
 static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
     {6, 4, contract_6x4}, {8, 3, contract_8x3}, {8, 2, contract_8x2}, {8, 1, contract_8x1}};
 #else
+static const char *contract_4x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){4, 3}); }
 static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 2}); }
 
-static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {{6, 2, contract_6x2}, {8, 1, contract_8x1}};
+static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
+    {6, 2, contract_6x2}, {4, 3, contract_4x3}, {8, 1, contract_8x1}};
 #endif
 
 static double spin(int64_t rounds) {

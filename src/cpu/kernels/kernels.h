@@ -12,6 +12,9 @@ enum { CVK_C = CVK_AXES, CVK_SUM_AXES };
 
 enum { CVK_CACHE_LINE = 64, CVK_MAX_TILE_WIDTH = 64, CVK_MAX_CONTRACT_TILES = 4 };
 
+/* A matrix tile prefetches at most one term of the filter for this many that it multiplies. */
+enum { CVK_UNROLLED_TERMS = 4 };
+
 /* A run is a stretch of terms that are evenly spaced in the input and adjacent in the filter. */
 typedef struct {
     int64_t in, filter;
@@ -37,6 +40,7 @@ typedef struct {
     float *sums;      /* [pixel][tile width], carried between the parts */
     bool first, last; /* the first part starts from zero, and the last one writes `out` */
 
+    bool cold_input;    /* no earlier panel has brought it into the cache */
     const char *ahead;  /* filter to fetch for the next part */
     int64_t ahead_step; /* bytes of it for each term of a tile */
 } cvk_strip;
@@ -47,9 +51,9 @@ typedef struct {
     const char *(*run)(const cvk_strip *strip); /* returns how far `ahead` got */
 } cvk_tile;
 
-enum { CVK_BAND_ROWS = 4 };
+enum { CVK_BAND_ROWS = 8 };
 
-/* Up to CVK_BAND_ROWS whole output rows of one output channel. */
+/* Up to CVK_BAND_ROWS whole output rows of one output channel. The input's stride along W is 1. */
 typedef struct {
     const cvk_conv *conv;
     const cvk_phase *phase;
@@ -80,7 +84,7 @@ typedef struct {
     int32_t lanes;
     double products_per_cycle, convert_cycles; /* of whole vectors, for the cost model */
 
-    /* f32 with adjacent channels, lanes over k. The widest comes first. */
+    /* f32 with adjacent channels, lanes over k. Ties in the estimate go to the first. */
     const cvk_tile *contract_tiles; /* CVK_MAX_CONTRACT_TILES, of which the unused ones are zero */
 
     /* Any types and strides. */

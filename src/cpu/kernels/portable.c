@@ -1,3 +1,8 @@
+/* This pass of gcc moves each product next to its last use, which across unrolled terms spills a tile's sums. */
+#ifndef __clang__
+#pragma GCC optimize("no-tree-ter")
+#endif
+
 #define CVK_LANES 4
 #include "cpu/kernels/vector_portable.h"
 

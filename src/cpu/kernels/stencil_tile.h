@@ -1,13 +1,10 @@
-/* Direct sums in any types and strides. Follows a vector header. */
+/* Direct sums in any types and strides, with the lanes over output channels or groups. Follows a vector header. */
 #ifndef CVK_CPU_KERNELS_STENCIL_TILE_H
 #define CVK_CPU_KERNELS_STENCIL_TILE_H
 
 #include "core/arithmetic.h"
 #include "cpu/kernels/elements.h"
 #include "cpu/kernels/kernels.h"
-#include "cpu/window.h"
-
-/* ---- Lanes over output channels or groups ---- */
 
 enum { STENCIL_ROWS = 8 };
 
@@ -76,79 +73,6 @@ static const char *stencil_strip(const cvk_strip *strip) {
         store_lanes(output_at(done.out, done.out_type, done.out_offsets[pixel]), done.out_type, done.out_lane,
                     vec_load(done.sums + pixel * CVK_LANES), done.lanes);
     return done.ahead;
-}
-
-/* ---- Lanes along W ---- */
-
-/* What one tap reads for a band's vectors: from `in` on, for the rows and lanes that it finds inside the input. */
-typedef struct {
-    int64_t in, filter;
-    cvk_range rows, lanes;
-    int64_t row_step, lane_step;
-} band_tap;
-
-CVK_INLINE void add_band_tap(const cvk_band *band, const band_tap *tap, int32_t type, vec sums[CVK_BAND_ROWS]) {
-    const cvk_conv *conv = band->conv;
-    const int32_t filter_type = conv->filter.place.type;
-    for (int64_t c = 0; c < conv->c; c++) {
-        const void *weight = element_at(band->filter, filter_type, tap->filter + c * conv->filter.channel);
-        const vec weights = load_broadcast(weight, filter_type);
-        CVK_UNROLL
-        for (int row = 0; row < CVK_BAND_ROWS; row++) {
-            if (row < tap->rows.begin || row >= tap->rows.end) continue;
-            const int64_t at = tap->in + (row - tap->rows.begin) * tap->row_step + c * conv->in.channel;
-            const vec values = load_lanes(element_at(band->in, type, at), type, tap->lane_step, (int)tap->lanes.begin,
-                                          (int)tap->lanes.end);
-            sums[row] = vec_fma(values, weights, sums[row]);
-        }
-    }
-}
-
-CVK_INLINE void band_vectors(const cvk_band *band, int64_t w, int32_t type) {
-    const cvk_conv *conv = band->conv;
-    const cvk_phase *phase = band->phase;
-    const int64_t *in = conv->in.axis, *filter = conv->filter.axis, *stride = conv->stride, *input = conv->input;
-    const int lanes = lanes_of(phase->output[CVK_W] - w);
-    const int64_t front = band->d * stride[CVK_D] - phase->pad[CVK_D];
-    const cvk_range depth = cvk_inside(front, conv->dilation[CVK_D], phase->taps[CVK_D], input[CVK_D]);
-    band_tap tap = {.row_step = cvk_input_step(conv, CVK_H, stride[CVK_H]),
-                    .lane_step = cvk_input_step(conv, CVK_W, stride[CVK_W])};
-    vec sums[CVK_BAND_ROWS] = {0};
-    for (int64_t t = depth.begin; t < depth.end; t++) {
-        for (int64_t r = 0; r < phase->taps[CVK_H]; r++) {
-            const int64_t y = band->h * stride[CVK_H] + r * conv->dilation[CVK_H] - phase->pad[CVK_H];
-            tap.rows = cvk_inside(y, stride[CVK_H], band->rows, input[CVK_H]);
-            if (tap.rows.begin == tap.rows.end) continue;
-            const int64_t row =
-                (front + t * conv->dilation[CVK_D]) * in[CVK_D] + (y + tap.rows.begin * stride[CVK_H]) * in[CVK_H];
-            for (int64_t s = 0; s < phase->taps[CVK_W]; s++) {
-                const int64_t x = w * stride[CVK_W] + s * conv->dilation[CVK_W] - phase->pad[CVK_W];
-                tap.lanes = cvk_inside(x, stride[CVK_W], lanes, input[CVK_W]);
-                if (tap.lanes.begin == tap.lanes.end) continue;
-                tap.in = row + (x + tap.lanes.begin * stride[CVK_W]) * in[CVK_W];
-                tap.filter = t * filter[CVK_D] + r * filter[CVK_H] + s * filter[CVK_W];
-                add_band_tap(band, &tap, type, sums);
-            }
-        }
-    }
-    const cvk_view *out = &conv->out;
-    CVK_UNROLL
-    for (int row = 0; row < CVK_BAND_ROWS; row++) {
-        if (row >= band->rows) continue;
-        void *to = output_at(band->out, out->place.type, row * out->axis[CVK_H] + w * out->axis[CVK_W]);
-        store_lanes(to, out->place.type, out->axis[CVK_W], sums[row], lanes);
-    }
-}
-
-static void stencil_band(const cvk_band *band) {
-    const int32_t type = band->conv->in.place.type;
-    for (int64_t w = 0; w < band->phase->output[CVK_W]; w += CVK_LANES) {
-        if (type == CVK_F32) {
-            band_vectors(band, w, CVK_F32);
-        } else {
-            band_vectors(band, w, type);
-        }
-    }
 }
 
 #endif

@@ -10,10 +10,13 @@
 
 /* Arrays of vectors stay in registers only if every loop over them is unrolled. */
 #ifdef __clang__
-#define CVK_UNROLL _Pragma("unroll")
+#define CVK_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define CVK_UNROLL _Pragma("GCC unroll 16")
 #endif
+
+/* Keeps the optimiser from reasoning about an integer. */
+#define CVK_OPAQUE(value) __asm__("" : "+r"(value))
 
 typedef float vec __attribute__((vector_size(4 * CVK_LANES)));
 typedef uint32_t vec_bits __attribute__((vector_size(4 * CVK_LANES)));

@@ -7,7 +7,11 @@
 #define CVK_LANES 8
 #include "cpu/kernels/vector.h"
 
-CVK_INLINE vec vec_fma(vec a, vec b, vec sum) { return _mm256_fmadd_ps(a, b, sum); }
+/* In assembly, since given the intrinsic gcc reorders the terms of an unrolled tile and spills its sums. */
+CVK_INLINE vec vec_fma(vec a, vec b, vec sum) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
 
 CVK_INLINE __m256i lanes_below(int end) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(end), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -7,7 +7,11 @@
 #define CVK_LANES 16
 #include "cpu/kernels/vector.h"
 
-CVK_INLINE vec vec_fma(vec a, vec b, vec sum) { return _mm512_fmadd_ps(a, b, sum); }
+/* In assembly for the reason given in vector_avx2.h. */
+CVK_INLINE vec vec_fma(vec a, vec b, vec sum) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
 
 CVK_INLINE __mmask16 lanes_below(int end) { return (__mmask16)((1U << end) - 1); }
 

@@ -1,0 +1,29 @@
+/* What the estimates of all the primitives share, which keeps them comparable. */
+#include <math.h>
+
+#include "core/arithmetic.h"
+#include "cpu/machine.h"
+
+/* Nominal figures: estimates only rank plans, so their ratios matter and the clock does not. */
+static const double cycles_per_second = 3e9, call_cycles = 300, fork_cycles = 5000, far_bytes_per_cycle = 8;
+
+double cvk_cpu_cycles(double work_cycles, double bytes) {
+    const double traffic = bytes / far_bytes_per_cycle;
+    /* Prefetching hides most of the smaller of the two. */
+    return fmax(work_cycles, traffic) + fmin(work_cycles, traffic) / 3;
+}
+
+double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count) {
+    const double conversion = type == CVK_F32 ? 0 : cpu->kernels->convert_cycles;
+    if (step == 0 || (step == 1 && count >= cpu->kernels->lanes)) return 0.9 + conversion;
+    return step == 1 && type == CVK_F32 ? 3 : 6 + 1.5 * cpu->kernels->lanes + conversion;
+}
+
+int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
+    return total_cycles / cpu->threads + fork_cycles < total_cycles ? cpu->threads : 1;
+}
+
+double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
+    const double start = threads > 1 && items > 1 ? fork_cycles : call_cycles;
+    return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
+}
