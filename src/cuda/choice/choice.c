@@ -1,0 +1,50 @@
+#include "cuda/choice/choice.h"
+
+#include <string.h>
+
+#include "core/arithmetic.h"
+
+static const cvk_kernel_source *const sources[] = {&cvk_hopper_source, &cvk_general_source, &cvk_stencil_source,
+                                                   &cvk_rearrange_source};
+
+void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user) {
+    for (int32_t i = 0; i < (int32_t)(sizeof sources / sizeof(cvk_kernel_source *)); i++)
+        if (sources[i]->kind == primitive->kind) sources[i]->list(&(cvk_listing){gpu, sink, user, i}, primitive);
+}
+
+void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void *choice, size_t choice_bytes) {
+    kernel->config[0] = listing->source;
+    memcpy(kernel->config + 1, choice, choice_bytes);
+    listing->sink(listing->user, kernel);
+}
+
+void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *program, cvk_launch *launch) {
+    const cvk_kernel_source *source = sources[step->kernel.config[0]];
+    program->name = source->name;
+    program->length = 0;
+    memset(launch, 0, sizeof *launch);
+    source->configure(gpu, step, step->kernel.config + 1, program, launch);
+}
+
+/* Granlund and Montgomery's division by an invariant, for words of `bits` bits. */
+static cvk_wide_divisor make_divisor(uint64_t value, int bits) {
+    unsigned shift = 0;
+    while (UINT64_C(1) << shift < value) shift++;
+    const unsigned __int128 excess = (UINT64_C(1) << shift) - value;
+    return (cvk_wide_divisor){value, (uint64_t)((excess << bits) / value) + 1, shift};
+}
+
+cvk_divisor cvk_make_divisor(int64_t value) {
+    const cvk_wide_divisor wide = make_divisor(cvk_max(1, value), 32);
+    return (cvk_divisor){(unsigned)wide.value, (unsigned)wide.multiplier, (unsigned)wide.shift};
+}
+
+cvk_wide_divisor cvk_make_wide_divisor(int64_t value) { return make_divisor(cvk_max(1, value), 64); }
+
+cvk_strides cvk_strides_of(const cvk_view *view) {
+    return (cvk_strides){view->group, view->outer, view->channel, {view->axis[0], view->axis[1], view->axis[2]}};
+}
+
+unsigned cvk_blocks_for(int64_t items, int64_t per_block) {
+    return (unsigned)cvk_min(cvk_ceil_div(items, per_block), INT32_MAX);
+}

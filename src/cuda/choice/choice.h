@@ -1,0 +1,74 @@
+/* Kernel choice: pure functions from a primitive and a card to the kernels that accept it, and to their launches. */
+#ifndef CVK_CUDA_CHOICE_CHOICE_H
+#define CVK_CUDA_CHOICE_CHOICE_H
+
+#include "core/backend.h"
+#include "cuda/gpu.h"
+#include "cuda/kernels/arguments.h"
+#include "cuda/program.h"
+
+enum { CVK_MAP_IN, CVK_MAP_FILTER, CVK_MAP_OUT, CVK_MAPS };
+
+/* A TMA tensor map of 16-bit elements, all but its address. Axes go innermost first. */
+typedef struct {
+    uint32_t rank;                 /* 0 if the kernel does not use this map */
+    uint64_t sizes[5], strides[4]; /* strides in bytes, from the second axis on */
+    uint32_t box[5], steps[5];
+    bool im2col; /* then the box is (channels, pixels) */
+    int lower[3], upper[3];
+} cvk_map_layout;
+
+typedef union {
+    cvk_addresses addresses; /* what each of the others starts with */
+    cvk_matrix_arguments matrix;
+    cvk_stencil_arguments stencil;
+    cvk_move_arguments move;
+} cvk_kernel_arguments;
+
+typedef struct {
+    unsigned blocks[2], threads, shared_bytes;
+    bool clusters;   /* the blocks along y form one */
+    bool takes_maps; /* as a parameter before the arguments */
+    cvk_map_layout maps[CVK_MAPS];
+    cvk_kernel_arguments arguments; /* without their addresses */
+} cvk_launch;
+
+void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user);
+void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *program, cvk_launch *launch);
+
+/* ---- For the files in this folder, each of which speaks for one file of device code ---- */
+
+typedef struct {
+    const cvk_gpu *gpu;
+    cvk_kernel_sink *sink;
+    void *user;
+    int32_t source; /* the index of the cvk_kernel_source that is listing */
+} cvk_listing;
+
+typedef struct {
+    const char *name;
+    cvk_primitive_kind kind;
+    void (*list)(const cvk_listing *listing, const cvk_primitive *primitive);
+    /* `choice` is what cvk_list_kernel was given. The launch starts as zeros. */
+    void (*configure)(const cvk_gpu *gpu, const cvk_step *step, const void *choice, cvk_program *program,
+                      cvk_launch *launch);
+} cvk_kernel_source;
+
+extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_stencil_source, cvk_rearrange_source;
+
+enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
+
+/* Offers a kernel, with up to CVK_CHOICE_BYTES of int32_t fields that say how it was chosen. */
+void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void *choice, size_t choice_bytes);
+
+cvk_divisor cvk_make_divisor(int64_t value);
+cvk_wide_divisor cvk_make_wide_divisor(int64_t value);
+cvk_strides cvk_strides_of(const cvk_view *view);
+
+/* For kernels that loop over what the grid does not cover. */
+unsigned cvk_blocks_for(int64_t items, int64_t per_block);
+
+/* What any kernel takes to start and drain. */
+#define CVK_LAUNCH_SECONDS 1.8e-6
+
+#endif

@@ -1,0 +1,27 @@
+#include "cuda/driver.h"
+
+#include <dlfcn.h>
+
+#include "core/error.h"
+
+static cvk_status find(void *library, const char *symbol, void **function) {
+    if ((*function = dlsym(library, symbol))) return CVK_OK;
+    return CVK_FAIL(CVK_NO_DEVICE, "the NVIDIA driver lacks %s; one for CUDA 12 or later is needed", symbol);
+}
+
+cvk_status cvk_driver_load(cvk_driver *driver, bool *installed) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    *installed = library;
+    if (!library) return CVK_FAIL(CVK_NO_DEVICE, "no NVIDIA driver (%s)", dlerror());
+#define FIND(name, suffix, parameters) CVK_TRY(find(library, #name suffix, (void **)&driver->name));
+    CVK_DRIVER_FUNCTIONS(FIND)
+    return CVK_OK;
+}
+
+cvk_status cvk_driver_status(const cvk_driver *driver, cu_result result, const char *call) {
+    if (!result) return CVK_OK;
+    const char *text = NULL;
+    driver->cuGetErrorString(result, &text);
+    return CVK_FAIL(result == CU_OUT_OF_MEMORY ? CVK_NO_MEMORY : CVK_FAILED, "%s: %s (CUDA error %d)", call,
+                    text ? text : "no description", result);
+}

@@ -1,0 +1,10 @@
+# cmake -D FOLDER=... -D OUTPUT=... -P embed.cmake: writes the device code in FOLDER as the C table cvk_source_files.
+file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*.cu ${FOLDER}/*.cuh ${FOLDER}/*.h)
+set(text "#include \"cuda/program.h\"\n\nconst cvk_source_file cvk_source_files[] = {\n")
+foreach(name ${names})
+  file(READ ${FOLDER}/${name} bytes HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")
+  string(APPEND text "    {\"${name}\", \"${bytes}\"},\n")
+endforeach()
+list(LENGTH names count)
+file(WRITE ${OUTPUT} "${text}};\nconst int cvk_source_file_count = ${count};\n")

@@ -1,0 +1,27 @@
+/* Small tools that every kernel uses. */
+#pragma once
+
+#include "arguments.h"
+#include "device.cuh"
+
+template <class T> DEVICE constexpr T smaller(T a, T b) { return a < b ? a : b; }
+
+template <class T> DEVICE T narrow(float value) {
+    if constexpr (sizeof(T) == sizeof(float))
+        return value;
+    else
+        return T{(unsigned short)narrow_pair<T>(value, value)};
+}
+
+/* Takes the fastest digit off a mixed-radix index: returns index % radix and leaves index / radix. */
+DEVICE int take_digit(int &index, const cvk_divisor &radix) {
+    const int whole = index;
+    index = (int)((high_product((u32)whole, radix.multiplier) + whole) >> radix.shift);
+    return whole - index * (int)radix.value;
+}
+
+DEVICE i64 take_digit(i64 &index, const cvk_wide_divisor &radix) {
+    const i64 whole = index;
+    index = (i64)((high_product((u64)whole, radix.multiplier) + whole) >> radix.shift);
+    return whole - index * (i64)radix.value;
+}

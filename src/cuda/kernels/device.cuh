@@ -1,0 +1,247 @@
+/* Everything that the kernels ask of the hardware, each instruction behind a small function. No other file holds PTX
+ * or a CUDA built-in, so replacing this one runs the kernels elsewhere. Shared memory goes by 32-bit address. */
+#pragma once
+
+#define DEVICE __device__ __forceinline__
+#define KERNEL(threads, blocks_per_sm) extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm)
+#define PARAMETER const __grid_constant__
+
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+typedef float f32;
+struct f16 {
+    unsigned short bits;
+};
+struct bf16 {
+    unsigned short bits;
+};
+
+template <class T, int COUNT> struct alignas(sizeof(T) * COUNT) vector { T at[COUNT]; };
+
+struct alignas(64) tensor_map {
+    u64 opaque[16];
+};
+
+/* ---- Threads ---- */
+
+DEVICE int thread_index() { return threadIdx.x; }
+DEVICE int block_x() { return blockIdx.x; }
+DEVICE int block_y() { return blockIdx.y; }
+DEVICE int grid_x() { return gridDim.x; }
+DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_warp() { __syncwarp(); }
+
+/* Waits for COUNT threads, all in whole warps. */
+template <int COUNT> DEVICE void sync_some() { asm volatile("bar.sync 1, %0;" ::"n"(COUNT) : "memory"); }
+
+DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(~0U, value, mask); }
+
+/* Tells the compiler that the whole warp has this value, so that branches on it do not diverge. */
+DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+
+/* ---- Arithmetic ---- */
+
+DEVICE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
+DEVICE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
+DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+
+DEVICE float widen(f32 value) { return value; }
+DEVICE float widen(bf16 value) { return __uint_as_float((u32)value.bits << 16); }
+DEVICE float widen(f16 value) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+    return wide;
+}
+
+/* Two 16-bit values in a word, rounded to nearest even. */
+template <class T> DEVICE u32 narrow_pair(float low, float high);
+template <> DEVICE u32 narrow_pair<f16>(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+template <> DEVICE u32 narrow_pair<bf16>(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+/* ---- Global and shared memory ---- */
+
+/* For memory that the kernel does not write. */
+DEVICE f32 load_global(const f32 *from) { return __ldg(from); }
+template <class T> DEVICE T load_global(const T *from) { return T{__ldg(&from->bits)}; }
+
+/* The block's dynamic shared memory, which is aligned to 1024 bytes. */
+DEVICE u32 shared_base() {
+    extern __shared__ __align__(1024) char shared[];
+    return (u32)__cvta_generic_to_shared(shared);
+}
+
+template <class T> DEVICE T load_shared(u32 from) { return *(const T *)__cvta_shared_to_generic(from); }
+template <class T> DEVICE void store_shared(u32 to, T value) { *(T *)__cvta_shared_to_generic(to) = value; }
+
+/* 4, 8 or 16 bytes. If not `valid`, writes zeros and reads nothing. */
+template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid) {
+    if constexpr (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(valid ? 16 : 0));
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(BYTES),
+                     "r"(valid ? BYTES : 0));
+}
+
+DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int PENDING> DEVICE void wait_for_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+/* ---- Matrix units of sm_80 and later ---- */
+
+/* Four 8x8 matrices of 16-bit values; each lane names one row. */
+DEVICE void load_matrices(u32 (&words)[4], u32 row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(row)
+                 : "memory");
+}
+
+#define MMA_16X8X16(type)                                                                                              \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"    \
+        " {%0, %1, %2, %3};"                                                                                           \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                                   \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+DEVICE void mma_16x8x16(f16, float *sums, const u32 *a, const u32 *b) { MMA_16X8X16("f16"); }
+DEVICE void mma_16x8x16(bf16, float *sums, const u32 *a, const u32 *b) { MMA_16X8X16("bf16"); }
+
+#if __CUDA_ARCH__ == 900
+
+/* True in one lane of the warp, the same each time. The compiler then knows that a single thread runs the branch. */
+DEVICE bool elect_one() {
+    u32 elected;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }" : "=r"(elected));
+    return elected;
+}
+
+/* ---- Hopper: barriers in shared memory ---- */
+
+DEVICE void barrier_init(u32 barrier, int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void barrier_arrive(u32 barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+/* The phase then also waits for this many bytes of tensor copies. */
+DEVICE void barrier_arrive_expecting(u32 barrier, u32 bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+/* Arrives once this thread's copy_async calls so far have landed. */
+DEVICE void barrier_arrive_after_copies(u32 barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+/* Returns once the phase of this parity is over. */
+DEVICE void barrier_wait(u32 barrier, u32 parity) {
+    asm volatile(
+        "{ .reg .pred over; poll: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra poll; }" ::"r"(
+            barrier),
+        "r"(parity)
+        : "memory");
+}
+
+/* Orders ordinary accesses to shared memory before those of TMA and wgmma. */
+DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/* ---- Hopper: tensor copies (TMA). Coordinates go innermost first. ---- */
+
+DEVICE void prefetch_map(const tensor_map *map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
+
+#define TMA_LOAD(shape, mode)                                                                                          \
+    "cp.async.bulk.tensor." shape ".shared::cluster.global" mode ".mbarrier::complete_tx::bytes "
+#define TMA_OPERANDS "r"(to), "l"(map), "r"(barrier)
+
+DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y) {
+    asm volatile(TMA_LOAD("2d", "") "[%0], [%1, {%3, %4}], [%2];" ::TMA_OPERANDS, "r"(x), "r"(y) : "memory");
+}
+
+DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w) {
+    asm volatile(TMA_LOAD("4d", "") "[%0], [%1, {%3, %4, %5, %6}], [%2];" ::TMA_OPERANDS, "r"(x), "r"(y), "r"(z), "r"(w)
+                 : "memory");
+}
+
+/* A column of pixels from `start` on, each moved by `offset`. Both arrays are (d, h, w), of which the last RANK count.
+ */
+template <int RANK>
+DEVICE void load_im2col(u32 to, const tensor_map *map, u32 barrier, int channel, const int (&start)[3], int image,
+                        const int (&offset)[3]) {
+    const unsigned short d = offset[0], h = offset[1], w = offset[2];
+    if constexpr (RANK == 1)
+        asm volatile(TMA_LOAD("3d", ".im2col") "[%0], [%1, {%3, %4, %5}], [%2], {%6};" ::TMA_OPERANDS, "r"(channel),
+                     "r"(start[2]), "r"(image), "h"(w)
+                     : "memory");
+    else if constexpr (RANK == 2)
+        asm volatile(TMA_LOAD("4d", ".im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::TMA_OPERANDS,
+                     "r"(channel), "r"(start[2]), "r"(start[1]), "r"(image), "h"(w), "h"(h)
+                     : "memory");
+    else
+        asm volatile(TMA_LOAD("5d", ".im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};" ::TMA_OPERANDS,
+                     "r"(channel), "r"(start[2]), "r"(start[1]), "r"(start[0]), "r"(image), "h"(w), "h"(h), "h"(d)
+                     : "memory");
+}
+
+DEVICE void store_box(const tensor_map *map, u32 from, int x, int y, int z) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(map),
+                 "r"(from), "r"(x), "r"(y), "r"(z)
+                 : "memory");
+}
+
+DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+/* Returns once this thread's committed store_box calls have read their shared memory. */
+DEVICE void wait_for_store_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+
+/* The reverse of load_matrices. */
+DEVICE void store_matrices(u32 row, const u32 (&words)[4]) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(words[0]),
+                 "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+}
+
+/* ---- Hopper: clusters ---- */
+
+/* Waits for every thread of the cluster that has not exited. */
+DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+/* Writes four floats to the shared memory of the cluster's block `rank`. */
+DEVICE void store_to_block(int rank, u32 to, const float *values) {
+    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+                 " st.shared::cluster.v4.f32 [remote], {%2, %3, %4, %5}; }" ::"r"(to),
+                 "r"(rank), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+                 : "memory");
+}
+
+/* ---- Hopper: wgmma ---- */
+
+DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int PENDING> DEVICE void wgmma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
+
+/* Keeps the compiler from reading a sum before the wgmma_wait above this call. */
+DEVICE void pin(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
+
+/* sums (64 x 2 COUNT) = a (64 x 16) * b transposed, plus the old sums if `add`. The operand list is as long as the
+ * tile is wide, so the host writes it out: WGMMA_TEXT takes the sums, then a, b and add. */
+#ifdef WGMMA_TEXT
+template <class T, int COUNT> DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
+    asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "l"(a), "l"(b), "r"((int)add));
+}
+#endif
+
+#endif

@@ -1,0 +1,67 @@
+/* Stores sums from registers, in any type and layout.
+ *
+ * Every multiply leaves them in patches of 16 x 16, eight to a lane: for row = lane / 4 and column = lane % 4 * 2,
+ * pairs at (row, column), (row + 8, column), (row, column + 8) and (row + 8, column + 8). With VECTOR_STORES the
+ * channels are contiguous, and aligned to 16 bytes as 16-bit values or to a pair as floats. */
+#pragma once
+
+#include "tile.cuh"
+
+/* Among four neighbouring lanes, turns lane i's word j into lane j's word i. */
+DEVICE vector<u32, 4> transpose_in_quad(const u32 (&words)[4], int lane) {
+    const bool odd = lane & 1, upper = lane & 2;
+    const u32 first = shuffle_xor(odd ? words[0] : words[1], 1), second = shuffle_xor(odd ? words[2] : words[3], 1);
+    const u32 low[2] = {odd ? first : words[0], odd ? words[1] : first};
+    const u32 high[2] = {odd ? second : words[2], odd ? words[3] : second};
+    const u32 got[2] = {shuffle_xor(upper ? low[0] : high[0], 2), shuffle_xor(upper ? low[1] : high[1], 2)};
+    return {{upper ? got[0] : low[0], upper ? got[1] : low[1], upper ? high[0] : got[0], upper ? high[1] : got[1]}};
+}
+
+template <class T> DEVICE void narrow_patch(u32 (&words)[4], const float *sums) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) words[i] = narrow_pair<T>(sums[2 * i], sums[2 * i + 1]);
+}
+
+/* A warp's view of 16 rows of the output. */
+template <class T> class output_rows {
+    /* After a transpose a lane holds 16 bytes of one row, so that two lanes fill a 32-byte sector. */
+    static constexpr bool TRANSPOSES = VECTOR_STORES && sizeof(T) == 2;
+
+    const arguments &args;
+    int lane;
+    T *rows[2];
+    bool valid[2];
+
+  public:
+    DEVICE output_rows(const arguments &args, const tile &work, int first_row, i64 offset = 0)
+        : args(args), lane(thread_index() % 32) {
+#pragma unroll
+        for (int half = 0; half < (TRANSPOSES ? 1 : 2); half++) {
+            const int row = work.row + first_row + lane / 4 + 8 * (TRANSPOSES ? lane & 1 : half);
+            valid[half] = row < work.phase.pixels;
+            rows[half] = (T *)args.at.out + offset + work.phase.out_offset +
+                         offset_of(locate_pixel(work.phase, row), work.group, args.out_strides);
+        }
+    }
+
+    DEVICE void store_patch(int first_column, const float *sums) const {
+        if constexpr (TRANSPOSES) {
+            u32 words[4];
+            narrow_patch<T>(words, sums);
+            const vector<u32, 4> eight = transpose_in_quad(words, lane);
+            const int column = first_column + (lane & 2) * 4;
+            if (valid[0] && column < args.k) *(vector<u32, 4> *)(rows[0] + column) = eight;
+        } else {
+            constexpr int RUN = VECTOR_STORES ? 2 : 1;
+#pragma unroll
+            for (int i = 0; i < 8; i += RUN) {
+                const int half = i / 2 % 2, column = first_column + i / 4 * 8 + lane % 4 * 2 + i % 2;
+                vector<T, RUN> run;
+#pragma unroll
+                for (int j = 0; j < RUN; j++) run.at[j] = narrow<T>(sums[i + j]);
+                T *to = rows[half] + (VECTOR_STORES ? column : column * args.out_strides.channel);
+                if (valid[half] && column < args.k) *(vector<T, RUN> *)to = run;
+            }
+        }
+    }
+};

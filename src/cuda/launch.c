@@ -1,0 +1,129 @@
+/* From a chosen step to a launch: compiling, encoding tensor maps, and filling in each run's addresses. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "cuda/backend.h"
+#include "cuda/choice/choice.h"
+
+typedef struct {
+    uint64_t key;
+    const cvk_step *step;
+} wanted_program;
+
+static int by_key(const void *a, const void *b) {
+    const uint64_t first = ((const wanted_program *)a)->key, second = ((const wanted_program *)b)->key;
+    return (first > second) - (first < second);
+}
+
+static void program_of(const cvk_cuda *cuda, const cvk_step *step, cvk_program *program) {
+    cvk_launch unused;
+    cvk_gpu_configure(&cuda->gpu, step, program, &unused);
+}
+
+/* Lists each program that the cache lacks, once. */
+static int64_t find_missing(cvk_cuda *cuda, int64_t count, const cvk_step *steps, wanted_program *missing) {
+    int64_t found = 0, distinct = 0;
+    for (int64_t i = 0; i < count; i++) {
+        cvk_program program;
+        program_of(cuda, &steps[i], &program);
+        missing[found] = (wanted_program){cvk_cache_key(&cuda->cache, &program), &steps[i]};
+        found += !cvk_cache_holds(&cuda->cache, missing[found].key);
+    }
+    qsort(missing, found, sizeof *missing, by_key);
+    for (int64_t i = 0; i < found; i++)
+        if (!distinct || missing[i].key != missing[distinct - 1].key) missing[distinct++] = missing[i];
+    return distinct;
+}
+
+static cvk_status build(cvk_cuda *cuda, const cvk_step *step) {
+    cvk_program program;
+    program_of(cuda, step, &program);
+    return cvk_cache_build(&cuda->cache, &program);
+}
+
+cvk_status cvk_cuda_compile(cvk_backend *backend, int64_t count, const cvk_step *steps) {
+    cvk_cuda *cuda = (cvk_cuda *)backend;
+    wanted_program *missing = malloc(count * sizeof *missing);
+    if (!missing) return CVK_OUT_OF_MEMORY();
+    const int64_t distinct = find_missing(cuda, count, steps, missing);
+#pragma omp parallel for schedule(dynamic) num_threads(backend->info.threads) if (distinct > 1)
+    for (int64_t i = 0; i < distinct; i++) build(cuda, missing[i].step);
+
+    /* A failure's message stays with its thread, so this one repeats the first. */
+    cvk_status status = CVK_OK;
+    for (int64_t i = 0; status == CVK_OK && i < distinct; i++)
+        if (!cvk_cache_holds(&cuda->cache, missing[i].key)) status = build(cuda, missing[i].step);
+    free(missing);
+    return status;
+}
+
+typedef struct {
+    void *function;
+    cvk_launch launch;
+    cu_tensor_map maps[CVK_MAPS];
+} prepared_launch;
+
+static cvk_status encode_map(const cvk_driver *driver, const cvk_map_layout *layout, int promotion, cu_tensor_map *to) {
+    _Alignas(128) cu_tensor_map map;
+    void *placeholder = &map; /* any aligned address: each run replaces it */
+    const uint32_t row_bytes = layout->box[0] * sizeof(uint16_t);
+    const int swizzle = row_bytes == 128 ? CU_MAP_SWIZZLE_128 : row_bytes == 64 ? CU_MAP_SWIZZLE_64 : CU_MAP_SWIZZLE_32;
+    if (layout->im2col)
+        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeIm2col, &map, CU_MAP_UINT16, layout->rank, placeholder, layout->sizes,
+                       layout->strides, layout->lower, layout->upper, layout->box[0], layout->box[1], layout->steps, 0,
+                       swizzle, promotion, 0));
+    else
+        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeTiled, &map, CU_MAP_UINT16, layout->rank, placeholder, layout->sizes,
+                       layout->strides, layout->box, layout->steps, 0, swizzle, promotion, 0));
+    *to = map;
+    return CVK_OK;
+}
+
+static cvk_status prepare(cvk_cuda *cuda, const cvk_step *step, prepared_launch *prepared) {
+    cvk_program program;
+    cvk_gpu_configure(&cuda->gpu, step, &program, &prepared->launch);
+    for (int i = 0; i < CVK_MAPS; i++)
+        if (prepared->launch.maps[i].rank)
+            CVK_TRY(encode_map(&cuda->driver, &prepared->launch.maps[i],
+                               i == CVK_MAP_OUT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
+    return cvk_cache_function(&cuda->cache, &program, &prepared->function);
+}
+
+cvk_status cvk_cuda_prepare(cvk_backend *backend, cvk_step *step) {
+    cvk_cuda *cuda = (cvk_cuda *)backend;
+    if (!(step->prepared = calloc(1, sizeof(prepared_launch)))) return CVK_OUT_OF_MEMORY();
+    CVK_TRY(cvk_cuda_enter(cuda));
+    return cvk_cuda_leave(cuda, prepare(cuda, step, step->prepared));
+}
+
+static cvk_status run(const cvk_driver *driver, const prepared_launch *prepared, const cvk_operands *operands,
+                      void *stream) {
+    const cvk_launch *launch = &prepared->launch;
+    cvk_kernel_arguments arguments = launch->arguments;
+    arguments.addresses = (cvk_addresses){operands->in, operands->filter, operands->out};
+
+    _Alignas(128) cu_tensor_map maps[CVK_MAPS];
+    void *const tensors[CVK_MAPS] = {(void *)operands->in, (void *)operands->filter, operands->out};
+    memcpy(maps, prepared->maps, sizeof maps);
+    for (int i = 0; i < CVK_MAPS; i++)
+        if (launch->maps[i].rank) CVK_TRY(CVK_CU(driver, cuTensorMapReplaceAddress, &maps[i], tensors[i]));
+
+    cu_launch_attribute cluster = {.id = CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, launch->blocks[1], 1}};
+    const cu_launch_config config = {
+        .grid = {launch->blocks[0], launch->blocks[1], 1},
+        .block = {launch->threads, 1, 1},
+        .shared_bytes = launch->shared_bytes,
+        .stream = stream,
+        .attributes = &cluster,
+        .attribute_count = launch->clusters,
+    };
+    void *parameters[] = {maps, &arguments};
+    return CVK_CU(driver, cuLaunchKernelEx, &config, prepared->function, parameters + !launch->takes_maps, NULL);
+}
+
+cvk_status cvk_cuda_run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {
+    const cvk_cuda *cuda = (cvk_cuda *)backend;
+    CVK_TRY(cvk_cuda_enter(cuda));
+    return cvk_cuda_leave(cuda, run(&cuda->driver, step->prepared, operands, stream));
+}
