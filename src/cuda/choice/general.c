@@ -9,14 +9,18 @@
 typedef struct {
     int32_t m, n, warps_m, warps_n, stages;
     int32_t blocks_per_sm; /* that the registers have to allow */
-    int32_t takes_floats;  /* FMA needs registers for its operands too */
 } shape;
 
-static const shape shapes[] = {
-    {256, 128, 4, 2, 3, 1, false}, {128, 128, 2, 2, 3, 2, false}, {128, 128, 2, 4, 3, 2, false},
-    {128, 128, 2, 4, 3, 1, true},  {128, 64, 2, 2, 3, 3, true},   {128, 64, 4, 2, 4, 2, true},
-    {64, 128, 2, 2, 3, 3, true},   {64, 64, 2, 2, 4, 3, true},    {128, 32, 4, 1, 3, 3, true},
-    {64, 32, 4, 1, 4, 4, true},    {64, 16, 4, 1, 4, 4, true},
+static const shape mma_shapes[] = {
+    {256, 128, 4, 2, 3, 1}, {128, 128, 2, 2, 3, 2}, {128, 128, 2, 4, 3, 2}, {128, 64, 2, 2, 3, 3}, {128, 64, 4, 2, 4, 2},
+    {64, 128, 2, 2, 3, 3},  {64, 64, 2, 2, 4, 3},   {128, 32, 4, 1, 3, 3},  {64, 32, 4, 1, 4, 4},  {64, 16, 4, 1, 4, 4},
+    {0},
+};
+
+/* FMA needs registers for its operands too, so a thread holds fewer sums. */
+static const shape fma_shapes[] = {
+    {128, 128, 2, 4, 3, 1}, {128, 64, 2, 2, 3, 2}, {64, 64, 2, 2, 4, 3}, {128, 32, 4, 1, 3, 3},
+    {64, 32, 4, 1, 4, 4},   {64, 16, 4, 1, 4, 4}, {0},
 };
 
 enum { MOST_SPLITS = 64, FEWEST_SPLIT_STEPS = 4 };
@@ -71,9 +75,7 @@ static void offer(const cvk_listing *listing, const cvk_conv *conv, const genera
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     const cvk_conv *conv = &primitive->conv;
     if (!cvk_fits_matrix_kernels(conv)) return;
-    const bool floats = conv->in.place.type == CVK_F32;
-    for (const shape *block = shapes; block < shapes + CVK_COUNT(shapes); block++) {
-        if (floats ? !block->takes_floats : block->takes_floats && block->blocks_per_sm == 1) continue;
+    for (const shape *block = conv->in.place.type == CVK_F32 ? fma_shapes : mma_shapes; block->m; block++) {
         if (block->n > 16 && block->n >= 2 * conv->k) continue;
         if (shared_bytes(block, block->stages) > listing->gpu->shared_per_block) continue;
         const cvk_tile tile = tile_of(conv, block);
