@@ -32,15 +32,24 @@ cvk_status cvk_cpu_time(cvk_backend *backend, int32_t count, const cvk_batch *ba
 
 enum { SPIN_ROUNDS = 200000, MAX_COPY_BYTES = 32 << 20 };
 
-typedef struct {
+typedef struct probe probe;
+struct probe {
     const cvk_cpu *cpu;
+    double (*work)(const probe *self, int64_t thread); /* returns how much it did */
     char *memory;
     int64_t bytes; /* that a thread copies, from the first half of its own memory to the second */
-} probe;
+    double *rates; /* of each thread */
+};
 
-static void spin(const void *job, cvk_range threads) {
-    const probe *self = job;
-    self->cpu->kernels->spin(SPIN_ROUNDS * (threads.end - threads.begin));
+static double spin(const probe *self, int64_t thread) {
+    (void)thread;
+    return self->cpu->kernels->spin(SPIN_ROUNDS);
+}
+
+static double copy(const probe *self, int64_t thread) {
+    char *mine = self->memory + 2 * thread * self->bytes;
+    memcpy(mine + self->bytes, mine, self->bytes);
+    return 2 * (double)self->bytes;
 }
 
 static void touch(const void *job, cvk_range threads) {
@@ -48,33 +57,39 @@ static void touch(const void *job, cvk_range threads) {
     memset(self->memory + 2 * threads.begin * self->bytes, 1, 2 * (threads.end - threads.begin) * self->bytes);
 }
 
-static void copy(const void *job, cvk_range threads) {
+/* Each thread keeps its own time, so that waiting for a core that another program holds does not count. */
+static void time_work(const void *job, cvk_range threads) {
     const probe *self = job;
-    for (int64_t i = threads.begin; i < threads.end; i++)
-        memcpy(self->memory + (2 * i + 1) * self->bytes, self->memory + 2 * i * self->bytes, self->bytes);
+    for (int64_t thread = threads.begin; thread < threads.end; thread++) {
+        const double start = now(), amount = self->work(self, thread);
+        self->rates[thread] = amount / (now() - start);
+    }
 }
 
 /* The best of many short tries, since other programs can only slow one down. */
-static double best_seconds(const probe *job, void (*body)(const void *, cvk_range)) {
+static double best_rate(probe job, double (*work)(const probe *, int64_t)) {
+    const int32_t threads = job.cpu->threads;
+    double rates[CVK_MAX_THREADS], best = 0;
+    job.work = work;
+    job.rates = rates;
     const double deadline = now() + 0.04;
-    double best = INFINITY, start;
     do {
-        start = now();
-        cvk_parallel_for(job->cpu->threads, job->cpu->threads, body, job);
-        best = fmin(best, now() - start);
-    } while (start < deadline);
-    return best;
+        cvk_parallel_for(threads, threads, time_work, &job);
+        double total = 0;
+        for (int32_t thread = 0; thread < threads; thread++) total += rates[thread];
+        best = fmax(best, total);
+    } while (now() < deadline);
+    return best / threads * (double)cvk_min(threads, cvk_usable_processors());
 }
 
 /* The copy overflows L2 but not a large L3, which is where a layer's tensors are when it is run repeatedly. */
 static cvk_status measure_rates(cvk_cpu *cpu) {
     probe job = {.cpu = cpu, .bytes = cvk_min(2 * cpu->l2_bytes, MAX_COPY_BYTES / cpu->threads)};
-    const int64_t moved = 2 * job.bytes * cpu->threads;
-    job.memory = malloc(moved);
+    job.memory = malloc(2 * job.bytes * cpu->threads);
     if (!job.memory) return CVK_OUT_OF_MEMORY();
     cvk_parallel_for(cpu->threads, cpu->threads, touch, &job);
-    cpu->rates.bytes_per_second = (double)moved / best_seconds(&job, copy);
-    cpu->rates.flops_per_second = cpu->kernels->spin(SPIN_ROUNDS) * cpu->threads / best_seconds(&job, spin);
+    cpu->rates.bytes_per_second = best_rate(job, copy);
+    cpu->rates.flops_per_second = best_rate(job, spin);
     free(job.memory);
     return CVK_OK;
 }

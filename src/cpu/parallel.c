@@ -4,6 +4,8 @@
 
 int32_t cvk_default_threads(void) { return (int32_t)cvk_min(omp_get_max_threads(), CVK_MAX_THREADS); }
 
+int32_t cvk_usable_processors(void) { return omp_get_num_procs(); }
+
 void cvk_parallel_for(int32_t threads, int64_t items, void (*body)(const void *job, cvk_range items), const void *job) {
     if (threads == 1 || items == 1) {
         body(job, (cvk_range){0, items});

@@ -7,6 +7,7 @@
 enum { CVK_MAX_THREADS = 1024 };
 
 int32_t cvk_default_threads(void);
+int32_t cvk_usable_processors(void);
 
 /* Piece `index` of [0, total) cut into `pieces` whose sizes differ by at most one. */
 static inline cvk_range cvk_piece(int64_t total, int64_t pieces, int64_t index) {
