@@ -153,7 +153,8 @@ CVK_API cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *probl
                                   void (*visit)(void *user, const cvk_plan_info *info), void *user);
 
 /* Compiles, in parallel, what cvk_plan_create would compile for each problems[i] with options[i]. `options` and its
- * entries may be NULL. A problem that has no plan is passed over: cvk_plan_create says why. */
+ * entries may be NULL. A problem that has no plan is passed over: cvk_plan_create says why. A measured plan still
+ * compiles its finalists. */
 CVK_API cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem *const *problems,
                                   const cvk_plan_options *const *options);
 

@@ -49,6 +49,7 @@ static cvk_status find_plans(const cvk_context *context, const cvk_problem *prob
 
     const int64_t wanted = every_plan ? search->plan_count : cvk_shortlist_length(search->plan_count, search->plans);
     while (search->plan_count > wanted) cvk_plan_destroy(search->plans[--search->plan_count]);
+    if (wanted == 1 && flags & CVK_MEASURE && !every_plan) cvk_fix_shape(search->plans[0]); /* it wins unopposed */
     return CVK_OK;
 }
 
@@ -60,9 +61,10 @@ cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, con
     cvk_search *search = &found.search;
     int64_t chosen = 0;
     cvk_status status = find_plans(context, problem, options, false, &found);
-    if (status == CVK_OK) status = cvk_prepare_plans(search->plan_count, search->plans);
     if (status == CVK_OK && search->plan_count > 1)
         status = cvk_find_fastest(&found.problem, search->plan_count, search->plans, &chosen);
+    else if (status == CVK_OK)
+        status = cvk_prepare_plans(1, search->plans);
     if (status == CVK_OK) {
         *plan = search->plans[chosen];
         search->plans[chosen] = NULL;

@@ -32,6 +32,7 @@ typedef struct {
     int64_t partial_stride;
     int64_t scratch_offset; /* bytes into the workspace */
     bool filter_only;       /* cvk_pack_filter can do it ahead of the runs */
+    bool fixed_shape;       /* a back end that compiles may build every size in */
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
 } cvk_step;
 

@@ -1,11 +1,23 @@
 #include "core/plan.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
 #include "core/sized.h"
+
+void cvk_fix_shape(cvk_plan *plan) {
+    if (!plan->backend->ops->compile || plan->steps[0].fixed_shape) return;
+    const size_t length = strlen(plan->recipe);
+    snprintf(plan->recipe + length, sizeof plan->recipe - length, CVK_FIXED_SUFFIX);
+    for (cvk_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        free(step->prepared);
+        step->prepared = NULL;
+        step->fixed_shape = true;
+    }
+}
 
 cvk_status cvk_compile_plans(int64_t count, cvk_plan *const *plans) {
     if (count < 1 || !plans[0]->backend->ops->compile) return CVK_OK;
@@ -25,7 +37,7 @@ cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans) {
     for (int64_t i = 0; i < count; i++) {
         cvk_backend *backend = plans[i]->backend;
         for (int step = 0; backend->ops->prepare && step < plans[i]->step_count; step++)
-            CVK_TRY(backend->ops->prepare(backend, &plans[i]->steps[step]));
+            if (!plans[i]->steps[step].prepared) CVK_TRY(backend->ops->prepare(backend, &plans[i]->steps[step]));
     }
     return CVK_OK;
 }

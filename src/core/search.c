@@ -113,7 +113,11 @@ void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
     char recipe[CVK_RECIPE_BYTES] = "";
     snprintf(recipe, sizeof recipe, "%s%s%s/%s", draft.adapter ? draft.adapter : "", draft.adapter ? "/" : "",
              draft.family, kernel->name);
-    if (search->options.recipe && strcmp(search->options.recipe, recipe) != 0) return;
+    const char *wanted = search->options.recipe;
+    const size_t length = strlen(recipe);
+    if (wanted && strncmp(wanted, recipe, length) != 0) return;
+    const bool fixed = wanted && !strcmp(wanted + length, CVK_FIXED_SUFFIX);
+    if (wanted && wanted[length] && !fixed) return;
 
     const int64_t scratch_offset =
         kernel->scratch_bytes ? take_bytes(&draft.workspace_bytes, kernel->scratch_bytes) : 0;
@@ -124,6 +128,7 @@ void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
     }
     cvk_plan *plan = make_plan(&draft, main_step, recipe);
     if (plan) plan->steps[plan->main_step].scratch_offset = scratch_offset;
+    if (plan && fixed) cvk_fix_shape(plan);
     insert_plan(search, plan);
 }
 

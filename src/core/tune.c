@@ -104,19 +104,35 @@ static cvk_status race(const testbed *bed, int32_t count, cvk_timing *jobs, int3
     return CVK_OK;
 }
 
+/* All plans race briefly on kernels that serve any size. The few fastest are compiled for this size, and race again. */
+static cvk_status hold_races(const testbed *bed, int32_t count, cvk_plan *const *plans, int64_t *fastest) {
+    entrant entrants[CVK_MOST_MEASURED];
+    cvk_timing jobs[CVK_MOST_MEASURED];
+    for (int32_t i = 0; i < count; i++) {
+        entrants[i] = (entrant){bed, plans[i], i};
+        jobs[i] = (cvk_timing){.buffer_sets = bed->sets, .launch = launch, .user = &entrants[i]};
+    }
+    if (count > FINALISTS) {
+        CVK_TRY(cvk_prepare_plans(count, plans));
+        CVK_TRY(race(bed, count, jobs, FIRST_REPEATS));
+        count = FINALISTS;
+    }
+    cvk_plan *finalists[FINALISTS];
+    for (int32_t i = 0; i < count; i++) {
+        finalists[i] = plans[((const entrant *)jobs[i].user)->index];
+        cvk_fix_shape(finalists[i]);
+    }
+    CVK_TRY(cvk_prepare_plans(count, finalists));
+    CVK_TRY(race(bed, count, jobs, FINAL_REPEATS));
+    *fastest = ((const entrant *)jobs[0].user)->index;
+    return CVK_OK;
+}
+
 cvk_status cvk_find_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans,
                             int64_t *fastest) {
     testbed bed = {.backend = plans[0]->backend};
-    entrant entrants[CVK_MOST_MEASURED];
-    cvk_timing jobs[CVK_MOST_MEASURED];
     cvk_status status = set_up(&bed, problem, count, plans);
-    for (int64_t i = 0; i < count; i++) {
-        entrants[i] = (entrant){&bed, plans[i], i};
-        jobs[i] = (cvk_timing){.buffer_sets = bed.sets, .launch = launch, .user = &entrants[i]};
-    }
-    if (status == CVK_OK && count > FINALISTS) status = race(&bed, (int32_t)count, jobs, FIRST_REPEATS);
-    if (status == CVK_OK) status = race(&bed, (int32_t)cvk_min(count, FINALISTS), jobs, FINAL_REPEATS);
-    if (status == CVK_OK) *fastest = ((const entrant *)jobs[0].user)->index;
+    if (status == CVK_OK) status = hold_races(&bed, (int32_t)count, plans, fastest);
 
     void *const held[] = {bed.x.memory, bed.w.memory, bed.y.memory, bed.workspace.memory};
     for (int i = 0; i < CVK_COUNT(held); i++)

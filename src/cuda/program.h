@@ -13,8 +13,8 @@ typedef struct {
 extern const cvk_source_file cvk_source_files[];
 extern const int cvk_source_file_count;
 
-/* Room for the widest wgmma's operand lists, twice over. */
-enum { CVK_PROGRAM_BYTES = 6144 };
+/* Room for the widest wgmma's operand lists and the longest arguments. */
+enum { CVK_PROGRAM_BYTES = 8192 };
 
 typedef struct {
     const char *name; /* NAME.cu holds the kernel cvk_NAME */

@@ -18,12 +18,25 @@ void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void 
     listing->sink(listing->user, kernel);
 }
 
+/* The launch started as zeros, so its trailing ones need no writing. */
+static void define_arguments(cvk_program *program, const cvk_kernel_arguments *arguments) {
+    uint32_t words[sizeof *arguments / sizeof(uint32_t)];
+    memcpy(words, arguments, sizeof words);
+    int count = CVK_COUNT(words);
+    while (!words[count - 1]) count--;
+    cvk_program_append(program, "#define FIXED_ARGUMENTS ");
+    for (int i = 0; i < count; i++) cvk_program_append(program, i + 1 < count ? "%uU," : "%uU\n", words[i]);
+}
+
 void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *program, cvk_launch *launch) {
     const cvk_kernel_source *source = sources[step->kernel.config[0]];
     program->name = source->name;
     program->length = 0;
     memset(launch, 0, sizeof *launch);
     source->configure(gpu, step, step->kernel.config + 1, program, launch);
+    /* A kernel finds its phase by a run-time index, which would put compiled-in phases on the stack. */
+    const bool has_phases = step->primitive.kind != CVK_REARRANGE && step->primitive.conv.phase_count > 1;
+    if (step->fixed_shape && !has_phases) define_arguments(program, &launch->arguments);
 }
 
 /* Granlund and Montgomery's division by an invariant, for words of `bits` bits. */

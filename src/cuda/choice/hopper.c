@@ -17,7 +17,7 @@ enum {
     MOST_SUMS = 128, /* to a thread */
     MOST_STAGES = 12,
     FEWEST_RESIDENT_STAGES = 4,
-    BARRIER_BYTES = 16 * MOST_STAGES,
+    BARRIER_BYTES = 16 * MOST_STAGES + 8,
     SWIZZLE_PERIOD = 1024
 };
 

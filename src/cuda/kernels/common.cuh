@@ -13,6 +13,21 @@ template <class T> DEVICE T narrow(float value) {
         return T{(unsigned short)narrow_pair<T>(value, value)};
 }
 
+/* A measured plan compiles its arguments in, as the words FIXED_ARGUMENTS, and passes only the addresses. The index
+ * arithmetic then folds away, which takes a third of a microsecond off the start of a kernel. */
+#ifdef FIXED_ARGUMENTS
+template <class Arguments> DEVICE Arguments resolve(const Arguments &given) {
+    union {
+        u32 words[sizeof(Arguments) / sizeof(u32)];
+        Arguments fields;
+    } fixed = {{FIXED_ARGUMENTS}};
+    fixed.fields.at = given.at;
+    return fixed.fields;
+}
+#else
+template <class Arguments> DEVICE const Arguments &resolve(const Arguments &given) { return given; }
+#endif
+
 /* Takes the fastest digit off a mixed-radix index: returns index % radix and leaves index / radix. */
 DEVICE int take_digit(int &index, const cvk_divisor &radix) {
     const int whole = index;

@@ -131,11 +131,14 @@ DEVICE void barrier_init(u32 barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
+/* Lets TMA and other blocks see this thread's new barriers, once a block or cluster barrier has passed. */
+DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
 DEVICE void barrier_arrive(u32 barrier) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-/* The phase then also waits for this many bytes of tensor copies. */
+/* The phase then also waits for this many bytes from TMA or other blocks. */
 DEVICE void barrier_arrive_expecting(u32 barrier, u32 bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
@@ -214,15 +217,17 @@ DEVICE void store_matrices(u32 row, const u32 (&words)[4]) {
 
 /* ---- Hopper: clusters ---- */
 
-/* Waits for every thread of the cluster that has not exited. */
-DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+/* Waits for every thread of the cluster that has not exited. It orders no memory, but for barrier_init. */
+DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
 
-/* Writes four floats to the shared memory of the cluster's block `rank`. */
-DEVICE void store_to_block(int rank, u32 to, const float *values) {
-    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-                 " st.shared::cluster.v4.f32 [remote], {%2, %3, %4, %5}; }" ::"r"(to),
-                 "r"(rank), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
-                 : "memory");
+/* Writes four floats to the shared memory of the cluster's block `rank`, and counts their bytes on its barrier. */
+DEVICE void send_to_block(int rank, u32 to, u32 barrier, const float *values) {
+    asm volatile(
+        "{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 barrier, %2, %0;"
+        " st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, [barrier]; }" ::"r"(
+            rank),
+        "r"(to), "r"(barrier), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+        : "memory");
 }
 
 /* ---- Hopper: wgmma ---- */

@@ -55,7 +55,8 @@ DEVICE void multiply(f32, warp_sums &sums, u32 image, u32 filter, int lane) {
     }
 }
 
-KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments args) {
+KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
+    const arguments &args = resolve(given);
     const int lane = thread_index() % 32, warp = thread_index() / 32;
     const int warp_row = warp / WARPS_N * PATCHES_M * 16, warp_column = warp % WARPS_N * PATCHES_N * 16;
     const tile work = locate_tile(args, block_x());

@@ -44,21 +44,22 @@ DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, 
 }
 
 KERNEL(MULTIPLIER_THREADS + LOADER_THREADS, BLOCKS_PER_SM)
-cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments args) {
+cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
+    const arguments &args = resolve(given);
     const int thread = thread_index(), warp = uniform(thread / 32);
-    ring_cursor ring(args.ring);
-    if (thread == MULTIPLIER_THREADS) {
-        if (!GATHER) prefetch_map(&maps.in);
-        if (!GATHER) prefetch_map(&maps.filter);
-        if (STAGED_COLUMNS) prefetch_map(&maps.out);
+    if (warp >= MULTIPLIER_WARPS) {
+        if (warp == MULTIPLIER_WARPS && elect_one()) {
+            if (!GATHER) prefetch_map(&maps.in);
+            if (!GATHER) prefetch_map(&maps.filter);
+            if (STAGED_COLUMNS) prefetch_map(&maps.out);
+        }
+        sync_block();
+        return load_tiles(args, maps, thread - MULTIPLIER_THREADS);
     }
-    if (thread < args.ring.stages) {
-        ring.init_stage(thread, LOADER_ARRIVALS, MULTIPLIER_WARPS);
-        fence_async_proxy();
-    }
+    if (elect_one()) init_barriers<MULTIPLIER_WARPS>(args.ring, warp, LOADER_ARRIVALS);
     sync_block();
 
-    if (warp >= MULTIPLIER_WARPS) return load_tiles(args, maps, thread - MULTIPLIER_THREADS);
+    ring_cursor ring(args.ring);
     warp_sums sums;
     for (int index = block_x(); index < args.tiles; index += grid_x()) {
         const tile work = locate_tile(args, index);

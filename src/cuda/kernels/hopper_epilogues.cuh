@@ -3,6 +3,7 @@
 #pragma once
 
 #include "epilogue.cuh"
+#include "ring.cuh"
 
 /* A warpgroup multiplies SLABS slabs of 64 rows, and each of its warps holds 16 rows of every slab. */
 constexpr int SLABS = TILE_M / 64 / WARPGROUPS, MULTIPLIER_WARPS = 4 * WARPGROUPS, PATCHES = TILE_N / 16;
@@ -48,21 +49,32 @@ DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile 
  * them; each block receives its own in its ring, and adds them in rank order so that the bits repeat. */
 DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
     constexpr int HALF_BYTES = 32 * 4 * sizeof(float), PATCH_BYTES = 2 * HALF_BYTES;
-    const int rank = block_y(), blocks = args.splits.value;
-    const u32 inbox = shared_base() + thread_index() % 32 * 4 * sizeof(float);
+    constexpr int TILE_PATCHES = MULTIPLIER_WARPS * SLABS * PATCHES;
+    const int rank = block_y(), blocks = args.splits.value, lane = thread_index() % 32;
+    const u32 inbox = shared_base() + lane * 4 * sizeof(float), arrived = inbox_barrier(args.ring);
 
     sync_cluster(); /* no block reads its ring any more */
 #pragma unroll
     for (int patch = 0; patch < SLABS * PATCHES; patch++) {
         int slot = warp * SLABS * PATCHES + patch;
         const int owner = take_digit(slot, args.splits);
-        const float *values = &sums[patch / PATCHES][patch % PATCHES * 8];
-        store_to_block(owner, inbox + (slot * blocks + rank) * PATCH_BYTES, values);
-        store_to_block(owner, inbox + (slot * blocks + rank) * PATCH_BYTES + HALF_BYTES, values + 4);
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            const float *values = &sums[patch / PATCHES][patch % PATCHES * 8 + 4 * half];
+            const u32 to = inbox + (slot * blocks + rank) * PATCH_BYTES + half * HALF_BYTES;
+            if (owner == rank)
+                store_shared(to, vector<float, 4>{{values[0], values[1], values[2], values[3]}});
+            else
+                send_to_block(owner, to, arrived, values);
+        }
     }
-    sync_cluster();
+    int owned = TILE_PATCHES - rank + blocks - 1;
+    take_digit(owned, args.splits);
+    sync_warp();
+    if (lane == 0) barrier_arrive_expecting(arrived, warp ? 0 : owned * (blocks - 1) * PATCH_BYTES);
+    barrier_wait(arrived, 0);
 
-    for (int slot = warp; slot * blocks + rank < MULTIPLIER_WARPS * SLABS * PATCHES; slot += MULTIPLIER_WARPS) {
+    for (int slot = warp; slot < owned; slot += MULTIPLIER_WARPS) {
         float total[8] = {};
         for (int source = 0; source < blocks; source++)
 #pragma unroll

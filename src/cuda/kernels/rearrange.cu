@@ -59,7 +59,8 @@ DEVICE int lines_inside(int first, i64 left) {
     return ((int)smaller<i64>(left, SIDE) - first + LINES_AT_ONCE - 1) / LINES_AT_ONCE;
 }
 
-KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments args) {
+KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
+    const arguments &args = resolve(given);
     const cvk_move_strides &stored = args.inner[0], &loaded = args.inner[1];
     const int across = thread_index() % SIDE, line = thread_index() / SIDE;
     for (i64 index = block_x(); index < args.pieces; index += grid_x()) {
@@ -88,7 +89,8 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments args) {
 
 #else
 
-KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments args) {
+KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
+    const arguments &args = resolve(given);
     for (i64 index = (i64)block_x() * THREADS + thread_index(); index < args.pieces; index += (i64)grid_x() * THREADS) {
         const piece run = locate_piece(args, index);
         float values[RUN];

@@ -6,6 +6,20 @@
 
 constexpr int IMAGE_BYTES = TILE_M * ROW_BYTES, FILTER_BYTES = TILE_N * ROW_BYTES;
 
+/* The barriers are full and empty for each stage, then one for the sums that a cluster exchanges. */
+DEVICE u32 inbox_barrier(const cvk_ring_layout &layout) {
+    return shared_base() + layout.barriers_at + 16 * layout.stages;
+}
+
+/* One thread of each multiplying warp takes a share, since a warp sets up barriers one by one, and slowly. */
+template <int WARPS> DEVICE void init_barriers(const cvk_ring_layout &layout, int warp, int loader_arrivals) {
+#pragma unroll 1
+    for (int i = warp; i < 2 * layout.stages + SPLIT; i += WARPS)
+        barrier_init(shared_base() + layout.barriers_at + 8 * i,
+                     i % 2 || i == 2 * layout.stages ? WARPS : loader_arrivals);
+    publish_barriers();
+}
+
 /* One warp's place in the ring. */
 class ring_cursor {
     const cvk_ring_layout &layout;
@@ -16,11 +30,6 @@ class ring_cursor {
   public:
     DEVICE explicit ring_cursor(const cvk_ring_layout &layout)
         : layout(layout), base(shared_base()), barriers(base + layout.barriers_at) {}
-
-    DEVICE void init_stage(int index, int loaders, int multipliers) const {
-        barrier_init(barriers + 16 * index, loaders);
-        barrier_init(barriers + 16 * index + 8, multipliers);
-    }
 
     DEVICE u32 full() const { return barriers + 16 * stage; }
     DEVICE u32 empty() const { return full() + 8; }

@@ -75,7 +75,8 @@ DEVICE void compute_run(const arguments &args, const cvk_stencil_phase &phase, i
         if (w + i < phase.width) *to = narrow<OUT_TYPE>(sums[i]);
 }
 
-KERNEL(THREADS, ROW_TAPS > 8 ? 3 : 4) cvk_stencil(PARAMETER arguments args) {
+KERNEL(THREADS, ROW_TAPS > 8 ? 3 : 4) cvk_stencil(PARAMETER arguments given) {
+    const arguments &args = resolve(given);
     const cvk_stencil_phase &phase = args.phases[PHASE_SLOTS > 1 ? block_y() : 0];
     for (i64 index = (i64)block_x() * THREADS + thread_index(); index < phase.threads; index += (i64)grid_x() * THREADS)
         compute_run(args, phase, index);
