@@ -10,7 +10,7 @@
 enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
 
 /* The cost models are rarely wrong by more than this between two plans. */
-static const double estimate_slack = 2.0;
+static const double estimate_slack = 1.6;
 
 int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans) {
     int64_t length = 1;

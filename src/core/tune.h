@@ -5,7 +5,7 @@
 #include "core/plan.h"
 #include "core/problem.h"
 
-enum { CVK_MOST_MEASURED = 40 };
+enum { CVK_MOST_MEASURED = 32 };
 
 /* How many of the plans, which come best estimate first, could turn out the fastest. */
 int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans);

@@ -69,6 +69,6 @@ cvk_strides cvk_strides_of(const cvk_view *view);
 unsigned cvk_blocks_for(int64_t items, int64_t per_block);
 
 /* What any kernel takes to start and drain. */
-#define CVK_LAUNCH_SECONDS 1.8e-6
+#define CVK_LAUNCH_SECONDS 2.45e-6
 
 #endif

@@ -54,6 +54,7 @@ static int64_t shared_bytes(const shape *block, int64_t steps) {
     return cvk_min(block->stages, steps) * (block->m + block->n) * CVK_GATHER_ROW_BYTES;
 }
 
+/* The slower of an SM kept busy and of its blocks one after another, each with its waits. Fitted like hopper_cost.c. */
 static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, const general_choice *choice, int64_t steps) {
     const shape *block = &choice->block;
     const cvk_tile tile = tile_of(conv, block);
@@ -61,15 +62,18 @@ static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, const general_c
     const int64_t per_sm = cvk_ceil_div(cvk_tile_count(conv, tile) * choice->splits, gpu->sms);
     const int64_t together =
         cvk_min(block->blocks_per_sm, gpu->shared_per_sm / (shared_bytes(block, steps) + CVK_SHARED_RESERVED));
-    const double rate = conv->in.place.type == CVK_F32 ? 0.8 * cvk_float_products_per_clock(gpu)
-                                                       : 0.6 * cvk_matrix_products_per_clock(gpu);
-    const double multiply = m * n * tile.k / rate;
-    const double load = (m + n) * 32.0 / cvk_copy_bytes(conv) + m * block->warps_n + n * block->warps_m;
-    const double store = m * n / (cvk_can_store_vectors(conv) ? 24 : 8);
-    const double busy = (double)per_sm * ((double)steps * cvk_overlapped(multiply, load) + store);
-    const double waiting = (double)cvk_ceil_div(per_sm, together) * ((double)steps * 500 + store + 1200);
+    const bool floats = conv->in.place.type == CVK_F32;
+    const double rate = floats ? 1.22 * cvk_float_products_per_clock(gpu) : 0.78 * cvk_matrix_products_per_clock(gpu);
+    const double gather = (m + n) * (0.3 + 1.9 * (16.0 / cvk_copy_bytes(conv) - 1));
+    const double shared_reads = (m * block->warps_n + n * block->warps_m) * (floats ? 4.35 : 1);
+    const double step = m * n * tile.k / rate + gather + shared_reads;
+    const double ends = m * n * (cvk_can_store_vectors(conv) ? 0.126 : 0.47) + 4.9 * m;
+
+    const double busy = (double)per_sm * ((double)steps * step + ends);
+    const double alone = (double)steps * (step * 3.4 / (block->warps_m * block->warps_n) + 360) + 1.26 * ends;
+    const double clocks = cvk_overlapped(busy, (double)cvk_ceil_div(per_sm, together) * alone);
     return CVK_LAUNCH_SECONDS +
-           cvk_overlapped(cvk_overlapped(busy, waiting) / gpu->clock_hz, cvk_conv_bytes(conv) / gpu->bytes_per_second);
+           cvk_overlapped(clocks / gpu->clock_hz, 1.09 * cvk_conv_bytes(conv) / gpu->bytes_per_second);
 }
 
 static void offer(const cvk_listing *listing, const cvk_conv *conv, const general_choice *choice, int64_t steps) {

@@ -108,7 +108,8 @@ static void offer_splits(const cvk_listing *listing, const cvk_conv *conv, int64
     for (int i = 0; i < CVK_COUNT(cluster_sizes) && conv->phase_count == 1; i++) {
         choice.splits = cluster_sizes[i];
         choice.steps = (int32_t)cvk_ceil_div(steps, choice.splits);
-        const int64_t blocks_per_sm = cvk_ceil_div(tiles * choice.splits, listing->gpu->sms);
+        const int64_t blocks_per_sm =
+            cvk_ceil_div(tiles * choice.splits, cvk_sms_for_clusters(listing->gpu, choice.splits));
         if (blocks_per_sm > 2 || choice.steps < 2 || !cvk_splits_evenly(steps, choice.splits)) continue;
         choice.blocks_per_sm = (int32_t)blocks_per_sm;
         choice.blocks = (int32_t)tiles;

@@ -114,6 +114,8 @@ void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_conv *
         .tiles = (int)cvk_tile_count(conv, tile),
         .steps_per_split = (int)cvk_ceil_div(cvk_gather_steps(conv, tile), splits),
         .k = (int)conv->k,
+        .last_row = INT32_MAX,
+        .last_column = INT32_MAX,
         .column_tiles = cvk_make_divisor(cvk_ceil_div(conv->k, tile.n)),
         .groups = cvk_make_divisor(conv->groups),
         .splits = cvk_make_divisor(splits),

@@ -28,6 +28,8 @@ static int64_t thread_count(const cvk_conv *conv, const cvk_phase *phase, int64_
 /* Counts a thread's instructions, which bound the card if there are many threads and the thread itself if few. */
 static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, int32_t run) {
     const double setup = 160, per_row = 30, per_load = 5, row_latency = 150;
+    /* Lanes with channels of their own in one group each load their weights from another line. */
+    const double per_clock = conv->c > 8 && has_channels_inner(conv) ? 24 : 52;
     double instructions = 0, longest = 0;
     for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
         const double width = (double)phase->taps[CVK_W];
@@ -38,7 +40,7 @@ static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, int32_t run) {
         instructions += each * (double)thread_count(conv, phase, run);
         longest = fmax(longest, 2 * each + rows * row_latency * (row_taps(conv) ? 1 : width));
     }
-    const double clocks = cvk_overlapped(instructions / (96.0 * gpu->sms), longest);
+    const double clocks = cvk_overlapped(instructions / (per_clock * gpu->sms), longest);
     return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, cvk_conv_bytes(conv) / gpu->bytes_per_second);
 }
 

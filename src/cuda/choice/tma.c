@@ -126,9 +126,18 @@ static void lay_out_image(cvk_map_layout *map, const cvk_conv *conv, cvk_tile ti
 
 void cvk_tma_plan_loads(const cvk_conv *conv, cvk_tile tile, cvk_launch *launch) {
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
+    /* TMA takes ten times as long over a row outside the tensor as over one inside. So boxes shrink to the tensor, and
+     * the last tiles move back into it; what they compute a second time comes out with the same bits. */
+    tile.m = (int32_t)cvk_min(tile.m, arguments->phases[0].pixels);
+    tile.n = (int32_t)cvk_min(tile.n, conv->k);
+    arguments->last_row = arguments->phases[0].pixels - tile.m;
+    arguments->last_column = arguments->k - tile.n;
+    arguments->image_bytes = tile.m * tile.k * ELEMENT_BYTES;
+    arguments->filter_bytes = tile.n * tile.k * ELEMENT_BYTES;
+
     lay_out_image(&launch->maps[CVK_MAP_IN], conv, tile);
     arguments->image_rank = image_rank(conv);
-    arguments->channels = cvk_make_divisor(cvk_ceil_div(conv->c, tile.k));
+
     arguments->phases[0].steps = (int)cvk_tma_steps(conv, tile.k);
     arguments->steps_per_split = (int)cvk_ceil_div(arguments->phases[0].steps, arguments->splits.value);
 

@@ -52,10 +52,12 @@ typedef struct {
 typedef struct {
     cvk_addresses at;
     int tiles, steps_per_split, k;
+    int last_row, last_column; /* a tile that would start past these is moved back, and overlaps its neighbour */
     cvk_divisor column_tiles, groups, splits;
-    cvk_divisor channels; /* for the TMA loader, the steps that one tap takes */
+    cvk_divisor channels;
     cvk_ring_layout ring;
-    int image_rank; /* of the TMA loader's im2col map; 0 if the image is a plain matrix */
+    int image_bytes, filter_bytes; /* that the TMA loader copies for a step */
+    int image_rank;                /* of the TMA loader's im2col map; 0 if the image is a plain matrix */
     int input[3], stride[3], dilation[3];
     cvk_window_strides in_window, filter_window; /* the TMA loader counts filter taps in rows of its map */
     int filter_outer;

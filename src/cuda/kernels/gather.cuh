@@ -16,7 +16,7 @@ template <int THREADS> class gather_loader {
 
     const arguments &args;
     const tile &work;
-    int first_row, lane;
+    int first_row, lane, rows_left;
     const operand *windows[IMAGE_PASSES], *filter;
     int origins[IMAGE_PASSES][3];
 
@@ -27,8 +27,14 @@ template <int THREADS> class gather_loader {
             store_shared(to, valid ? load_global(from) : operand{});
     }
 
+    DEVICE window_point locate_point(int index) const {
+        const int channel = take_digit(index, args.channels);
+        const int s = take_digit(index, work.phase.taps[2]), r = take_digit(index, work.phase.taps[1]);
+        return {channel, {index, r, s}};
+    }
+
     DEVICE bool is_inside(int pass, const window_point &point) const {
-        bool inside = true;
+        bool inside = pass * ROWS_AT_ONCE < rows_left;
 #pragma unroll
         for (int axis = 3 - PADDED_AXES; axis < 3; axis++)
             inside &= origins[pass][axis] + (u32)point.tap[axis] * args.dilation[axis] < (u32)args.input[axis];
@@ -43,11 +49,10 @@ template <int THREADS> class gather_loader {
         first_row = COPY_BYTES == 16 ? row : (row & ~5) | (row & 1) << 2 | (row >> 2 & 1);
         lane = thread % 8;
         filter = (const operand *)args.at.filter + work.phase.filter_offset + work.group * args.filter_group;
-        /* Rows and columns past the end repeat the last one: their sums are never stored. */
+        rows_left = work.phase.pixels - work.row - first_row;
 #pragma unroll
         for (int pass = 0; pass < IMAGE_PASSES; pass++) {
-            const int at = smaller(work.row + first_row + pass * ROWS_AT_ONCE, work.phase.pixels - 1);
-            const pixel origin = window_origin(args, work.phase, at);
+            const pixel origin = window_origin(args, work.phase, work.row + first_row + pass * ROWS_AT_ONCE);
             windows[pass] = (const operand *)args.at.in + offset_of(origin, work.group, args.in_strides);
 #pragma unroll
             for (int axis = 0; axis < 3; axis++) origins[pass][axis] = origin.at[axis];
@@ -59,7 +64,7 @@ template <int THREADS> class gather_loader {
         for (int part = 0; part < 16 / COPY_BYTES; part++) {
             const int copy_index = part * 8 + lane, index = step * TILE_K + copy_index * COPY_ELEMENTS;
             const bool in_reduction = index < work.phase.reduction;
-            const window_point point = locate_point(args, work.phase, index);
+            const window_point point = locate_point(index);
             const u32 slot = swizzled<ROW_BYTES>(first_row, copy_index * COPY_BYTES);
 
             const int in_offset = offset_of(point, args.in_window);
@@ -75,7 +80,8 @@ template <int THREADS> class gather_loader {
                 const int row = first_row + pass * ROWS_AT_ONCE;
                 if (TILE_N % ROWS_AT_ONCE && row >= TILE_N) continue;
                 copy(filter_tile + slot + pass * ROWS_AT_ONCE * ROW_BYTES,
-                     weights + (i64)smaller(work.column + row, args.k - 1) * args.filter_outer, in_reduction);
+                     weights + (i64)(work.column + row) * args.filter_outer,
+                     in_reduction & (work.column + row < args.k));
             }
         }
     }

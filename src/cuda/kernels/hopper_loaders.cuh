@@ -36,15 +36,21 @@ DEVICE void load_tiles(const arguments &args, const tensor_maps &, int thread) {
 /* A warp for each operand: one thread cannot issue both copies as fast as a small tile uses them. */
 constexpr int LOADER_THREADS = 64, LOADER_ARRIVALS = 1;
 
-/* Here `channel` counts steps of TILE_K channels. TMA fills the last one of a tap with zeros. */
-DEVICE void next_step(window_point &point, const arguments &args, const cvk_matrix_phase &phase) {
-    if (++point.channel < (int)args.channels.value) return;
-    point.channel = 0;
-    if (++point.tap[2] < (int)phase.taps[2].value) return;
-    point.tap[2] = 0;
-    if (++point.tap[1] < (int)phase.taps[1].value) return;
-    point.tap[1] = 0;
-    point.tap[0]++;
+/* A step is one tap of TILE_K channels, which `channel` counts; TMA fills the last with zeros. Taps run fastest, so
+ * that the pixels which neighbouring taps share are still in L2. */
+DEVICE window_point locate_step(const cvk_matrix_phase &phase, int step) {
+    const int s = take_digit(step, phase.taps[2]), r = take_digit(step, phase.taps[1]);
+    const int t = take_digit(step, phase.taps[0]);
+    return {step, {t, r, s}};
+}
+
+DEVICE void next_step(window_point &point, const cvk_matrix_phase &phase) {
+#pragma unroll
+    for (int axis = 2; axis >= 0; axis--) {
+        if (++point.tap[axis] < (int)phase.taps[axis].value) return;
+        point.tap[axis] = 0;
+    }
+    point.channel++;
 }
 
 template <int RANK> DEVICE void load_images(const arguments &args, const tensor_map *map) {
@@ -52,8 +58,8 @@ template <int RANK> DEVICE void load_images(const arguments &args, const tensor_
     for (int index = block_x(); index < args.tiles; index += grid_x()) {
         const tile work = locate_tile(args, index);
         const pixel origin = window_origin(args, work.phase, work.row);
-        const u32 bytes = IMAGE_BYTES + (ring.needs_filter(index) ? FILTER_BYTES : 0);
-        window_point point = locate_point(args, work.phase, work.first_step);
+        const u32 bytes = args.image_bytes + (ring.needs_filter(index) ? args.filter_bytes : 0);
+        window_point point = locate_step(work.phase, work.first_step);
 #pragma unroll 1
         for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
             const int channel = work.group * (int)args.in_strides.group + point.channel * TILE_K;
@@ -66,7 +72,7 @@ template <int RANK> DEVICE void load_images(const arguments &args, const tensor_
                 const int offset[3] = {point.tap[0] * args.dilation[0], point.tap[1] * args.dilation[1],
                                        point.tap[2] * args.dilation[2]};
                 load_im2col<RANK>(ring.image_tile(), map, ring.full(), channel, origin.at, origin.image, offset);
-                next_step(point, args, work.phase);
+                next_step(point, work.phase);
             }
         }
     }
@@ -77,13 +83,13 @@ DEVICE void load_filters(const arguments &args, const tensor_map *map) {
     ring_cursor ring(args.ring);
     for (int index = block_x(); index < args.tiles && ring.needs_filter(index); index += grid_x()) {
         const tile work = locate_tile(args, index);
-        window_point point = locate_point(args, work.phase, work.first_step);
+        window_point point = locate_step(work.phase, work.first_step);
 #pragma unroll 1
         for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
             ring.wait_until_empty();
             load_box(ring.filter_tile(step), map, ring.full(), point.channel * TILE_K,
                      offset_of(point, args.filter_window), work.column, work.group);
-            next_step(point, args, work.phase);
+            next_step(point, work.phase);
         }
     }
 }

@@ -33,8 +33,12 @@ DEVICE tile locate_tile(const arguments &args, int index) {
     if (slot) index -= args.phases[slot - 1].row_tiles_end;
     const cvk_matrix_phase &phase = args.phases[slot];
     const int first = block_y() * args.steps_per_split;
-    return {phase, index * TILE_M, column_tile * TILE_N,
-            group, first,          smaller(phase.steps, first + args.steps_per_split)};
+    return {phase,
+            smaller(index * TILE_M, args.last_row),
+            smaller(column_tile * TILE_N, args.last_column),
+            group,
+            first,
+            smaller(phase.steps, first + args.steps_per_split)};
 }
 
 struct pixel {
@@ -64,12 +68,6 @@ DEVICE i64 offset_of(const pixel &place, int group, const cvk_strides &strides) 
 struct window_point {
     int channel, tap[3];
 };
-
-DEVICE window_point locate_point(const arguments &args, const cvk_matrix_phase &phase, int index) {
-    const int channel = take_digit(index, args.channels);
-    const int s = take_digit(index, phase.taps[2]), r = take_digit(index, phase.taps[1]);
-    return {channel, {index, r, s}};
-}
 
 /* Unsigned, since a point past the reduction's end may overflow; it is never read. */
 DEVICE int offset_of(const window_point &point, const cvk_window_strides &strides) {
