@@ -12,6 +12,6 @@ function(convkit_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
-foreach(folder check cli cpu cuda library peers)
+foreach(folder twin check cli cpu cuda library peers)
   add_subdirectory(${folder})
 endforeach()

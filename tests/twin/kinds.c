@@ -1,0 +1,87 @@
+/* Every kind of GPU kernel, on cases that overhang their tiles. A card with few SMs gives a block several tiles.
+ * Usage: test_twin_kinds hopper|portable. A kind that no plan offers any more fails, so that none drops out unseen. */
+#include "core/arithmetic.h"
+#include "expect.h"
+#include "recipes.h"
+
+enum { MOST_KINDS = 10, PLANS_OF_A_KIND = 5 };
+
+typedef struct {
+    const char *name;
+    cvk_problem problem;
+    const char *kinds[MOST_KINDS];
+} test_case;
+
+/* With no adapter before them, so that the kernel sees the case's own channels and layout. */
+#define TMA "implicit_gemm/hopper_tma_"
+#define GATHER "implicit_gemm/hopper_gather_"
+#define MMA "implicit_gemm/general_mma_"
+#define FMA "implicit_gemm/general_fma_"
+#define STENCIL "direct/stencil_"
+
+#define STAGED "!(*_direct|*_split*)"
+#define WHOLE "!(*_split*)"
+
+static const test_case hopper_cases[] = {
+    {"each height and way to share an SM",
+     SAME_2D(5, 64, 40, 17, 3, .x.type = CVK_F16),
+     {TMA "64x*", TMA "128x*", TMA "192x*", TMA "256x*", TMA STAGED, TMA "*_direct", TMA "*_resident*", TMA "*_x2*"}},
+    {"matrix", SAME_2D(3, 120, 264, 13, 1, .x.type = CVK_BF16), {TMA "*x64", TMA "*_direct", TMA "*_resident*"}},
+    {"widest tile", SAME_2D(1, 64, 256, 15, 1, .x.type = CVK_F16), {TMA "*x256x*"}},
+    {"depth 32", SAME_2D(2, 32, 24, 19, 3, .stride = {2, 1}, .x.type = CVK_BF16), {TMA "*x32?(_*)"}},
+    {"depth 16", SAME_2D(2, 16, 16, 19, 3, .dilation = {1, 2}, .x.type = CVK_F16), {TMA "*x16?(_*)"}},
+    {"1D",
+     {sizeof(cvk_problem), .rank = 1, .n = 3, .c = 56, .k = 48, .input = {301}, .filter = {4}, .stride = {3},
+      .dilation = {5}, .pad_begin = {9}, .pad_end = {2}, .x.type = CVK_F16},
+     {TMA "*", GATHER "*"}},
+    {"3D",
+     {sizeof(cvk_problem), .rank = 3, .n = 2, .c = 24, .k = 16, .input = {5, 10, 13}, .filter = {2, 3, 2},
+      .stride = {1, 2, 3}, .dilation = {3, 2, 1}, .pad_begin = {2, 1, 0}, .pad_end = {1, 0, 3}, .x.type = CVK_BF16},
+     {TMA "*", GATHER "*"}},
+    {"groups",
+     SAME_2D(4, 96, 72, 12, 3, .groups = 3, .x.type = CVK_F16),
+     {TMA STAGED, TMA "*_direct", TMA "*_resident*", GATHER "*"}},
+    {"clusters",
+     SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
+     {TMA "*_split2*", TMA "*_split3*", TMA "*_split4*", TMA "*_split6*", GATHER "*_split*"}},
+    {"largest cluster", SAME_2D(1, 1024, 13, 7, 1, .x.type = CVK_BF16), {TMA "*_split8*"}},
+    {"floats out", SAME_2D(2, 64, 34, 9, 3, .x.type = CVK_F16, .y.type = CVK_F32), {TMA "*_direct", TMA "*_split*"}},
+    {"copies of 16 bytes",
+     SAME_2D(4, 24, 40, 15, 3, .x.type = CVK_F16),
+     {GATHER "64x*", GATHER "128x*", GATHER STAGED, GATHER "*_direct", GATHER "*_resident*"}},
+    {"copies of 8 bytes", SAME_2D(3, 12, 20, 15, 3, .x.type = CVK_BF16), {GATHER "*"}},
+    {"copies of 4 bytes", SAME_2D(3, 10, 16, 15, 3, .x.type = CVK_F16), {GATHER "*"}},
+    {"copies of 2 bytes", SAME_2D(2, 3, 17, 31, 7, .stride = {2, 2}, .x.type = CVK_F16), {GATHER "*"}},
+    {"channels first",
+     SAME_2D(2, 40, 72, 13, 3, .x = {CVK_BF16, .layout = CVK_NCHW}),
+     {GATHER "*", "copy_xwy/" TMA "*"}},
+};
+
+static const test_case portable_cases[] = {
+    {"mma", SAME_2D(1, 40, 136, 17, 3, .x.type = CVK_F16), {MMA "64x*", MMA "128x128*", MMA "128x64*", MMA "128x32*"}},
+    {"mma in parts", SAME_2D(1, 136, 24, 7, 3, .x.type = CVK_BF16), {MMA "*_split*", MMA WHOLE}},
+    {"mma on odd channels", SAME_2D(2, 6, 10, 11, 3, .groups = 2, .x.type = CVK_F16), {MMA "*", "pad_*/" MMA "*"}},
+    {"fma", SAME_2D(1, 20, 70, 13, 3, .x.type = CVK_F32), {FMA "64x*", FMA "128x*"}},
+    {"fma in parts", SAME_2D(1, 67, 9, 7, 3, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "*_split*"}},
+    {"transposes", SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}), {MMA "*", "copy_xy/" MMA "*"}},
+    {"depthwise", SAME_2D(2, 19, 19, 15, 3, .groups = 19, .x.type = CVK_F16), {STENCIL "*"}},
+    {"thin groups",
+     SAME_2D(1, 6, 9, 21, 5, .groups = 3, .stride = {2, 2}, .x = {CVK_BF16, .layout = CVK_NCHW}),
+     {STENCIL "*"}},
+    {"dilated stencil", SAME_2D(1, 4, 8, 15, 3, .groups = 4, .dilation = {2, 3}, .x.type = CVK_F32), {STENCIL "*"}},
+};
+
+int main(int argc, char **argv) {
+    const bool hopper = argc > 1 && !strcmp(argv[1], "hopper");
+    const test_case *cases = hopper ? hopper_cases : portable_cases;
+    cvk_context *context = open_twin();
+    for (int i = 0; i < (hopper ? CVK_COUNT(hopper_cases) : CVK_COUNT(portable_cases)); i++) {
+        puts(cases[i].name);
+        for (const char *const *kind = cases[i].kinds; kind < cases[i].kinds + MOST_KINDS && *kind; kind++) {
+            const check_result result = check_recipes(context, &cases[i].problem, *kind, PLANS_OF_A_KIND);
+            EXPECT(result.status == CHECK_OK, "%s, %s: %s", cases[i].name, *kind, result.note);
+        }
+    }
+    cvk_context_destroy(context);
+    return test_result();
+}

@@ -1,0 +1,87 @@
+/* wgmma with both operands K-major in shared memory. Each warp of a group computes its own 16 rows. */
+#include <string.h>
+
+#include "machine/machine.h"
+
+typedef struct {
+    int64_t group;
+    twin_product product;
+    float *sums[TWIN_LANES];
+} queued_product;
+
+/* A descriptor's address and strides count units of 16 bytes. */
+static unsigned bytes_at(uint64_t descriptor, int first_bit) { return (descriptor >> first_bit & 0x3FFF) << 4; }
+
+static void read_row(twin_type type, uint64_t descriptor, unsigned row, float values[TWIN_DEPTH]) {
+    const unsigned code = descriptor >> 62, span = code ? 256 >> code : 0;
+    const unsigned next_piece = span ? 16 : bytes_at(descriptor, 16), next_rows = bytes_at(descriptor, 32);
+    const unsigned own_block = twin_shared_base() & ~0x3FFFFU;
+    unsigned address = own_block + bytes_at(descriptor, 0) + row / 8 * next_rows + row % 8 * (span ? span : 16);
+    for (int k = 0; k < TWIN_DEPTH; k += 8, address += next_piece)
+        twin_widen_many(type, values + k, twin_shared(twin_swizzled(address, span), 16), 8);
+}
+
+static void multiply(const queued_product *queued) {
+    const twin_product *product = &queued->product;
+    const int first_row = twin_self->index / TWIN_LANES % 4 * 16;
+    twin_rows a;
+    float values[TWIN_DEPTH];
+    for (int row = 0; row < 16; row++) {
+        read_row(product->type, product->a, first_row + row, values);
+        for (int k = 0; k < TWIN_DEPTH; k++) a.at[k][row] = values[k];
+    }
+    for (int lane = 0; lane < TWIN_LANES && !product->add; lane++)
+        memset(queued->sums[lane], 0, product->columns / 2 * sizeof(float));
+    for (int column = 0; column < product->columns; column++) {
+        read_row(product->type, product->b, column, values);
+        twin_add_column(queued->sums, &a, column, values);
+    }
+}
+
+typedef struct {
+    float *sums;
+    const twin_product *product;
+} wgmma_operands;
+
+static void start(void *const *lanes) {
+    twin_warp *warp = twin_self->warp;
+    const twin_product *product = ((const wgmma_operands *)lanes[0])->product;
+    if (!warp->wgmma_fenced) twin_fault("wgmma before any wgmma_fence");
+    if (product->columns % 8 || product->columns > 256) twin_fault("no wgmma is %d wide", product->columns);
+    if ((product->a | product->b) >> 49 & 7) twin_fault("a descriptor's base offset is not modelled");
+    if ((twin_self->index | 127) >= twin_running.grid->threads) twin_fault("wgmma outside a whole warpgroup");
+
+    queued_product *queued = twin_push(&warp->products.items, sizeof *queued);
+    queued->group = warp->products.committed;
+    queued->product = *product;
+    for (int lane = 0; lane < TWIN_LANES; lane++) {
+        const wgmma_operands *own = lanes[lane];
+        if (own->product->a != product->a || own->product->b != product->b || own->product->add != product->add)
+            twin_fault("lanes 0 and %d give wgmma different operands", lane);
+        queued->sums[lane] = own->sums;
+    }
+}
+
+static void fence(void *const *lanes) {
+    (void)lanes;
+    twin_self->warp->wgmma_fenced = true;
+}
+
+static void commit(void *const *lanes) {
+    (void)lanes;
+    twin_self->warp->products.committed++;
+}
+
+static void finish(void *const *lanes) {
+    const int pending = *(const int *)lanes[0];
+    for (const queued_product *due; (due = twin_take_due(&twin_self->warp->products, pending, sizeof *due));)
+        multiply(due);
+}
+
+void twin_wgmma_fence(void) { twin_as_warp("wgmma_fence", fence, NULL); }
+void twin_wgmma_commit(void) { twin_as_warp("wgmma_commit", commit, NULL); }
+void twin_wgmma_wait(int pending) { twin_as_warp("wgmma_wait", finish, &pending); }
+
+void twin_wgmma(float *sums, const twin_product *product) {
+    twin_as_warp("wgmma", start, &(wgmma_operands){sums, product});
+}

@@ -1,0 +1,65 @@
+/* The twin can fail: each row plants one fault in a kernel's source, and the check that passed must then catch it. */
+#include "core/arithmetic.h"
+#include "expect.h"
+#include "recipes.h"
+
+typedef struct {
+    const char *fault, *mutation;
+    const cvk_problem *problem;
+    const char *kind;
+    const char *report; /* part of the note */
+} planted;
+
+static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F16),
+                         one_tile = SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
+                         odd = SAME_2D(1, 8, 13, 9, 3, .x.type = CVK_F16),
+                         transposed = SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW});
+
+#define MMA "implicit_gemm/general_mma_*"
+#define STAGED "implicit_gemm/hopper_tma_64x+([0-9x])"
+#define SPLIT "implicit_gemm/hopper_tma_*_split*"
+#define GATHER "implicit_gemm/hopper_gather_*"
+#define WRONG "exact:"
+#define POISON "poisoned memory was read"
+
+static const planted rows[] = {
+    {"no bounds check on loads", "gather.cuh|inside &=|const bool unused =", &odd, MMA, POISON},
+    {"no bounds check on stores", "epilogue.cuh|valid[half] = row < work.phase.pixels|valid[half] = true", &odd, MMA,
+     WRONG},
+    {"no bounds check in the stencil", "stencil.cu|(u64)coordinate < (u64)extent|true", &odd, "direct/*", POISON},
+    {"a wild load", "gather.cuh|(const operand *)args.at.in|(const operand *)4096", &odd, MMA, "every allocation"},
+    {"a misaligned store", "epilogue.cuh|(rows[0] + column)|(rows[0] + column + 1)", &one_tile, SPLIT, "not aligned"},
+    {"a ring past shared memory", "general.cu|ahead % STAGES|ahead", &many_tiles, MMA, "of shared memory"},
+    {"no block barrier", "general.cu|sync_block();|", &many_tiles, MMA, POISON},
+    {"no barrier in a transpose", "rearrange.cu|values[pass]);\n        sync_block();|values[pass]);", &transposed,
+     "copy_xy/" MMA, POISON},
+    {"a short wait for copies", "general.cu|<STAGES - 2>|<STAGES - 1>", &many_tiles, MMA, POISON},
+    {"an arrival before the copies", "hopper_loaders.cuh|barrier_arrive_after_copies|barrier_arrive", &many_tiles,
+     GATHER, POISON},
+    {"a stage handed back early", "hopper.cu|wgmma_wait<1>|wgmma_wait<2>", &many_tiles, STAGED, POISON},
+    {"a stage never handed back", "hopper.cu|if (releases) barrier_arrive(in_use);|", &many_tiles, STAGED, "deadlock"},
+    {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
+    {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads();|", &many_tiles, STAGED, WRONG},
+    {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
+    {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
+};
+
+static check_result check_with(const planted *row, const char *mutation) {
+    setenv("CONVKIT_TWIN_MUTATION", mutation, true);
+    cvk_context *context = open_twin();
+    const check_result result = check_recipes(context, row->problem, row->kind, 1);
+    cvk_context_destroy(context);
+    return result;
+}
+
+int main(void) {
+    for (const planted *row = rows; row < rows + CVK_COUNT(rows); row++) {
+        puts(row->fault);
+        const check_result sound = check_with(row, ""), broken = check_with(row, row->mutation);
+        printf("  %s\n", broken.note);
+        EXPECT(sound.status == CHECK_OK, "without %s: %s", row->fault, sound.note);
+        EXPECT(broken.status != CHECK_OK && strstr(broken.note, row->report), "%s gave \"%s\"", row->fault,
+               broken.note);
+    }
+    return test_result();
+}
