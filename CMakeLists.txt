@@ -26,6 +26,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 
 add_subdirectory(src)
 add_subdirectory(cli)
+add_subdirectory(examples)
 if(CONVKIT_TESTS)
   enable_testing()
   add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -9,7 +9,17 @@ function(convkit_test name)
   target_link_libraries(test_${name} PRIVATE ${test_LIBRARIES} convkit_static m)
   add_dependencies(tests test_${name})
   add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+  # Tests run side by side, and threads that spin between short parallel loops would starve the others.
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT "CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;OMP_WAIT_POLICY=passive")
+endfunction()
+
+# convkit_device_test(NAME ...): the same for a program that takes a device, run on the CPU and as NAME_cuda on a GPU.
+function(convkit_device_test name)
+  convkit_test(${name} ${ARGN})
+  add_test(NAME ${name}_cuda COMMAND test_${name} cuda WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  get_test_property(${name} ENVIRONMENT environment)
+  set_tests_properties(${name}_cuda PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endfunction()
 
 foreach(folder twin check cli cpu cuda library peers)

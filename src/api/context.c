@@ -5,11 +5,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/parallel.h"
 #include "core/sized.h"
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
-
-enum { MOST_THREADS = 4096 };
 
 uint32_t cvk_version(void) { return CVK_VERSION; }
 
@@ -51,8 +50,8 @@ cvk_status cvk_context_create(const cvk_context_options *given, cvk_context **re
     CVK_TRY(cvk_require(result, "context"));
     *result = NULL;
     if (given) CVK_TRY(cvk_read_sized("options", given, &options, sizeof options));
-    if (options.threads < 0 || options.threads > MOST_THREADS)
-        return CVK_FAIL(CVK_INVALID, "threads is %d and has to be from 0 to %d", options.threads, MOST_THREADS);
+    if (options.threads < 0 || options.threads > CVK_MAX_THREADS)
+        return CVK_FAIL(CVK_INVALID, "threads is %d and has to be from 0 to %d", options.threads, CVK_MAX_THREADS);
 
     cvk_context *context = calloc(1, sizeof *context);
     if (!context) return CVK_OUT_OF_MEMORY();

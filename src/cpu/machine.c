@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
 #ifdef CVK_X86_KERNELS
 #include <cpuid.h>

@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "cpu/machine.h"
-#include "cpu/parallel.h"
 
 static double now(void) {
     struct timespec time;

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "cpu/parallel.h"
+#include "core/parallel.h"
 
 /* Neighbours in one output row, of one class. */
 typedef struct {

@@ -1,9 +1,9 @@
 /* `rearrange`: two of the axes are cut into patches that fit L1, and threads share the patches. */
 #include <stdio.h>
 
+#include "core/parallel.h"
 #include "core/types.h"
 #include "cpu/methods.h"
-#include "cpu/parallel.h"
 
 enum { PATCH_ELEMENTS = 4096, TRANSPOSED_SIDE = 64 };
 

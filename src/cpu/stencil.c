@@ -1,9 +1,10 @@
 /* `stencil`: direct sums with the lanes over groups, over output channels, or along W. */
 #include <stdio.h>
 
+#include "core/parallel.h"
 #include "core/types.h"
 #include "cpu/methods.h"
-#include "cpu/parallel.h"
+#include "cpu/window.h"
 
 static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                         cvk_cpu_plan *plan) {

@@ -3,9 +3,9 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "core/parallel.h"
 #include "core/types.h"
 #include "cpu/methods.h"
-#include "cpu/parallel.h"
 #include "cpu/pixels.h"
 
 enum { MAX_CHUNK_TAPS = 128 };

@@ -5,10 +5,6 @@
 #include "core/arithmetic.h"
 #include "core/primitives.h"
 
-typedef struct {
-    int64_t begin, end;
-} cvk_range;
-
 /* The i in [0, count) with 0 <= start + i * step < size, or {0, 0} if there is none. `step` is positive. */
 static inline cvk_range cvk_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
     if (start >= size) return (cvk_range){0, 0};

@@ -2,12 +2,12 @@
 #include "cuda/backend.h"
 
 #include <inttypes.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/parallel.h"
 #include "cuda/choice/choice.h"
 #include "cuda/clock.h"
 #include "cuda/cuda.h"
@@ -160,17 +160,14 @@ cvk_status cvk_cuda_open(int32_t ordinal, int32_t threads, const char *cache_dir
     *has_gpu = false;
     cvk_cuda *cuda = calloc(1, sizeof *cuda);
     if (!cuda) return CVK_OUT_OF_MEMORY();
-    cuda->base = (cvk_backend){
-        .ops = &ops,
-        .info = {.threads = threads ? threads : omp_get_max_threads(),
-                 .device = cuda->name,
-                 .model = cuda->model,
-                 .driver = cuda->versions,
-                 .is_gpu = true,
-                 .ordinal = ordinal},
-        .contract_types = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16,
-        .vector_bytes = 16,
-        .alignment = 16,
+    cuda->base = cvk_gpu_backend(&ops);
+    cuda->base.info = (cvk_context_info){
+        .threads = threads ? threads : cvk_default_threads(),
+        .device = cuda->name,
+        .model = cuda->model,
+        .driver = cuda->versions,
+        .is_gpu = true,
+        .ordinal = ordinal,
     };
     const cvk_status status = start(cuda, ordinal, has_gpu);
     if (status != CVK_OK) {

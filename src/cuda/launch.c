@@ -1,8 +1,10 @@
 /* From a chosen step to a launch: compiling, encoding tensor maps, and filling in each run's addresses. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "cuda/backend.h"
 #include "cuda/choice/choice.h"
 
@@ -42,13 +44,28 @@ static cvk_status build(cvk_cuda *cuda, const cvk_step *step) {
     return cvk_cache_build(&cuda->cache, &program);
 }
 
+typedef struct {
+    cvk_cuda *cuda;
+    const wanted_program *programs;
+    int64_t count;
+    atomic_int_fast64_t *next;
+} build_queue;
+
+/* Compile times vary, so threads take programs as they come free and not by their share. */
+static void build_until_none_left(const void *job, cvk_range share) {
+    (void)share;
+    const build_queue *queue = job;
+    for (int64_t i; (i = atomic_fetch_add(queue->next, 1)) < queue->count;) build(queue->cuda, queue->programs[i].step);
+}
+
 cvk_status cvk_cuda_compile(cvk_backend *backend, int64_t count, const cvk_step *steps) {
     cvk_cuda *cuda = (cvk_cuda *)backend;
     wanted_program *missing = malloc(count * sizeof *missing);
     if (!missing) return CVK_OUT_OF_MEMORY();
     const int64_t distinct = find_missing(cuda, count, steps, missing);
-#pragma omp parallel for schedule(dynamic) num_threads(backend->info.threads) if (distinct > 1)
-    for (int64_t i = 0; i < distinct; i++) build(cuda, missing[i].step);
+    atomic_int_fast64_t next = 0;
+    const build_queue queue = {cuda, missing, distinct, &next};
+    if (distinct) cvk_parallel_for(backend->info.threads, distinct, build_until_none_left, &queue);
 
     /* A failure's message stays with its thread, so this one repeats the first. */
     cvk_status status = CVK_OK;

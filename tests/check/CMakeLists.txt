@@ -10,7 +10,6 @@ foreach(device cpu:avx2 cpu:avx512 cuda)
   add_test(NAME random_shapes_${suffix} COMMAND test_random_shapes ${device})
 endforeach()
 
-# These tests start many short parallel loops. On a busy machine, threads that spin between them take most of the time.
 get_test_property(random_shapes ENVIRONMENT environment)
 get_directory_property(names TESTS)
-set_tests_properties(${names} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment};OMP_WAIT_POLICY=passive")
+set_tests_properties(${names} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")

@@ -7,6 +7,11 @@
 static const cvk_kernel_source *const sources[] = {&cvk_hopper_source, &cvk_general_source, &cvk_stencil_source,
                                                    &cvk_rearrange_source};
 
+cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
+    return (cvk_backend){
+        .ops = ops, .contract_types = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16, .vector_bytes = 16, .alignment = 16};
+}
+
 void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user) {
     for (int32_t i = 0; i < (int32_t)(sizeof sources / sizeof(cvk_kernel_source *)); i++)
         if (sources[i]->kind == primitive->kind) sources[i]->list(&(cvk_listing){gpu, sink, user, i}, primitive);

@@ -33,6 +33,9 @@ typedef struct {
     cvk_kernel_arguments arguments; /* without their addresses */
 } cvk_launch;
 
+/* A back end that tells the solvers what these kernels like. Its `info` is empty. */
+cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops);
+
 void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user);
 void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *program, cvk_launch *launch);
 

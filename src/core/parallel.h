@@ -1,8 +1,8 @@
 /* Threads. */
-#ifndef CVK_CPU_PARALLEL_H
-#define CVK_CPU_PARALLEL_H
+#ifndef CVK_CORE_PARALLEL_H
+#define CVK_CORE_PARALLEL_H
 
-#include "cpu/window.h"
+#include "core/arithmetic.h"
 
 enum { CVK_MAX_THREADS = 1024 };
 
@@ -13,13 +13,6 @@ int32_t cvk_usable_processors(void);
 static inline cvk_range cvk_piece(int64_t total, int64_t pieces, int64_t index) {
     const int64_t size = total / pieces, larger = total % pieces, begin = index * size + cvk_min(index, larger);
     return (cvk_range){begin, begin + size + (index < larger)};
-}
-
-/* Takes the innermost coordinate, of `extent` values, off an item's index. */
-static inline int64_t cvk_take_digit(int64_t *index, int64_t extent) {
-    const int64_t digit = *index % extent;
-    *index /= extent;
-    return digit;
 }
 
 /* Gives each thread one stretch of [0, items). It gets the same one on every call, and so finds its data in its cache.

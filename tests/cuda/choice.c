@@ -1,0 +1,84 @@
+/* Properties of kernel choice that hold for any layer. */
+#include <search.h>
+
+#include "core/arithmetic.h"
+#include "described.h"
+#include "expect.h"
+
+static void check_limits(void *user, const described_step *seen) {
+    const cvk_gpu *gpu = user;
+    const cvk_launch *launch = &seen->launch;
+    EXPECT(launch->shared_bytes <= (unsigned)gpu->shared_per_block && launch->threads <= 1024 &&
+               launch->blocks[0] >= 1 && launch->blocks[1] >= 1 && launch->blocks[1] <= (launch->clusters ? 8 : 65535),
+           "%s on sm_%d", seen->recipe, gpu->architecture);
+    EXPECT(gpu->architecture == CVK_HOPPER || !strstr(seen->recipe, "hopper"), "%s", seen->recipe);
+    EXPECT(seen->program.length < CVK_PROGRAM_BYTES - 1 && seen->step->kernel.seconds > 0, "%s", seen->recipe);
+}
+
+static void test_launches_fit_their_cards(void) {
+    const cvk_gpu *const cards[] = {&described_h100, &described_a100, &described_rtx3090};
+    uint64_t seed = 1;
+    for (int i = 0; i < 90; i++) {
+        const int64_t unit = i % 5 ? 8 : 1, groups = i % 7 ? 1 : test_draw(&seed, 2, 32);
+        const described_layer layer = {test_draw(&seed, 1, 64),
+                                       groups * unit * test_draw(&seed, 1, 100),
+                                       groups * unit * test_draw(&seed, 1, 100),
+                                       test_draw(&seed, 1, 100),
+                                       1 + 2 * test_draw(&seed, 0, 2),
+                                       test_draw(&seed, 1, 3),
+                                       groups};
+        const cvk_problem problem =
+            described_problem(layer, (int32_t)test_draw(&seed, CVK_F32, CVK_BF16), i % 4 ? CVK_NHWC : CVK_NCHW);
+        described_visit(cards[i % 3], &problem, i % 2, check_limits, (void *)cards[i % 3]);
+    }
+}
+
+static void compare_with_earlier(void *repeats, const described_step *seen) {
+    if (seen->step->primitive.kind == CVK_REARRANGE) return;
+    const ENTRY *earlier = hsearch((ENTRY){(char *)seen->recipe, NULL}, FIND);
+    if (!earlier) {
+        hsearch((ENTRY){strdup(seen->recipe), strdup(seen->program.macros)}, ENTER);
+        return;
+    }
+    ++*(int *)repeats;
+    EXPECT(!strcmp(earlier->data, seen->program.macros), "%s compiles again for another size", seen->recipe);
+}
+
+static void test_a_kernel_serves_every_size(described_layer layer) {
+    const int64_t sizes[][2] = {{64, 56}, {63, 56}, {1, 57}, {7, 14}, {256, 9}, {2, 224}};
+    int repeats = 0;
+    hcreate(8192);
+    for (int i = 0; i < CVK_COUNT(sizes); i++) {
+        layer.n = sizes[i][0];
+        layer.side = sizes[i][1];
+        const cvk_problem problem = described_problem(layer, CVK_F16, CVK_NHWC);
+        described_visit(&described_h100, &problem, false, compare_with_earlier, &repeats);
+    }
+    EXPECT(repeats > 50, "%d kernels came up again", repeats);
+    hdestroy();
+}
+
+static void test_divisors(void) {
+    const int64_t values[] = {1, 2, 3, 7, 56, 641, 65536, 65537, (1 << 30) - 1, 1 << 30};
+    for (int i = 0; i < CVK_COUNT(values); i++) {
+        const cvk_divisor narrow = cvk_make_divisor(values[i]);
+        const cvk_wide_divisor wide = cvk_make_wide_divisor(values[i] << 20 | i);
+        for (uint64_t below = 0; below < 3; below++) {
+            const uint64_t n = (uint64_t)INT32_MAX / narrow.value * narrow.value - below;
+            const uint64_t m = (uint64_t)INT64_MAX / wide.value * wide.value - below;
+            EXPECT((uint32_t)((n * narrow.multiplier >> 32) + n) >> narrow.shift == n / narrow.value, "by %u",
+                   narrow.value);
+            EXPECT(((uint64_t)((unsigned __int128)m * wide.multiplier >> 64) + m) >> wide.shift == m / wide.value,
+                   "by %llu", wide.value);
+        }
+    }
+}
+
+int main(void) {
+    test_launches_fit_their_cards();
+    test_a_kernel_serves_every_size((described_layer){.c = 64, .k = 128, .taps = 3, .stride = 1, .groups = 1});
+    test_a_kernel_serves_every_size((described_layer){.c = 256, .k = 96, .taps = 1, .stride = 2, .groups = 1});
+    test_a_kernel_serves_every_size((described_layer){.c = 3, .k = 64, .taps = 7, .stride = 2, .groups = 1});
+    test_divisors();
+    return test_result();
+}

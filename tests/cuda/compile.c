@@ -1,0 +1,113 @@
+/* Compiles the kernels for several cards, and fails on a spill, a stack frame, a warning or a serialised wgmma.
+ * `test_cuda_compile all` takes every program that the layers below can use, and not just one of each kind. */
+#include <search.h>
+#include <stdatomic.h>
+
+#include "core/error.h"
+#include "core/parallel.h"
+#include "described.h"
+#include "expect.h"
+
+enum { MOST_PROGRAMS = 8192 };
+
+typedef struct {
+    cvk_program program;
+    int architecture;
+    char kernel[CVK_KERNEL_NAME_BYTES], fault[CVK_MESSAGE_BYTES];
+} job;
+
+static job jobs[MOST_PROGRAMS];
+static int job_count;
+static atomic_int next_job;
+static cvk_nvrtc nvrtc;
+static bool every_program;
+
+typedef struct {
+    const cvk_gpu *gpu;
+    const char *only; /* a file of device code, or NULL */
+} selection;
+
+/* These macros hardly move the register count, so programs that differ in them alone are one kind. */
+static void kind_of(const described_step *seen, int architecture, char kind[CVK_PROGRAM_BYTES]) {
+    static const char *const minor[] = {"TILE_K", "WGMMA", "STAGED_COLUMNS", "FIXED_ARGUMENTS"};
+    char text[CVK_PROGRAM_BYTES], *rest = text, *end = kind;
+    memcpy(text, seen->program.macros, seen->program.length + 1);
+    end += sprintf(end, "%s %d %d", seen->program.name, architecture, seen->step->fixed_shape);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        bool counts = true;
+        for (int i = 0; i < CVK_COUNT(minor) && !every_program; i++) counts &= !strstr(line, minor[i]);
+        if (counts || strstr(line, "STAGED_COLUMNS 0")) end += sprintf(end, "%s", line);
+    }
+}
+
+static void collect(void *user, const described_step *seen) {
+    const selection *wanted = user;
+    char kind[2 * CVK_PROGRAM_BYTES];
+    if (wanted->only && strcmp(wanted->only, seen->program.name) != 0) return;
+    kind_of(seen, wanted->gpu->architecture, kind);
+    if (hsearch((ENTRY){kind, NULL}, FIND) || !EXPECT(job_count < MOST_PROGRAMS, "too many programs")) return;
+    hsearch((ENTRY){strdup(kind), NULL}, ENTER);
+    jobs[job_count] = (job){.program = seen->program, .architecture = wanted->gpu->architecture};
+    memcpy(jobs[job_count++].kernel, seen->step->kernel.name, CVK_KERNEL_NAME_BYTES);
+}
+
+static void compile(job *work) {
+    cvk_bytes cubin = {0}, log = {0};
+    if (cvk_nvrtc_compile(&nvrtc, &work->program, work->architecture, &cubin, &log) != CVK_OK)
+        snprintf(work->fault, sizeof work->fault, "%s", cvk_last_error());
+    else if (!strstr(log.data, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") ||
+             strstr(log.data, "Potential Performance Loss") || strstr(log.data, "warning"))
+        snprintf(work->fault, sizeof work->fault, "%s", log.data);
+    free(cubin.data);
+    free(log.data);
+}
+
+static void compile_until_none_left(const void *unused, cvk_range share) {
+    (void)unused, (void)share;
+    for (int i; (i = next_job++) < job_count;) compile(&jobs[i]);
+}
+
+static void add(const cvk_gpu *gpu, described_layer layer, int32_t type, int32_t layout, const char *only, bool fixed) {
+    const cvk_problem problem = described_problem(layer, type, layout);
+    described_visit(gpu, &problem, fixed, collect, &(selection){gpu, only});
+}
+
+/* The check can fail: this tile's sums alone take every register that its launch bounds allow. */
+static void test_a_spill_is_seen(void) {
+    job greedy = {.architecture = CVK_HOPPER};
+    for (int i = 0; i < job_count && !greedy.program.name; i++)
+        if (!strcmp(jobs[i].kernel, "general_mma_128x128_w4")) greedy.program = jobs[i].program;
+    cvk_program_append(&greedy.program, "#undef BLOCKS_PER_SM\n#define BLOCKS_PER_SM 4\n");
+    compile(&greedy);
+    EXPECT(strstr(greedy.fault, "bytes spill stores"), "%s", greedy.fault);
+}
+
+int main(int argc, char **argv) {
+    nvrtc = described_nvrtc();
+    every_program = argc > 1 && !strcmp(argv[1], "all");
+    hcreate((size_t)2 * MOST_PROGRAMS);
+    const described_layer wide = {64, 256, 256, 14, 3, 1, 1}, few_tiles = {1, 512, 256, 16, 3, 1, 1};
+    const described_layer stem = {64, 3, 128, 224, 7, 2, 1};
+
+    for (int64_t k = 16; k <= 256; k += every_program ? 16 : 48) {
+        add(&described_h100, (described_layer){64, 256, k, 14, 3, 1, 1}, CVK_F16, CVK_NHWC, "hopper", false);
+        add(&described_h100, (described_layer){1, 512, k, 16, 3, 1, 1}, CVK_F16, CVK_NHWC, "hopper", false);
+    }
+    add(&described_h100, wide, CVK_F16, CVK_NHWC, NULL, false);
+    add(&described_h100, stem, CVK_BF16, CVK_NCHW, NULL, false);
+    add(&described_h100, few_tiles, CVK_F32, CVK_NCHW, NULL, false);
+    add(&described_h100, (described_layer){1, 64, 32, 8, 3, 1, 1}, CVK_BF16, CVK_NHWC, NULL, true);
+    for (int64_t taps = 3; taps <= 31; taps += 4)
+        add(&described_h100, (described_layer){8, 96, 96, 56, taps, 1 + taps / 4 % 2, 96}, CVK_F16, CVK_NHWC, "stencil",
+            false);
+    add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
+    add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
+    if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);
+
+    cvk_parallel_for(cvk_default_threads(), job_count, compile_until_none_left, NULL);
+    for (const job *work = jobs; work < jobs + job_count; work++)
+        EXPECT(!*work->fault, "%s for sm_%d:\n%.300s\n%s", work->kernel, work->architecture, work->program.macros,
+               work->fault);
+    test_a_spill_is_seen();
+    return test_result();
+}

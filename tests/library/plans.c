@@ -1,0 +1,124 @@
+/* Plan options, on the device that the argument names. */
+#include <fnmatch.h>
+
+#include "check/check.h"
+#include "expect.h"
+#include "rig.h"
+
+static cvk_context *context;
+
+/* Makes the plan, checks its output, and leaves its recipe in `recipe`. */
+static cvk_plan_info try_plan(const cvk_problem *problem, cvk_plan_options options, char recipe[RIG_NAME_BYTES]) {
+    cvk_plan *plan;
+    cvk_plan_info info = {.size = sizeof info};
+    options.size = sizeof options;
+    REQUIRE_OK(cvk_plan_create(context, problem, &options, &plan));
+    REQUIRE_OK(cvk_plan_describe(plan, &info));
+    snprintf(recipe, RIG_NAME_BYTES, "%s", info.recipe);
+
+    check_result result;
+    checker *check = check_create(context, problem, 1, &result);
+    const check_subject subject = check_plan_subject(plan);
+    if (check) result = check_run(check, &subject);
+    EXPECT(result.status == CHECK_OK, "%s: %s", recipe, result.note);
+    check_destroy(check);
+    cvk_plan_destroy(plan);
+    return info;
+}
+
+static void test_listing(const cvk_problem *problem) {
+    char recipe[RIG_NAME_BYTES];
+    const rig_listing *listing = rig_list(context, problem, NULL);
+    try_plan(problem, (cvk_plan_options){0}, recipe);
+    EXPECT(listing->count > 3 && !strcmp(recipe, listing->plans[0].recipe), "the default plan is listed first");
+    for (int i = 1; i < listing->count; i++) {
+        EXPECT(listing->plans[i - 1].seconds <= listing->plans[i].seconds, "the list is sorted at %d", i);
+        for (int j = 0; j < i; j++)
+            EXPECT(strcmp(listing->plans[i].recipe, listing->plans[j].recipe) != 0, "%s twice",
+                   listing->plans[i].recipe);
+    }
+    const char *last = listing->plans[listing->count - 1].recipe;
+    try_plan(problem, (cvk_plan_options){.recipe = last}, recipe);
+    EXPECT(!strcmp(recipe, last), "%s replays as %s", last, recipe);
+}
+
+static void test_filters(const cvk_problem *problem) {
+    char recipe[RIG_NAME_BYTES];
+    for (int i = 0; cvk_algorithm_name(CVK_FORWARD, i); i++) {
+        try_plan(problem, (cvk_plan_options){.algorithm = cvk_algorithm_name(CVK_FORWARD, i)}, recipe);
+        EXPECT(strstr(recipe, cvk_algorithm_name(CVK_FORWARD, i)), "%s", recipe);
+    }
+    const rig_listing *listing =
+        rig_list(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .kernel = "*X16*"});
+    for (int i = 0; i < listing->count; i++)
+        EXPECT(!fnmatch("*x16*", listing->plans[i].kernel, 0), "%s", listing->plans[i].kernel);
+}
+
+static void test_workspace_limits(const cvk_problem *problem) {
+    char recipe[RIG_NAME_BYTES], hungry[RIG_NAME_BYTES];
+    EXPECT(try_plan(problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0, "%s", recipe);
+
+    const rig_listing *listing = rig_list(context, problem, NULL);
+    int most = 0;
+    for (int i = 0; i < listing->count; i++)
+        if (listing->plans[i].workspace_bytes > listing->plans[most].workspace_bytes) most = i;
+    snprintf(hungry, sizeof hungry, "%s", listing->plans[most].recipe);
+    cvk_plan_options options = {sizeof options, .recipe = hungry,
+                                .workspace_limit = listing->plans[most].workspace_bytes};
+    try_plan(problem, options, recipe);
+    options.workspace_limit--;
+    EXPECT_ERROR(cvk_plan_create(context, problem, &options, &(cvk_plan *){NULL}), CVK_UNSUPPORTED, "workspace limit");
+}
+
+static void test_measuring(const cvk_problem *problem) {
+    char measured[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
+    const cvk_plan_options options = {.flags = CVK_MEASURE | CVK_PACKED_FILTER};
+    EXPECT(try_plan(problem, options, measured).packed_filter_bytes > 0, "a packed filter has a size");
+    try_plan(problem, (cvk_plan_options){.flags = CVK_PACKED_FILTER, .recipe = measured}, replayed);
+    EXPECT(!strcmp(measured, replayed), "%s replays as %s", measured, replayed);
+}
+
+static void test_refusals(const cvk_problem *problem) {
+    const struct {
+        cvk_plan_options options;
+        cvk_status status;
+        const char *text;
+    } refusals[] = {
+        {{.flags = 1U << 30}, CVK_INVALID, "options.flags"},
+        {{.algorithm = "magic"}, CVK_INVALID, "'magic'"},
+        {{.kernel = "nothing*"}, CVK_UNSUPPORTED, "'nothing*'"},
+        {{.recipe = "direct/"}, CVK_UNSUPPORTED, "'direct/'"},
+    };
+    for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++) {
+        cvk_plan_options options = refusals[i].options;
+        cvk_plan *plan;
+        options.size = sizeof options;
+        EXPECT_ERROR(cvk_plan_create(context, problem, &options, &plan), refusals[i].status, refusals[i].text);
+        EXPECT(!plan, "a refusal leaves no plan");
+    }
+    const cvk_problem invalid = {.size = sizeof invalid};
+    EXPECT(cvk_precompile(context, 2, (const cvk_problem *[]){&invalid, problem}, NULL) == CVK_OK, "%s",
+           cvk_last_error());
+}
+
+/* Planning touches no tensor, so sizes past 32 bits can be tried without the memory. */
+static void test_huge_problems_plan(void) {
+    cvk_problem problem = rig_layer(1, 1, CVK_F16, CVK_NHWC);
+    problem.input[0] = problem.input[1] = 1 << 20;
+    EXPECT(rig_list(context, &problem, NULL)->count > 0, "2^41 pixels");
+    problem = rig_layer(1 << 20, 1 << 20, CVK_BF16, CVK_NCHW);
+    EXPECT(rig_list(context, &problem, NULL)->count > 0, "a filter of 2^43 elements");
+}
+
+int main(int argc, char **argv) {
+    context = rig_open(argc, argv);
+    const cvk_problem problem = rig_layer(12, 16, CVK_F16, CVK_NCHW), plain = rig_layer(16, 16, CVK_F32, CVK_NHWC);
+    test_listing(&problem);
+    test_filters(&problem);
+    test_workspace_limits(&problem);
+    test_measuring(&plain);
+    test_refusals(&problem);
+    test_huge_problems_plan();
+    cvk_context_destroy(context);
+    return test_result();
+}
