@@ -94,6 +94,17 @@ static void check_launches(const cvk_driver *driver) {
     cvk_cache_close(&cache);
 }
 
+static void check_loading(const cvk_driver *driver) {
+    static const char cubin[] = "\177ELF\2\1\1";
+    void *stream, *made;
+    EXPECT_ERROR(CVK_CU(driver, cuModuleLoadData, &made, cubin), CVK_FAILED, "did not make this");
+    REQUIRE_OK(CVK_CU(driver, cuStreamCreate, &stream, CU_STREAM_IS_NON_BLOCKING));
+    REQUIRE_OK(CVK_CU(driver, cuStreamBeginCapture, stream, CU_CAPTURE_RELAXED));
+    EXPECT_ERROR(CVK_CU(driver, cuModuleLoadData, &made, cubin), CVK_FAILED, "capturing");
+    EXPECT_ERROR(CVK_CU(driver, cuStreamEndCapture, stream, &made), CVK_FAILED, "spoiled");
+    driver->cuStreamDestroy(stream);
+}
+
 static void check_driver(void) {
     cvk_driver driver;
     void *context, *made;
@@ -101,7 +112,7 @@ static void check_driver(void) {
     EXPECT_ERROR(CVK_CU(&driver, cuMemAlloc, &made, 1), CVK_FAILED, "no context"); /* the library left none behind */
     REQUIRE_OK(CVK_CU(&driver, cuDevicePrimaryCtxRetain, &context, 0));
     REQUIRE_OK(CVK_CU(&driver, cuCtxPushCurrent, context));
-    EXPECT_ERROR(CVK_CU(&driver, cuModuleLoadData, &made, "\177ELF\2\1\1"), CVK_FAILED, "did not make this");
+    check_loading(&driver);
     check_maps(&driver);
     check_launches(&driver);
 }
