@@ -14,12 +14,13 @@ function(convkit_test name)
     ENVIRONMENT "CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;OMP_WAIT_POLICY=passive")
 endfunction()
 
-# convkit_device_test(NAME ...): the same for a program that takes a device, run on the CPU and as NAME_cuda on a GPU.
+# convkit_device_test(NAME ...): the same for a program that takes a device, run on the CPU, a GPU and the twin.
 function(convkit_device_test name)
   convkit_test(${name} ${ARGN})
   add_test(NAME ${name}_cuda COMMAND test_${name} cuda WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   get_test_property(${name} ENVIRONMENT environment)
   set_tests_properties(${name}_cuda PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+  convkit_twin_test(${name}_twin SMS 4 COMMAND test_${name} cuda)
 endfunction()
 
 foreach(folder twin check cli cpu cuda library peers)

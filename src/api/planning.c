@@ -49,7 +49,6 @@ static cvk_status find_plans(const cvk_context *context, const cvk_problem *prob
 
     const int64_t wanted = every_plan ? search->plan_count : cvk_shortlist_length(search->plan_count, search->plans);
     while (search->plan_count > wanted) cvk_plan_destroy(search->plans[--search->plan_count]);
-    if (wanted == 1 && flags & CVK_MEASURE && !every_plan) cvk_fix_shape(search->plans[0]); /* it wins unopposed */
     return CVK_OK;
 }
 
@@ -59,15 +58,14 @@ cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, con
     *plan = NULL;
     planning found;
     cvk_search *search = &found.search;
-    int64_t chosen = 0;
     cvk_status status = find_plans(context, problem, options, false, &found);
-    if (status == CVK_OK && search->plan_count > 1)
-        status = cvk_find_fastest(&found.problem, search->plan_count, search->plans, &chosen);
-    else if (status == CVK_OK)
-        status = cvk_prepare_plans(1, search->plans);
+    if (status == CVK_OK)
+        status = search->options.flags & CVK_MEASURE && !search->options.recipe
+                     ? cvk_keep_fastest(&found.problem, search->plan_count, search->plans)
+                     : cvk_prepare_plans(1, search->plans);
     if (status == CVK_OK) {
-        *plan = search->plans[chosen];
-        search->plans[chosen] = NULL;
+        *plan = search->plans[0];
+        search->plans[0] = NULL;
     }
     cvk_search_release(search);
     return status;

@@ -8,15 +8,17 @@
 #include "core/error.h"
 #include "core/sized.h"
 
-void cvk_fix_shape(cvk_plan *plan) {
-    if (!plan->backend->ops->compile || plan->steps[0].fixed_shape) return;
-    const size_t length = strlen(plan->recipe);
-    snprintf(plan->recipe + length, sizeof plan->recipe - length, CVK_FIXED_SUFFIX);
-    for (cvk_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        free(step->prepared);
+cvk_plan *cvk_fixed_copy(const cvk_plan *plan) {
+    const size_t bytes = sizeof *plan + plan->step_count * sizeof *plan->steps, length = strlen(plan->recipe);
+    cvk_plan *copy = malloc(bytes);
+    if (!copy) return NULL;
+    memcpy(copy, plan, bytes);
+    snprintf(copy->recipe + length, sizeof copy->recipe - length, CVK_FIXED_SUFFIX);
+    for (cvk_step *step = copy->steps; step < copy->steps + copy->step_count; step++) {
         step->prepared = NULL;
         step->fixed_shape = true;
     }
+    return copy;
 }
 
 cvk_status cvk_compile_plans(int64_t count, cvk_plan *const *plans) {

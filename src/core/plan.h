@@ -21,8 +21,8 @@ struct cvk_plan {
 /* Ends the recipe of a plan whose kernels are compiled for its sizes alone. */
 #define CVK_FIXED_SUFFIX "/fixed"
 
-/* Turns a plan into that form, if its back end compiles. It then needs preparing again. */
-void cvk_fix_shape(cvk_plan *plan);
+/* A new plan in that form, not prepared yet; NULL if memory runs out. */
+cvk_plan *cvk_fixed_copy(const cvk_plan *plan);
 
 /* Readies the steps that are not ready yet, compiling in parallel. */
 cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans);

@@ -128,7 +128,11 @@ void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
     }
     cvk_plan *plan = make_plan(&draft, main_step, recipe);
     if (plan) plan->steps[plan->main_step].scratch_offset = scratch_offset;
-    if (plan && fixed) cvk_fix_shape(plan);
+    if (plan && fixed) {
+        cvk_plan *general = plan;
+        plan = cvk_fixed_copy(general);
+        cvk_plan_destroy(general);
+    }
     insert_plan(search, plan);
 }
 

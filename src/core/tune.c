@@ -1,6 +1,7 @@
 #include "core/tune.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -8,6 +9,7 @@
 #include "core/timing.h"
 
 enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
+enum { FIELD_SIZE = CVK_MOST_MEASURED + FINALISTS };
 
 /* The cost models are rarely wrong by more than this between two plans. */
 static const double estimate_slack = 1.6;
@@ -72,7 +74,7 @@ static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64
 
 typedef struct {
     const testbed *bed;
-    const cvk_plan *plan;
+    cvk_plan *const *field;
     int64_t index;
 } entrant;
 
@@ -90,7 +92,7 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
         .workspace = bed->workspace.memory,
         .workspace_bytes = bed->workspace.pitch,
     };
-    return cvk_run(runner->plan, &args);
+    return cvk_run(runner->field[runner->index], &args);
 }
 
 static int fastest_first(const void *a, const void *b) {
@@ -104,35 +106,41 @@ static cvk_status race(const testbed *bed, int32_t count, cvk_timing *jobs, int3
     return CVK_OK;
 }
 
-/* All plans race briefly on kernels that serve any size. The few fastest are compiled for this size, and race again. */
-static cvk_status hold_races(const testbed *bed, int32_t count, cvk_plan *const *plans, int64_t *fastest) {
-    entrant entrants[CVK_MOST_MEASURED];
-    cvk_timing jobs[CVK_MOST_MEASURED];
-    for (int32_t i = 0; i < count; i++) {
-        entrants[i] = (entrant){bed, plans[i], i};
+/* All plans race briefly on kernels that serve any size. The few fastest race again, now also against copies that are
+ * compiled for this size: those are usually faster, but not always. The copies join the end of `field`. */
+static cvk_status hold_races(const testbed *bed, int32_t count, cvk_plan **field, int64_t *fastest) {
+    entrant entrants[FIELD_SIZE];
+    cvk_timing jobs[FIELD_SIZE];
+    for (int32_t i = 0; i < FIELD_SIZE; i++) {
+        entrants[i] = (entrant){bed, field, i};
         jobs[i] = (cvk_timing){.buffer_sets = bed->sets, .launch = launch, .user = &entrants[i]};
     }
-    if (count > FINALISTS) {
-        CVK_TRY(cvk_prepare_plans(count, plans));
-        CVK_TRY(race(bed, count, jobs, FIRST_REPEATS));
-        count = FINALISTS;
+    CVK_TRY(cvk_prepare_plans(count, field));
+    if (count > FINALISTS) CVK_TRY(race(bed, count, jobs, FIRST_REPEATS));
+
+    const int32_t finalists = (int32_t)cvk_min(count, FINALISTS), copies = bed->backend->ops->compile ? finalists : 0;
+    for (int32_t i = 0; i < copies; i++) {
+        if (!(field[count + i] = cvk_fixed_copy(field[((const entrant *)jobs[i].user)->index])))
+            return CVK_OUT_OF_MEMORY();
+        jobs[finalists + i].user = &entrants[count + i];
     }
-    cvk_plan *finalists[FINALISTS];
-    for (int32_t i = 0; i < count; i++) {
-        finalists[i] = plans[((const entrant *)jobs[i].user)->index];
-        cvk_fix_shape(finalists[i]);
-    }
-    CVK_TRY(cvk_prepare_plans(count, finalists));
-    CVK_TRY(race(bed, count, jobs, FINAL_REPEATS));
+    CVK_TRY(cvk_prepare_plans(copies, field + count));
+    CVK_TRY(race(bed, finalists + copies, jobs, FINAL_REPEATS));
     *fastest = ((const entrant *)jobs[0].user)->index;
     return CVK_OK;
 }
 
-cvk_status cvk_find_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans,
-                            int64_t *fastest) {
+cvk_status cvk_keep_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan **plans) {
     testbed bed = {.backend = plans[0]->backend};
+    cvk_plan *field[FIELD_SIZE] = {0};
+    int64_t fastest = 0;
+    memcpy(field, plans, count * sizeof(cvk_plan *));
     cvk_status status = set_up(&bed, problem, count, plans);
-    if (status == CVK_OK) status = hold_races(&bed, (int32_t)count, plans, fastest);
+    if (status == CVK_OK) status = hold_races(&bed, (int32_t)count, field, &fastest);
+    for (int64_t i = 0; i < FIELD_SIZE; i++)
+        if (i != fastest) cvk_plan_destroy(field[i]);
+    memset(plans, 0, count * sizeof(cvk_plan *));
+    plans[0] = field[fastest];
 
     void *const held[] = {bed.x.memory, bed.w.memory, bed.y.memory, bed.workspace.memory};
     for (int i = 0; i < CVK_COUNT(held); i++)

@@ -36,7 +36,7 @@ static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
 /* As many as leave each thread the registers that it needs not to spill; 0 if even one does not. */
 static int32_t most_blocks_per_sm(const cvk_hopper_choice *choice) {
     const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40);
-    const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 5 / 16 : 0;
+    const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 7 / 16 : 0;
     const int64_t registers = cvk_round_up(cvk_max(multiplying, gathering), 8);
     /* Each quarter of an SM has its own registers and takes whole warps. */
     const int64_t warps = CVK_REGISTERS_PER_SM / 4 / 32 / registers * 4;

@@ -85,11 +85,14 @@ template <class T> DEVICE void store_shared(u32 to, T value) { *(T *)__cvta_shar
 
 /* 4, 8 or 16 bytes. If not `valid`, writes zeros and reads nothing. */
 template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid) {
+#define COPY_ASYNC(cache)                                                                                              \
+    asm volatile("{ .reg .pred skip; setp.eq.b32 skip, %3, 0; cp.async." cache                                         \
+                 ".shared.global [%0], [%1], %2, skip; }" ::"r"(to),                                                   \
+                 "l"(from), "n"(BYTES), "r"((int)valid))
     if constexpr (BYTES == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(valid ? 16 : 0));
+        COPY_ASYNC("cg");
     else
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(BYTES),
-                     "r"(valid ? BYTES : 0));
+        COPY_ASYNC("ca");
 }
 
 DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
