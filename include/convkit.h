@@ -43,7 +43,19 @@ CVK_API const char *cvk_last_error(void);
 
 /* ---- Problems ---- */
 
-enum { CVK_FORWARD };
+/* The passes, and what cvk_args calls their tensors. A gradient has the shape, type and layout that the problem gives
+ * for its tensor. Backward-data is also the transposed convolution of dy. */
+enum {
+    CVK_FORWARD,        /* a = x,  b = w,  out = y */
+    CVK_BACKWARD_DATA,  /* a = dy, b = w,  out = dx, with zeros where no window reaches */
+    CVK_BACKWARD_FILTER /* a = x,  b = dy, out = dw */
+};
+
+/* Features of backward-filter. */
+enum {
+    CVK_BIAS_GRADIENT = 1, /* also sums dy over the batch and the pixels, into k contiguous values */
+    CVK_ACCUMULATE = 2     /* adds to what the gradients hold already, before the one rounding */
+};
 enum { CVK_F32 = 1, CVK_F16, CVK_BF16 };
 
 /* The names hold at every rank. For the filter, read N as the output channel and C as the channel within a group. */
@@ -61,12 +73,14 @@ typedef struct {
     uint32_t size;
     int32_t operation;
     int64_t rank;    /* spatial axes, 1 to 3; the arrays below use their first `rank` entries, outermost first */
-    int64_t n, c, k; /* batch, and input and output channels of all groups together */
+    int64_t n, c, k; /* batch, and input and output channels of all groups together, as in the forward pass */
     int64_t groups;  /* 0 is 1 */
     int64_t input[3], filter[3];
     int64_t stride[3], dilation[3]; /* 0 is 1 */
     int64_t pad_begin[3], pad_end[3];
-    cvk_tensor x, w, y;
+    cvk_tensor x, w, y; /* the elements of the one that is written may not overlap */
+    uint32_t features;
+    int32_t bias_type; /* 0 is w's type */
 } cvk_problem;
 
 /* Validates the problem and writes the `rank` spatial sizes of y. Needs no device. */
@@ -114,9 +128,10 @@ typedef struct cvk_plan cvk_plan;
 
 enum {
     CVK_MEASURE = 1,       /* time the likely candidates, on buffers of the planner's own, and keep the fastest */
-    CVK_PACKED_FILTER = 2, /* runs take the output of cvk_pack_filter in place of the filter */
+    CVK_PACKED_FILTER = 2, /* runs take the output of cvk_pack_filter in place of w; not for backward-filter */
     CVK_NO_WORKSPACE = 4,  /* a workspace limit of zero */
-    CVK_UNALIGNED = 8      /* GPU tensors may be aligned to their element only, not to 16 bytes */
+    CVK_UNALIGNED = 8,     /* GPU tensors may be aligned to their element only, not to 16 bytes */
+    CVK_ALLOW_ATOMICS = 16 /* sums may be added in an order that varies; naming an _atomic family also allows it */
 };
 
 typedef struct {
@@ -164,10 +179,11 @@ typedef struct {
     uint32_t size;
     uint32_t reserved; /* 0 */
     void *stream;      /* a CUstream or cudaStream_t; unused on the CPU, where a run returns when it is done */
-    const void *a, *b; /* forward: x and w */
-    void *out;         /* forward: y, which may not overlap the other buffers */
+    const void *a, *b; /* see the passes */
+    void *out;         /* may not overlap the other buffers */
     void *workspace;   /* aligned to 16 bytes; its contents do not matter */
     uint64_t workspace_bytes;
+    void *bias_gradient; /* with CVK_BIAS_GRADIENT */
 } cvk_args;
 
 CVK_API cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args);

@@ -1,7 +1,7 @@
 # Compiled once, for both the static and the shared library.
 add_library(convkit_objects OBJECT
   api/context.c api/measuring.c api/planning.c
-  core/error.c core/normalise.c core/parallel.c core/plan.c core/primitives.c core/problem.c core/search.c
+  core/error.c core/normalise.c core/parallel.c core/phases.c core/plan.c core/primitives.c core/problem.c core/search.c
   core/sized.c core/timing.c core/tune.c core/types.c core/views.c
   solvers/adapter.c solvers/direct.c solvers/families.c solvers/implicit_gemm.c solvers/primitive.c)
 set_target_properties(convkit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

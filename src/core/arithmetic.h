@@ -17,6 +17,16 @@ static inline int64_t cvk_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t cvk_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 static inline int64_t cvk_round_up(int64_t a, int64_t b) { return cvk_ceil_div(a, b) * b; }
 
+/* Never negative; 0 only if both are. */
+static inline int64_t cvk_gcd(int64_t a, int64_t b) {
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
+}
+
 static inline int64_t cvk_volume(const int64_t sizes[3]) { return sizes[0] * sizes[1] * sizes[2]; }
 
 /* Takes the innermost coordinate, of `extent` values, off an index. */

@@ -17,12 +17,12 @@ typedef struct {
     int64_t scratch_bytes;
     int32_t config[16]; /* the back end's own */
 
-    /* If not 0, the filter is packed first, as f32 [phase][group][k / block][d][h][w][c][block] with zeros past k.
-     * Its view then steps a whole block with `outer`. */
+    /* If not 0, the filter is packed first, as f32 [group][k / block][d][h][w][c][block] with zeros past k. Its view
+     * then steps a whole block with `outer`. Not for the correlating kinds. */
     int32_t filter_block;
 
-    /* If over 1, the kernel writes that many f32 partial sums and a later step adds them. `out` is then dense,
-     * channels last, with a copy every `partial_stride` elements. Only for a single phase. */
+    /* If over 1, the kernel writes that many f32 partial sums and a later step adds them. The view that it writes is
+     * then dense and channels last, with a copy every `partial_stride` elements. Not with upsampling or atomics. */
     int32_t partials;
 } cvk_kernel;
 
@@ -32,14 +32,20 @@ typedef struct {
     int64_t partial_stride;
     int64_t scratch_offset; /* bytes into the workspace */
     bool filter_only;       /* cvk_pack_filter can do it ahead of the runs */
+    bool follows_closely;   /* the step before it is of the same run, so their launches may overlap */
     bool fixed_shape;       /* a back end that compiles may build every size in */
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
 } cvk_step;
 
-/* The addresses of a step's places in one run. A cvk_move reads `in` and writes `out`. */
+/* The addresses of a step's places in one run: what it reads, and what it writes.
+ *
+ *                       a       b        result
+ *     a cvk_conv        in      filter   out
+ *     correlating it    in      out      filter
+ *     a cvk_move        from    NULL     to */
 typedef struct {
-    const void *in, *filter;
-    void *out;
+    const void *a, *b;
+    void *result;
     void *scratch; /* aligned to 16 bytes, with arbitrary contents */
 } cvk_operands;
 
@@ -86,8 +92,8 @@ typedef struct {
 struct cvk_backend {
     const cvk_backend_ops *ops;
     cvk_context_info info; /* but for `note` and `cache_dir`, which the context fills */
-    /* Bit (1 << type) for each type that `contract` reads and writes. Given such types, dense channels-last views of
-     * the input and output, and sizes of any real use, at least one kernel accepts. */
+    /* Bit (1 << type) for each type that `contract` and `correlate` read and write. Given such types, dense
+     * channels-last views, and sizes of any real use, at least one kernel accepts. */
     uint32_t contract_types;
     int32_t vector_bytes; /* `contract` loads faster when the channels fill multiples of this; 0 if it does not */
     int32_t alignment;    /* bytes asked of the caller's tensors; 1 if an element's own will do */
