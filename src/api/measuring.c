@@ -47,11 +47,11 @@ cvk_status cvk_problem_roofline(cvk_context *context, const cvk_problem *problem
     CVK_TRY(cvk_require(context, "context"));
     CVK_TRY(cvk_check_problem(problem, &checked));
     cvk_backend *backend = context->backend;
-    const int32_t type = checked.given.x.type == checked.given.w.type ? checked.given.x.type : CVK_F32;
-    CVK_TRY(backend->ops->rates(backend, type, &rates));
+    const cvk_task task = cvk_problem_task(&checked, 1);
+    CVK_TRY(backend->ops->rates(backend, cvk_operand_type(&task), &rates));
 
-    const cvk_conv conv = cvk_forward_conv(&checked, 1);
-    cvk_roofline ours = {.flops = 2 * cvk_conv_products(&conv), .bytes = cvk_conv_bytes(&conv)};
+    const cvk_conv forward = cvk_forward_conv(&checked, 1);
+    cvk_roofline ours = {.flops = 2 * cvk_conv_products(&forward), .bytes = cvk_conv_bytes(&task.conv)};
     ours.buffer_sets = cvk_buffer_sets(backend, ours.bytes);
     ours.floor_seconds = fmax(ours.flops / rates.flops_per_second, ours.bytes / rates.bytes_per_second);
     if (backend->info.is_gpu) ours.floor_seconds = fmax(ours.floor_seconds, gpu_launch_seconds);

@@ -3,21 +3,25 @@
 #include <string.h>
 
 #include "api/context.h"
+#include "core/arithmetic.h"
 #include "core/normalise.h"
 #include "core/sized.h"
 #include "core/tune.h"
+#include "core/types.h"
 #include "solvers/solvers.h"
 
-enum { KNOWN_FLAGS = CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED };
+enum { KNOWN_FLAGS = CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED | CVK_ALLOW_ATOMICS };
 
 static cvk_status read_options(const cvk_plan_options *given, int32_t operation, cvk_plan_options *options) {
     if (given) CVK_TRY(cvk_read_sized("options", given, options, sizeof *options));
     if (options->flags & ~KNOWN_FLAGS)
         return CVK_FAIL(CVK_INVALID, "options.flags has unknown bits (%#x)", options->flags & ~KNOWN_FLAGS);
+    if (options->flags & CVK_PACKED_FILTER && operation == CVK_BACKWARD_FILTER)
+        return CVK_FAIL(CVK_INVALID, "options.flags has CVK_PACKED_FILTER, and backward-filter reads no filter");
     if (!options->algorithm) return CVK_OK;
     for (int32_t i = 0; cvk_algorithm_name(operation, i); i++)
         if (!strcmp(options->algorithm, cvk_algorithm_name(operation, i))) return CVK_OK;
-    return CVK_FAIL(CVK_INVALID, "options.algorithm '%s' is no family that cvk_algorithm_name lists",
+    return CVK_FAIL(CVK_INVALID, "options.algorithm '%s' is no family that cvk_algorithm_name lists for this operation",
                     options->algorithm);
 }
 
@@ -34,17 +38,25 @@ static cvk_status find_plans(const cvk_context *context, const cvk_problem *prob
     *search = (cvk_search){.alignments = {[CVK_BUFFER_PACKED] = 16, [CVK_BUFFER_WORKSPACE] = 16}};
     CVK_TRY(cvk_require(context, "context"));
     CVK_TRY(cvk_check_problem(problem, &found->problem));
-    CVK_TRY(read_options(options, found->problem.given.operation, &search->options));
+    const cvk_problem *given = &found->problem.given;
+    CVK_TRY(read_options(options, given->operation, &search->options));
     const uint32_t flags = search->options.flags;
     search->backend = context->backend;
     search->keep = every_plan ? INT64_MAX : flags & CVK_MEASURE ? CVK_MOST_MEASURED : 1;
 
-    cvk_conv conv = cvk_forward_conv(&found->problem, flags & CVK_UNALIGNED ? 1 : context->backend->alignment);
-    search->alignments[CVK_BUFFER_A] = conv.in.place.alignment;
-    search->alignments[CVK_BUFFER_B] = conv.filter.place.alignment;
-    search->alignments[CVK_BUFFER_OUT] = conv.out.place.alignment;
-    cvk_crop(&conv);
-    cvk_solve((cvk_draft){.search = search}, &conv);
+    const int32_t alignment = flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
+    const cvk_conv forward = cvk_forward_conv(&found->problem, alignment);
+    const cvk_place places[] = {forward.in.place, forward.filter.place, forward.out.place};
+    for (int i = 0; i < CVK_COUNT(places); i++) search->alignments[places[i].buffer] = places[i].alignment;
+
+    cvk_draft draft = {.search = search};
+    cvk_task task = cvk_problem_task(&found->problem, alignment);
+    cvk_crop(&task);
+    if (given->features & CVK_BIAS_GRADIENT) {
+        search->alignments[CVK_BUFFER_BIAS_GRADIENT] = (int32_t)cvk_type_bytes(given->bias_type);
+        cvk_add_bias_gradient(&draft, &task, given->bias_type);
+    }
+    cvk_solve(draft, &task);
     CVK_TRY(cvk_search_result(search));
 
     const int64_t wanted = every_plan ? search->plan_count : cvk_shortlist_length(search->plan_count, search->plans);

@@ -18,11 +18,19 @@ static cvk_view view_of(const cvk_tensor *tensor, int rank, cvk_buffer buffer, i
 
 static void tidy_views(cvk_conv *conv) {
     const cvk_extents in = cvk_in_extents(conv);
-    const cvk_extents filter = cvk_filter_extents(conv, conv->phases), out = cvk_out_extents(conv, conv->phases);
+    const cvk_extents filter = cvk_filter_extents(conv), out = cvk_out_extents(conv);
     cvk_tidy_view(&conv->in, &in);
     cvk_tidy_view(&conv->filter, &filter);
     cvk_tidy_view(&conv->out, &out);
 }
+
+static const struct {
+    cvk_buffer x, w, y;
+} buffers[] = {
+    [CVK_FORWARD] = {CVK_BUFFER_A, CVK_BUFFER_B, CVK_BUFFER_OUT},
+    [CVK_BACKWARD_DATA] = {CVK_BUFFER_OUT, CVK_BUFFER_B, CVK_BUFFER_A},
+    [CVK_BACKWARD_FILTER] = {CVK_BUFFER_A, CVK_BUFFER_OUT, CVK_BUFFER_B},
+};
 
 cvk_conv cvk_forward_conv(const cvk_checked_problem *problem, int32_t alignment) {
     const cvk_problem *p = &problem->given;
@@ -35,11 +43,12 @@ cvk_conv cvk_forward_conv(const cvk_checked_problem *problem, int32_t alignment)
         .input = {1, 1, 1},
         .stride = {1, 1, 1},
         .dilation = {1, 1, 1},
-        .in = view_of(&p->x, rank, CVK_BUFFER_A, alignment),
-        .filter = view_of(&p->w, rank, CVK_BUFFER_B, alignment),
-        .out = view_of(&p->y, rank, CVK_BUFFER_OUT, alignment),
-        .phase_count = 1,
-        .phases = {{.output = {1, 1, 1}, .taps = {1, 1, 1}}},
+        .in = view_of(&p->x, rank, buffers[p->operation].x, alignment),
+        .filter = view_of(&p->w, rank, buffers[p->operation].w, alignment),
+        .out = view_of(&p->y, rank, buffers[p->operation].y, alignment),
+        .output = {1, 1, 1},
+        .taps = {1, 1, 1},
+        .upsample = {1, 1, 1},
     };
     if (conv.groups > 1) {
         conv.in.group = conv.c * conv.in.channel;
@@ -51,90 +60,131 @@ cvk_conv cvk_forward_conv(const cvk_checked_problem *problem, int32_t alignment)
         conv.input[axis] = p->input[i];
         conv.stride[axis] = p->stride[i];
         conv.dilation[axis] = p->dilation[i];
-        conv.phases[0].output[axis] = problem->output[i];
-        conv.phases[0].taps[axis] = p->filter[i];
-        conv.phases[0].pad[axis] = p->pad_begin[i];
+        conv.output[axis] = problem->output[i];
+        conv.taps[axis] = p->filter[i];
+        conv.pad[axis] = p->pad_begin[i];
     }
     tidy_views(&conv);
     return conv;
 }
 
+/* dx[h] = sum over r of dy[(h + pad - r * dilation) / stride] * w[r]: a convolution of the upsampled dy with the filter
+ * read backwards, and with its two channel axes swapped. */
+static cvk_conv transposed(const cvk_conv *forward) {
+    cvk_conv conv = *forward;
+    conv.c = forward->k;
+    conv.k = forward->c;
+    conv.in = forward->out;
+    conv.out = forward->in;
+    conv.filter.outer = forward->filter.channel;
+    conv.filter.channel = forward->filter.outer;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        conv.input[axis] = forward->output[axis];
+        conv.output[axis] = forward->input[axis];
+        conv.pad[axis] = (conv.taps[axis] - 1) * conv.dilation[axis] - forward->pad[axis];
+        conv.upsample[axis] = conv.input[axis] > 1 ? forward->stride[axis] : 1;
+        conv.stride[axis] = 1;
+        cvk_advance(&conv.filter.place, (conv.taps[axis] - 1) * conv.filter.axis[axis]);
+        conv.filter.axis[axis] *= -1;
+    }
+    tidy_views(&conv);
+    return conv;
+}
+
+cvk_task cvk_problem_task(const cvk_checked_problem *problem, int32_t alignment) {
+    const cvk_conv forward = cvk_forward_conv(problem, alignment);
+    return (cvk_task){
+        .conv = problem->given.operation == CVK_BACKWARD_DATA ? transposed(&forward) : forward,
+        .correlates = problem->given.operation == CVK_BACKWARD_FILTER,
+        .accumulates = problem->given.features & CVK_ACCUMULATE,
+    };
+}
+
 /* For an axis with one tap and no padding. */
 static void absorb_stride(cvk_conv *conv, int axis) {
     conv->in.axis[axis] *= conv->stride[axis];
-    conv->input[axis] = conv->phases[0].output[axis];
+    conv->input[axis] = conv->output[axis];
     conv->stride[axis] = conv->dilation[axis] = 1;
 }
 
-static void crop_axis(cvk_conv *conv, int axis) {
-    cvk_phase *phase = conv->phases;
-    if (phase->output[axis] == 1) conv->stride[axis] = 1;
-    const int64_t dilation = conv->dilation[axis], travel = (phase->output[axis] - 1) * conv->stride[axis];
-    const int64_t first = cvk_ceil_div(cvk_max(0, phase->pad[axis] - travel), dilation);
-    const int64_t last = cvk_min(phase->taps[axis] - 1, (conv->input[axis] - 1 + phase->pad[axis]) / dilation);
-    phase->taps[axis] = cvk_max(0, last - first + 1);
-    if (phase->taps[axis] <= 1) conv->dilation[axis] = 1;
-    if (!phase->taps[axis]) return;
-
-    cvk_advance(&conv->filter.place, first * conv->filter.axis[axis]);
-    phase->pad[axis] -= first * dilation;
-    const int64_t skipped = cvk_max(0, -phase->pad[axis]);
-    cvk_advance(&conv->in.place, skipped * conv->in.axis[axis]);
-    phase->pad[axis] += skipped;
-    conv->input[axis] = cvk_min(conv->input[axis] - skipped, cvk_axis_reach(conv, phase, axis));
-    if (phase->taps[axis] == 1 && !cvk_axis_is_padded(conv, phase, axis)) absorb_stride(conv, axis);
+static bool is_pointwise(const cvk_conv *conv, int axis) {
+    return conv->taps[axis] == 1 && conv->upsample[axis] == 1 && !cvk_axis_is_padded(conv, axis);
 }
 
-void cvk_crop(cvk_conv *conv) {
-    for (int axis = 0; axis < CVK_AXES; axis++) crop_axis(conv, axis);
+static void crop_taps(cvk_conv *conv, int axis) {
+    const int64_t dilation = conv->dilation[axis], travel = (conv->output[axis] - 1) * conv->stride[axis];
+    const int64_t first = cvk_ceil_div(cvk_max(0, conv->pad[axis] - travel), dilation);
+    const int64_t end = cvk_ceil_div(cvk_max(0, conv->input[axis] + conv->pad[axis]), dilation);
+    conv->taps[axis] = cvk_max(0, cvk_min(conv->taps[axis], end) - first);
+    if (!conv->taps[axis]) return;
+    cvk_advance(&conv->filter.place, first * conv->filter.axis[axis]);
+    conv->pad[axis] -= first * dilation;
+}
+
+static void crop_input(cvk_conv *conv, int axis) {
+    const int64_t skipped = cvk_max(0, -conv->pad[axis]);
+    cvk_advance(&conv->in.place, skipped * conv->in.axis[axis]);
+    conv->pad[axis] += skipped;
+    conv->input[axis] = cvk_max(1, cvk_min(conv->input[axis] - skipped, cvk_axis_reach(conv, axis)));
+}
+
+void cvk_crop(cvk_task *task) {
+    cvk_conv *conv = &task->conv;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        if (conv->output[axis] == 1) conv->stride[axis] = 1;
+        if (conv->upsample[axis] == 1 && !task->correlates) crop_taps(conv, axis);
+        if (conv->taps[axis] <= 1) conv->dilation[axis] = 1;
+        if (conv->upsample[axis] == 1 && conv->taps[axis]) crop_input(conv, axis);
+        if (is_pointwise(conv, axis)) absorb_stride(conv, axis);
+    }
     tidy_views(conv);
 }
 
 static void fold_taps(cvk_conv *conv, int axis) {
-    cvk_phase *phase = conv->phases;
-    if (phase->taps[axis] <= 1 || cvk_axis_is_padded(conv, phase, axis)) return;
+    if (conv->taps[axis] <= 1 || conv->upsample[axis] > 1 || cvk_axis_is_padded(conv, axis)) return;
     if (conv->in.axis[axis] * conv->dilation[axis] != conv->c * conv->in.channel ||
         conv->filter.axis[axis] != conv->c * conv->filter.channel)
         return;
-    conv->c *= phase->taps[axis];
-    phase->taps[axis] = 1;
+    conv->c *= conv->taps[axis];
+    conv->taps[axis] = 1;
     absorb_stride(conv, axis);
 }
 
 /* One axis of the output with all that belongs to it. The batch is such an axis too. */
 typedef struct {
-    int64_t input, output, taps, pad, stride, dilation;
+    int64_t input, output, taps, pad, stride, dilation, upsample;
     int64_t in_stride, filter_stride, out_stride;
     bool pointwise;
 } axis_record;
 
 static axis_record pointwise_axis(int64_t extent, int64_t in_stride, int64_t out_stride) {
-    return (axis_record){extent, extent, 1, 0, 1, 1, in_stride, 0, out_stride, true};
+    return (axis_record){extent, extent, 1, 0, 1, 1, 1, in_stride, 0, out_stride, true};
 }
 
 static axis_record read_axis(const cvk_conv *conv, int axis) {
-    const cvk_phase *phase = conv->phases;
     return (axis_record){
         .input = conv->input[axis],
-        .output = phase->output[axis],
-        .taps = phase->taps[axis],
-        .pad = phase->pad[axis],
+        .output = conv->output[axis],
+        .taps = conv->taps[axis],
+        .pad = conv->pad[axis],
         .stride = conv->stride[axis],
         .dilation = conv->dilation[axis],
+        .upsample = conv->upsample[axis],
         .in_stride = conv->in.axis[axis],
         .filter_stride = conv->filter.axis[axis],
         .out_stride = conv->out.axis[axis],
-        .pointwise = phase->taps[axis] == 1 && !cvk_axis_is_padded(conv, phase, axis),
+        .pointwise = is_pointwise(conv, axis),
     };
 }
 
 static void write_axis(cvk_conv *conv, int axis, axis_record record) {
     conv->input[axis] = record.input;
-    conv->phases[0].output[axis] = record.output;
-    conv->phases[0].taps[axis] = record.taps;
-    conv->phases[0].pad[axis] = record.pad;
+    conv->output[axis] = record.output;
+    conv->taps[axis] = record.taps;
+    conv->pad[axis] = record.pad;
     conv->stride[axis] = record.stride;
     conv->dilation[axis] = record.dilation;
+    conv->upsample[axis] = record.upsample;
     conv->in.axis[axis] = record.in_stride;
     conv->filter.axis[axis] = record.filter_stride;
     conv->out.axis[axis] = record.out_stride;

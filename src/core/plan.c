@@ -46,9 +46,11 @@ cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans) {
 
 cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info) {
     if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
-    const cvk_kernel *kernel = &plan->steps[plan->main_step].kernel;
+    const cvk_step *step = &plan->steps[plan->main_step];
+    const cvk_kernel *kernel = &step->kernel;
+    const bool uses_atomics = step->primitive.kind == CVK_CORRELATE && step->primitive.accumulates;
     const cvk_plan_info ours = {
-        .traits = CVK_DETERMINISTIC | (kernel->uses_matrix_units ? CVK_USES_MATRIX_UNITS : 0),
+        .traits = (uses_atomics ? 0 : CVK_DETERMINISTIC) | (kernel->uses_matrix_units ? CVK_USES_MATRIX_UNITS : 0),
         .workspace_bytes = plan->workspace_bytes,
         .packed_filter_bytes = plan->packed_bytes,
         .algorithm = plan->family,
@@ -84,17 +86,24 @@ static void *address(const buffers *bound, const cvk_place *place) {
     return bound->base[place->buffer] + place->offset;
 }
 
+static cvk_operands operands_of(const cvk_primitive *primitive, const buffers *bound) {
+    const cvk_conv *conv = &primitive->conv;
+    if (primitive->kind == CVK_REARRANGE)
+        return (cvk_operands){.a = address(bound, &primitive->move.from),
+                              .result = address(bound, &primitive->move.to)};
+    const bool correlates = cvk_correlates(primitive->kind);
+    return (cvk_operands){
+        .a = primitive->sums_only ? NULL : address(bound, &conv->in.place),
+        .b = address(bound, correlates ? &conv->out.place : &conv->filter.place),
+        .result = address(bound, correlates ? &conv->filter.place : &conv->out.place),
+    };
+}
+
 static cvk_status run_steps(const cvk_plan *plan, bool filter_only, const buffers *bound, void *stream) {
     for (const cvk_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->filter_only != filter_only) continue;
-        const cvk_primitive *primitive = &step->primitive;
-        const bool moves = primitive->kind == CVK_REARRANGE;
-        const cvk_operands operands = {
-            .in = address(bound, moves ? &primitive->move.from : &primitive->conv.in.place),
-            .filter = moves ? NULL : address(bound, &primitive->conv.filter.place),
-            .out = address(bound, moves ? &primitive->move.to : &primitive->conv.out.place),
-            .scratch = step->kernel.scratch_bytes ? bound->base[CVK_BUFFER_WORKSPACE] + step->scratch_offset : NULL,
-        };
+        cvk_operands operands = operands_of(&step->primitive, bound);
+        if (step->kernel.scratch_bytes) operands.scratch = bound->base[CVK_BUFFER_WORKSPACE] + step->scratch_offset;
         CVK_TRY(plan->backend->ops->run(plan->backend, step, &operands, stream));
     }
     return CVK_OK;
@@ -109,6 +118,8 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *given) {
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_A, args.a, "args.a"));
     CVK_TRY(bind(plan, &bound, plan->takes_packed_filter ? CVK_BUFFER_PACKED : CVK_BUFFER_B, args.b, "args.b"));
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_OUT, args.out, "args.out"));
+    if (plan->alignments[CVK_BUFFER_BIAS_GRADIENT])
+        CVK_TRY(bind(plan, &bound, CVK_BUFFER_BIAS_GRADIENT, args.bias_gradient, "args.bias_gradient"));
     if (args.workspace_bytes < (uint64_t)plan->workspace_bytes)
         return CVK_FAIL(CVK_INVALID, "args.workspace_bytes is %" PRIu64 ", and the plan needs %" PRId64,
                         args.workspace_bytes, plan->workspace_bytes);

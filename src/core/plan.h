@@ -10,7 +10,7 @@ struct cvk_plan {
     cvk_backend *backend;
     int64_t workspace_bytes, packed_bytes;
     bool takes_packed_filter;
-    int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer */
+    int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer; 0 for a bias gradient that is not computed */
     double seconds;                  /* estimated */
     const char *family;
     char recipe[CVK_RECIPE_BYTES];

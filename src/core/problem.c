@@ -15,8 +15,18 @@ static bool product_fits(int64_t a, int64_t b, int64_t *product) {
     return !__builtin_mul_overflow(a, b, product) && *product <= LARGEST_SIZE;
 }
 
+static cvk_status check_operation(const cvk_problem *p) {
+    if (p->operation < CVK_FORWARD || p->operation > CVK_BACKWARD_FILTER)
+        return CVK_FAIL(CVK_INVALID, "operation %d is unknown", p->operation);
+    const uint32_t allowed = p->operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE : 0;
+    if (p->features & ~allowed)
+        return CVK_FAIL(CVK_INVALID, "features has bits (%#x) that this operation does not take",
+                        p->features & ~allowed);
+    if (p->bias_type && !cvk_type(p->bias_type)) return CVK_FAIL(CVK_INVALID, "bias_type %d is unknown", p->bias_type);
+    return CVK_OK;
+}
+
 static cvk_status check_counts(cvk_problem *p) {
-    if (p->operation != CVK_FORWARD) return CVK_FAIL(CVK_INVALID, "operation %d is unknown", p->operation);
     if (p->rank < 1 || p->rank > 3)
         return CVK_FAIL(CVK_INVALID, "rank is %" PRId64 ", and 1 to 3 axes are supported", p->rank);
     if (!p->groups) p->groups = 1;
@@ -123,6 +133,7 @@ static cvk_status check_no_overlap(const tensor_shape *shape, const cvk_tensor *
 cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *checked) {
     cvk_problem *p = &checked->given;
     CVK_TRY(cvk_read_sized("problem", problem, p, sizeof *p));
+    CVK_TRY(check_operation(p));
     CVK_TRY(check_counts(p));
 
     const int rank = (int)p->rank;
@@ -139,7 +150,9 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
     CVK_TRY(check_tensor(&x, &(cvk_tensor){.type = CVK_F32, .layout = CVK_NHWC}, &p->x, &checked->x_bytes));
     CVK_TRY(check_tensor(&w, &p->x, &p->w, &checked->w_bytes));
     CVK_TRY(check_tensor(&y, &p->x, &p->y, &checked->y_bytes));
-    return check_no_overlap(&y, &p->y);
+    if (!p->bias_type) p->bias_type = p->w.type;
+    if (p->operation == CVK_FORWARD) return check_no_overlap(&y, &p->y);
+    return p->operation == CVK_BACKWARD_DATA ? check_no_overlap(&x, &p->x) : check_no_overlap(&w, &p->w);
 }
 
 cvk_status cvk_output_shape(const cvk_problem *problem, int64_t output[3]) {

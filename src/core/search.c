@@ -40,18 +40,21 @@ static void keep_fastest(void *user, const cvk_kernel *kernel) {
     if (kernel->seconds < best->seconds) *best = *kernel;
 }
 
+void cvk_add_step(cvk_draft *draft, cvk_moment moment, const cvk_step *step) {
+    cvk_search *search = draft->search;
+    cvk_step *added =
+        moment == CVK_AFTER ? &search->closing[draft->closing_count++] : &search->opening[draft->opening_count++];
+    *added = *step;
+    added->filter_only = done_ahead(draft, moment);
+    if (!added->filter_only) draft->seconds += step->kernel.seconds;
+}
+
 void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move) {
     if (!cvk_move_elements(move)) return; /* a filter with no taps */
-    cvk_search *search = draft->search;
-    cvk_step *step =
-        moment == CVK_AFTER ? &search->closing[draft->closing_count++] : &search->opening[draft->opening_count++];
-    *step = (cvk_step){
-        .primitive = {.kind = CVK_REARRANGE, .move = *move},
-        .kernel = {.seconds = INFINITY},
-        .filter_only = done_ahead(draft, moment),
-    };
-    search->backend->ops->list_kernels(search->backend, &step->primitive, keep_fastest, &step->kernel);
-    if (!step->filter_only) draft->seconds += step->kernel.seconds;
+    const cvk_backend *backend = draft->search->backend;
+    cvk_step step = {.primitive = {.kind = CVK_REARRANGE, .move = *move}, .kernel = {.seconds = INFINITY}};
+    backend->ops->list_kernels(backend, &step.primitive, keep_fastest, &step.kernel);
+    cvk_add_step(draft, moment, &step);
 }
 
 bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
@@ -61,7 +64,7 @@ bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
     return search->any_kernel_matched = true;
 }
 
-static int64_t workspace_limit(const cvk_plan_options *options) {
+int64_t cvk_workspace_limit(const cvk_plan_options *options) {
     if (options->flags & CVK_NO_WORKSPACE) return 0;
     const uint64_t limit = options->workspace_limit;
     return limit && limit < INT64_MAX ? (int64_t)limit : INT64_MAX;
@@ -87,6 +90,8 @@ static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, co
     memcpy(plan->steps, search->opening, draft->opening_count * sizeof *plan->steps);
     plan->steps[plan->main_step] = *main_step;
     for (int i = 0; i < draft->closing_count; i++) plan->steps[step_count - 1 - i] = search->closing[i];
+    for (int i = 1; i < step_count; i++)
+        plan->steps[i].follows_closely = !plan->steps[i].filter_only && !plan->steps[i - 1].filter_only;
     return plan;
 }
 
@@ -121,7 +126,7 @@ void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
 
     const int64_t scratch_offset =
         kernel->scratch_bytes ? take_bytes(&draft.workspace_bytes, kernel->scratch_bytes) : 0;
-    if (draft.workspace_bytes > workspace_limit(&search->options)) {
+    if (draft.workspace_bytes > cvk_workspace_limit(&search->options)) {
         if (!search->least_workspace || draft.workspace_bytes < search->least_workspace)
             search->least_workspace = draft.workspace_bytes;
         return;
@@ -142,14 +147,13 @@ cvk_status cvk_search_result(const cvk_search *search) {
     if (search->out_of_memory) return CVK_OUT_OF_MEMORY();
     if (search->plan_count) return CVK_OK;
     if (!search->any_kernel)
-        return CVK_FAIL(CVK_UNSUPPORTED, "the problem's sizes are past the limits of every kernel of %s on %s", family,
-                        device);
+        return CVK_FAIL(CVK_UNSUPPORTED, "%s has no kernel on %s for this pass and these sizes", family, device);
     if (!search->any_kernel_matched)
         return CVK_FAIL(CVK_UNSUPPORTED, "no kernel of %s that matches '%s' accepts this problem on %s", family,
                         options->kernel, device);
     if (search->least_workspace)
         return CVK_FAIL(CVK_UNSUPPORTED, "the workspace limit is %" PRId64 " bytes, and the plan needs %" PRId64,
-                        workspace_limit(options), search->least_workspace);
+                        cvk_workspace_limit(options), search->least_workspace);
     return CVK_FAIL(CVK_UNSUPPORTED, "the recipe '%s' does not fit this problem on %s", options->recipe, device);
 }
 

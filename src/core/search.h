@@ -5,7 +5,7 @@
 
 #include "core/plan.h"
 
-enum { CVK_MAX_STEPS = CVK_MAX_PHASES + 4 };
+enum { CVK_MAX_STEPS = 6 };
 
 typedef struct {
     cvk_backend *backend;
@@ -41,8 +41,14 @@ typedef enum {
 /* Memory for a tensor that a step writes at that moment. */
 cvk_place cvk_reserve(cvk_draft *draft, cvk_moment moment, int32_t type, int64_t elements);
 
+/* The step's kernel takes no scratch. */
+void cvk_add_step(cvk_draft *draft, cvk_moment moment, const cvk_step *step);
+
 /* Adds a `rearrange` step on the back end's best kernel. */
 void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move);
+
+/* In bytes. */
+int64_t cvk_workspace_limit(const cvk_plan_options *options);
 
 /* False if the caller's options rule the kernel out. */
 bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel);

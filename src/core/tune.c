@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/normalise.h"
 #include "core/timing.h"
+#include "core/types.h"
 
 enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
 enum { FIELD_SIZE = CVK_MOST_MEASURED + FINALISTS };
@@ -29,7 +30,7 @@ typedef struct {
 typedef struct {
     cvk_backend *backend;
     int32_t sets;
-    rotation x, w, y, workspace;
+    rotation a, b, out, bias_gradient, workspace;
 } testbed;
 
 static cvk_status allocate(const testbed *bed, rotation *tensors, int64_t bytes, int32_t sets) {
@@ -57,19 +58,23 @@ static cvk_status fill_at_random(const testbed *bed, const rotation *tensors) {
 }
 
 static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans) {
-    int64_t filter_bytes = problem->w_bytes, workspace_bytes = 0;
+    const int32_t operation = problem->given.operation;
+    const int64_t a_bytes = operation == CVK_BACKWARD_DATA ? problem->y_bytes : problem->x_bytes;
+    const int64_t out_bytes = (const int64_t[]){problem->y_bytes, problem->x_bytes, problem->w_bytes}[operation];
+    int64_t b_bytes = operation == CVK_BACKWARD_FILTER ? problem->y_bytes : problem->w_bytes, workspace_bytes = 0;
     for (int64_t i = 0; i < count; i++) {
-        filter_bytes = cvk_max(filter_bytes, plans[i]->packed_bytes);
+        b_bytes = cvk_max(b_bytes, plans[i]->packed_bytes);
         workspace_bytes = cvk_max(workspace_bytes, plans[i]->workspace_bytes);
     }
-    const cvk_conv conv = cvk_forward_conv(problem, 1);
+    const cvk_conv conv = cvk_problem_task(problem, 1).conv;
     bed->sets = cvk_buffer_sets(bed->backend, cvk_conv_bytes(&conv));
-    CVK_TRY(allocate(bed, &bed->x, problem->x_bytes, bed->sets));
-    CVK_TRY(allocate(bed, &bed->w, filter_bytes, bed->sets));
-    CVK_TRY(allocate(bed, &bed->y, problem->y_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->a, a_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->b, b_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->out, out_bytes, bed->sets));
+    CVK_TRY(allocate(bed, &bed->bias_gradient, problem->given.k * cvk_type_bytes(problem->given.bias_type), 1));
     CVK_TRY(allocate(bed, &bed->workspace, workspace_bytes, 1));
-    CVK_TRY(fill_at_random(bed, &bed->x));
-    return fill_at_random(bed, &bed->w);
+    CVK_TRY(fill_at_random(bed, &bed->a));
+    return fill_at_random(bed, &bed->b);
 }
 
 typedef struct {
@@ -86,11 +91,12 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
     const cvk_args args = {
         .size = sizeof args,
         .stream = stream,
-        .a = in_set(&bed->x, set),
-        .b = in_set(&bed->w, set),
-        .out = in_set(&bed->y, set),
+        .a = in_set(&bed->a, set),
+        .b = in_set(&bed->b, set),
+        .out = in_set(&bed->out, set),
         .workspace = bed->workspace.memory,
         .workspace_bytes = bed->workspace.pitch,
+        .bias_gradient = bed->bias_gradient.memory,
     };
     return cvk_run(runner->field[runner->index], &args);
 }
@@ -142,7 +148,7 @@ cvk_status cvk_keep_fastest(const cvk_checked_problem *problem, int64_t count, c
     memset(plans, 0, count * sizeof(cvk_plan *));
     plans[0] = field[fastest];
 
-    void *const held[] = {bed.x.memory, bed.w.memory, bed.y.memory, bed.workspace.memory};
+    void *const held[] = {bed.a.memory, bed.b.memory, bed.out.memory, bed.bias_gradient.memory, bed.workspace.memory};
     for (int i = 0; i < CVK_COUNT(held); i++)
         if (held[i]) bed.backend->ops->free(bed.backend, held[i]);
     return status;

@@ -12,13 +12,9 @@ static cvk_extents extents_of(const cvk_conv *conv, int64_t outer, int64_t chann
 
 cvk_extents cvk_in_extents(const cvk_conv *conv) { return extents_of(conv, conv->n, conv->c, conv->input); }
 
-cvk_extents cvk_filter_extents(const cvk_conv *conv, const cvk_phase *phase) {
-    return extents_of(conv, conv->k, conv->c, phase->taps);
-}
+cvk_extents cvk_filter_extents(const cvk_conv *conv) { return extents_of(conv, conv->k, conv->c, conv->taps); }
 
-cvk_extents cvk_out_extents(const cvk_conv *conv, const cvk_phase *phase) {
-    return extents_of(conv, conv->n, conv->k, phase->output);
-}
+cvk_extents cvk_out_extents(const cvk_conv *conv) { return extents_of(conv, conv->n, conv->k, conv->output); }
 
 int64_t cvk_element_count(const cvk_extents *extents) {
     return extents->groups * extents->outer * extents->channels * cvk_volume(extents->axis);

@@ -10,8 +10,8 @@ typedef struct {
 } cvk_extents;
 
 cvk_extents cvk_in_extents(const cvk_conv *conv);
-cvk_extents cvk_filter_extents(const cvk_conv *conv, const cvk_phase *phase);
-cvk_extents cvk_out_extents(const cvk_conv *conv, const cvk_phase *phase);
+cvk_extents cvk_filter_extents(const cvk_conv *conv);
+cvk_extents cvk_out_extents(const cvk_conv *conv);
 int64_t cvk_element_count(const cvk_extents *extents);
 
 void cvk_advance(cvk_place *place, int64_t elements);

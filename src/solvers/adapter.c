@@ -7,12 +7,12 @@
 #include "core/views.h"
 #include "solvers/solvers.h"
 
-enum { COPY_X = 1, COPY_W = 2, COPY_Y = 4 };
+enum { IN, FILTER, OUT, OPERANDS };
 
 typedef struct {
-    int copies;
-    int32_t operand_type, out_type;
-    int64_t channels; /* of x and w, which zeros may lengthen */
+    int copies; /* a bit for each operand */
+    int32_t types[OPERANDS];
+    int64_t channels; /* of `in` and `filter`, which zeros may lengthen */
 } adaptation;
 
 static int32_t native_type(const cvk_backend *backend, int32_t type) {
@@ -31,57 +31,73 @@ static int64_t padded_channels(const cvk_backend *backend, int64_t channels, int
     return cvk_round_up(channels, unit);
 }
 
-static void apply(cvk_draft draft, const cvk_conv *conv, const adaptation *how, cvk_solver *family) {
-    cvk_conv adapted = *conv;
-    adapted.c = how->channels;
-    if (how->copies & COPY_W) {
-        const cvk_extents extents = cvk_filter_extents(&adapted, conv->phases);
-        const cvk_place place = cvk_reserve(&draft, CVK_FOR_FILTER, how->operand_type, cvk_element_count(&extents));
-        adapted.filter = cvk_dense_filter(place, &extents);
-        const cvk_move move = cvk_copy_move(&conv->filter, &adapted.filter, &extents, conv->c);
-        cvk_add_move(&draft, CVK_FOR_FILTER, &move);
+static cvk_view *view_of(cvk_conv *conv, int operand) {
+    return operand == IN ? &conv->in : operand == FILTER ? &conv->filter : &conv->out;
+}
+
+static cvk_extents extents_of(const cvk_conv *conv, int operand) {
+    return operand == IN ? cvk_in_extents(conv) : operand == FILTER ? cvk_filter_extents(conv) : cvk_out_extents(conv);
+}
+
+static int result_of(const cvk_task *task) { return task->correlates ? FILTER : OUT; }
+
+static void stage(cvk_draft *draft, const cvk_task *task, int operand, int32_t type, cvk_task *adapted) {
+    const bool written = operand == result_of(task);
+    const cvk_moment moment = written ? CVK_AFTER : operand == FILTER ? CVK_FOR_FILTER : CVK_BEFORE;
+    const cvk_extents given = extents_of(&task->conv, operand), padded = extents_of(&adapted->conv, operand);
+    const cvk_place place = cvk_reserve(draft, moment, type, cvk_element_count(&padded));
+    const cvk_view theirs = *view_of(&adapted->conv, operand);
+    const cvk_view ours = operand == FILTER ? cvk_dense_filter(place, &padded) : cvk_dense_image(place, &padded);
+
+    cvk_move move = written ? cvk_copy_move(&ours, &theirs, &given, given.channels)
+                            : cvk_copy_move(&theirs, &ours, &padded, given.channels);
+    if (written) {
+        move.accumulates = task->accumulates;
+        adapted->accumulates = false;
     }
-    if (how->copies & COPY_X) {
-        const cvk_extents extents = cvk_in_extents(&adapted);
-        const cvk_place place = cvk_reserve(&draft, CVK_BEFORE, how->operand_type, cvk_element_count(&extents));
-        adapted.in = cvk_dense_image(place, &extents);
-        const cvk_move move = cvk_copy_move(&conv->in, &adapted.in, &extents, conv->c);
-        cvk_add_move(&draft, CVK_BEFORE, &move);
-    }
-    if (how->copies & COPY_Y) {
-        const cvk_extents extents = cvk_out_extents(conv, conv->phases);
-        const cvk_place place = cvk_reserve(&draft, CVK_AFTER, how->out_type, cvk_element_count(&extents));
-        adapted.out = cvk_dense_image(place, &extents);
-        const cvk_move move = cvk_copy_move(&adapted.out, &conv->out, &extents, conv->k);
-        cvk_add_move(&draft, CVK_AFTER, &move);
-    }
+    cvk_add_move(draft, moment, &move);
+    *view_of(&adapted->conv, operand) = ours;
+}
+
+static void apply(cvk_draft draft, const cvk_task *task, const adaptation *how, cvk_solver *family) {
+    cvk_task adapted = *task;
+    adapted.conv.c = how->channels;
+    /* The recipe names the operands as the forward pass would, which in backward-data makes dy the x. */
     char name[16];
-    snprintf(name, sizeof name, "%s_%s%s%s", how->channels > conv->c ? "pad" : "copy", how->copies & COPY_X ? "x" : "",
-             how->copies & COPY_W ? "w" : "", how->copies & COPY_Y ? "y" : "");
+    int length = snprintf(name, sizeof name, how->channels > task->conv.c ? "pad_" : "copy_");
+    for (int operand = 0; operand < OPERANDS; operand++) {
+        if (!(how->copies >> operand & 1)) continue;
+        stage(&draft, task, operand, how->types[operand], &adapted);
+        name[length++] = "xwy"[operand];
+    }
+    name[length] = '\0';
     draft.adapter = how->copies ? name : NULL;
     family(draft, &adapted);
 }
 
-void cvk_adapt(cvk_draft draft, const cvk_conv *conv, cvk_solver *family) {
+void cvk_adapt(cvk_draft draft, const cvk_task *task, cvk_solver *family) {
     const cvk_backend *backend = draft.search->backend;
-    const int32_t in_type = conv->in.place.type;
-    adaptation how = {
-        .operand_type = in_type == conv->filter.place.type ? native_type(backend, in_type) : CVK_F32,
-        .out_type = native_type(backend, conv->out.place.type),
-    };
-    const int awkward = (is_awkward(backend, &conv->in, how.operand_type) ? COPY_X : 0) |
-                        (is_awkward(backend, &conv->filter, how.operand_type) ? COPY_W : 0) |
-                        (is_awkward(backend, &conv->out, how.out_type) ? COPY_Y : 0);
-    const int64_t padded = padded_channels(backend, conv->c, how.operand_type);
+    const int lengthened = 1 << IN | 1 << FILTER;
+    cvk_conv conv = task->conv;
+    adaptation how = {0};
+    int awkward = task->accumulates << FILTER;
+    for (int operand = 0; operand < OPERANDS; operand++) {
+        const cvk_view *view = view_of(&conv, operand);
+        /* A sum that is still to be added to the old gradient must not be rounded yet. */
+        const int32_t result_type = task->accumulates ? CVK_F32 : view->place.type;
+        how.types[operand] = native_type(backend, operand == result_of(task) ? result_type : cvk_operand_type(task));
+        awkward |= is_awkward(backend, view, how.types[operand]) << operand;
+    }
+    const int64_t padded = padded_channels(backend, conv.c, how.types[IN]);
 
     for (int copies = 0; copies <= awkward; copies++) {
         if (copies & ~awkward) continue;
         how.copies = copies;
-        how.channels = conv->c;
-        apply(draft, conv, &how, family);
-        if (padded == conv->c || copies & (COPY_X | COPY_W)) continue;
-        how.copies |= COPY_X | COPY_W;
+        how.channels = conv.c;
+        apply(draft, task, &how, family);
+        if (padded == conv.c || copies & lengthened) continue;
+        how.copies |= lengthened;
         how.channels = padded;
-        apply(draft, conv, &how, family);
+        apply(draft, task, &how, family);
     }
 }

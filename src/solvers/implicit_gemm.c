@@ -1,10 +1,9 @@
-/* Implicit GEMM: the `contract` primitive, which multiplies (pixels x taps and channels) by (taps and channels x
- * output channels) and gathers the first matrix as it goes. */
-#include "core/normalise.h"
+/* Implicit GEMM: a matrix product whose operand of (pixels x taps and channels) is gathered as it goes. `contract` sums
+ * over the taps and channels, and `correlate` over the pixels. */
 #include "solvers/solvers.h"
 
-void cvk_solve_implicit_gemm(cvk_draft draft, const cvk_conv *conv) {
-    cvk_primitive contract = {.kind = CVK_CONTRACT, .conv = *conv};
-    if (conv->phase_count == 1) cvk_fold(&contract.conv);
-    cvk_solve_primitive(draft, &contract);
+void cvk_solve_implicit_gemm(cvk_draft draft, const cvk_task *task) {
+    cvk_primitive product = {.kind = task->correlates ? CVK_CORRELATE : CVK_CONTRACT, .conv = task->conv};
+    cvk_fold(&product.conv);
+    cvk_solve_primitive(draft, &product, task->accumulates);
 }

@@ -9,10 +9,10 @@ static cvk_conv normalised(cvk_problem problem) {
     problem.size = sizeof problem;
     problem.rank = 2;
     REQUIRE_OK(cvk_check_problem(&problem, &checked));
-    cvk_conv conv = cvk_forward_conv(&checked, 16);
-    cvk_crop(&conv);
-    cvk_fold(&conv);
-    return conv;
+    cvk_task task = cvk_problem_task(&checked, 16);
+    cvk_crop(&task);
+    cvk_fold(&task.conv);
+    return task.conv;
 }
 
 int main(void) {
@@ -24,14 +24,14 @@ int main(void) {
            "a strided 1x1 layer is a strided view");
 
     conv = normalised((cvk_problem){.n = 1, .c = 3, .k = 8, .input = {32, 32}, .filter = {16, 16}, .stride = {16, 16}});
-    EXPECT(conv.c == 48 && cvk_volume(conv.phases->taps) == 16, "a patch's row is one run of channels");
+    EXPECT(conv.c == 48 && cvk_volume(conv.taps) == 16, "a patch's row is one run of channels");
 
     conv = normalised((cvk_problem){.n = 3, .c = 8, .k = 8, .input = {7, 7}, .filter = {7, 7}});
-    EXPECT(conv.c == 392 && cvk_volume(conv.phases->taps) == 1 && conv.input[CVK_W] == 3, "a full window is a matrix");
+    EXPECT(conv.c == 392 && cvk_volume(conv.taps) == 1 && conv.input[CVK_W] == 3, "a full window is a matrix");
 
     conv = normalised((cvk_problem){
         .n = 1, .c = 1, .k = 8, .input = {1, 1}, .filter = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}});
-    EXPECT(cvk_volume(conv.phases->taps) == 1 && conv.filter.place.offset == 16, "only the middle tap meets the input");
+    EXPECT(cvk_volume(conv.taps) == 1 && conv.filter.place.offset == 16, "only the middle tap meets the input");
 
     conv = normalised((cvk_problem){.n = 1,
                                     .c = 8,
@@ -41,6 +41,6 @@ int main(void) {
                                     .dilation = {2, 2},
                                     .pad_begin = {1, 1},
                                     .pad_end = {1, 1}});
-    EXPECT(cvk_volume(conv.phases->taps) == 0, "no tap meets the input");
+    EXPECT(cvk_volume(conv.taps) == 0, "no tap meets the input");
     return test_result();
 }
