@@ -21,8 +21,8 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     const double tile_cycles =
         fmax(products / cpu->kernels->products_per_cycle, loads / 2) + (loads + tile->vectors) / 10;
     /* Starting a run of terms costs about as much as one more. */
-    const bool joined = conv->dilation[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
-    const double run = (double)conv->c * (double)(joined ? cvk_max(conv->phases[0].taps[CVK_W], 1) : 1);
+    const bool joined = conv->dilation[CVK_W] == 1 && conv->upsample[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
+    const double run = (double)conv->c * (double)(joined ? cvk_max(conv->taps[CVK_W], 1) : 1);
     plan->sweep = (cvk_sweep){
         .tile = tile,
         .packed = true,

@@ -1,13 +1,14 @@
 /* Cuts a sweep into work items: the split of pixels and panels that the cost model likes best. */
 #include <math.h>
 
+#include "core/phases.h"
 #include "core/types.h"
 #include "cpu/pixels.h"
 #include "cpu/sweep.h"
 
 static const double item_start_cycles = 300, strip_start_cycles = 100, pixel_sort_cycles = 2, stage_lane_cycles = 1.2;
 
-/* The problem as the model sees it. Several phases count as that many of the largest. */
+/* The problem as the model sees it. Several phases count as that many of an average one. */
 typedef struct {
     const cvk_cpu *cpu;
     const cvk_sweep *sweep;
@@ -20,21 +21,22 @@ typedef struct {
 } workload;
 
 static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep) {
-    workload load = {.cpu = cpu, .sweep = sweep, .phases = conv->phase_count, .classes = 1};
-    const cvk_phase *largest = conv->phases;
-    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
-        if (cvk_volume(phase->output) > cvk_volume(largest->output)) largest = phase;
-        load.terms += (double)cvk_volume(phase->taps) * (double)conv->c / conv->phase_count;
-    }
-    load.pixels = cvk_phase_pixels(conv, largest);
+    const cvk_phase first = cvk_phase_at(conv, 0); /* none has more outputs */
+    workload load = {.cpu = cpu, .sweep = sweep, .phases = cvk_phase_count(conv), .classes = 1};
+    load.pixels = cvk_conv_pixels(&first.conv);
     load.panels = cvk_sweep_panels(cpu, conv, sweep);
+    load.terms = (double)conv->c;
 
     double fresh_inputs = (double)conv->c;
-    for (int axis = 0; axis < CVK_AXES; axis++)
-        fresh_inputs *= (double)cvk_max(cvk_min(conv->stride[axis], largest->taps[axis]), 1);
-    if (largest->pad[CVK_W] > 0)
-        load.classes +=
-            2 * (double)cvk_min(cvk_ceil_div(largest->pad[CVK_W], conv->stride[CVK_W]), largest->taps[CVK_W]);
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const double taps = (double)conv->taps[axis] / (double)conv->upsample[axis];
+        load.terms *= taps;
+        /* The phases of a block follow one another, and read the same input. */
+        fresh_inputs *=
+            (double)cvk_max(cvk_min(conv->stride[axis], conv->taps[axis]), 1) / (double)conv->upsample[axis];
+    }
+    const int64_t pad = cvk_max(conv->pad[CVK_W], 0) / conv->upsample[CVK_W];
+    load.classes += 2 * (double)cvk_min(cvk_ceil_div(pad, conv->stride[CVK_W]), conv->taps[CVK_W]);
 
     const int64_t width = cvk_sweep_width(cpu, sweep);
     const double lanes = (double)cvk_min(width, sweep->across_groups ? conv->groups : conv->k);
@@ -65,7 +67,7 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
 
 /* Every panel reads the block's input again, so that should stay in L2. */
 static int64_t fewest_blocks(const workload *load) {
-    const double fitting = (double)load->cpu->l2_bytes / 2 / load->input_bytes;
+    const double fitting = (double)load->cpu->l2_bytes / 2 / (load->input_bytes * (double)load->phases);
     const double most = fmin(fmax(fitting, 8.0 * load->sweep->tile->rows), CVK_MAX_BLOCK_PIXELS);
     return cvk_ceil_div(load->pixels, (int64_t)most);
 }

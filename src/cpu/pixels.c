@@ -15,16 +15,16 @@ typedef struct {
     int64_t n, at[CVK_AXES];
 } position;
 
-static position locate(const cvk_phase *phase, int64_t pixel) {
+static position locate(const cvk_conv *conv, int64_t pixel) {
     position where;
-    for (int axis = CVK_W; axis >= 0; axis--) where.at[axis] = cvk_take_digit(&pixel, phase->output[axis]);
+    for (int axis = CVK_W; axis >= 0; axis--) where.at[axis] = cvk_take_digit(&pixel, conv->output[axis]);
     where.n = pixel;
     return where;
 }
 
-static void advance(const cvk_phase *phase, position *where, int64_t count) {
+static void advance(const cvk_conv *conv, position *where, int64_t count) {
     where->at[CVK_W] += count;
-    for (int axis = CVK_W; axis >= 0 && where->at[axis] == phase->output[axis]; axis--) {
+    for (int axis = CVK_W; axis >= 0 && where->at[axis] == conv->output[axis]; axis--) {
         where->at[axis] = 0;
         ++*(axis > 0 ? &where->at[axis - 1] : &where->n);
     }
@@ -38,13 +38,13 @@ static int32_t find_class(cvk_pixel_block *block, const cvk_pixel_class *wanted)
 }
 
 /* The segment of one pixel. */
-static segment classify(const cvk_conv *conv, const cvk_phase *phase, const position *where, cvk_pixel_block *block) {
-    segment pixel = {.in = where->n * conv->in.outer, .out = phase->out_offset + where->n * conv->out.outer};
+static segment classify(const cvk_conv *conv, const position *where, cvk_pixel_block *block) {
+    segment pixel = {.in = where->n * conv->in.outer, .out = where->n * conv->out.outer};
     cvk_pixel_class found = {0};
     bool empty = false;
     for (int axis = 0; axis < CVK_AXES; axis++) {
-        const int64_t start = where->at[axis] * conv->stride[axis] - phase->pad[axis];
-        const cvk_range taps = cvk_inside(start, conv->dilation[axis], phase->taps[axis], conv->input[axis]);
+        const int64_t start = where->at[axis] * conv->stride[axis] - conv->pad[axis];
+        const cvk_range taps = cvk_inside(start, conv->dilation[axis], conv->taps[axis], conv->input[axis]);
         found.taps[axis] = taps;
         empty |= taps.begin == taps.end;
         if (!empty) pixel.in += (start + taps.begin * conv->dilation[axis]) * conv->in.axis[axis];
@@ -55,18 +55,18 @@ static segment classify(const cvk_conv *conv, const cvk_phase *phase, const posi
     return pixel;
 }
 
-void cvk_sort_pixels(const cvk_conv *conv, const cvk_phase *phase, cvk_range pixels, cvk_pixel_block *block) {
-    const cvk_range whole = cvk_whole_windows(conv, phase, CVK_W);
+void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *block) {
+    const cvk_range whole = cvk_whole_windows(conv, CVK_W);
     segment segments[CVK_MAX_BLOCK_PIXELS], *end = segments;
-    position where = locate(phase, pixels.begin);
+    position where = locate(conv, pixels.begin);
     block->pixels = (int32_t)(pixels.end - pixels.begin);
     block->class_count = 0;
     for (int64_t left = block->pixels; left > 0; end++) {
         const int64_t w = where.at[CVK_W];
-        *end = classify(conv, phase, &where, block);
+        *end = classify(conv, &where, block);
         end->count = w >= whole.begin && w < whole.end ? (int32_t)cvk_min(whole.end - w, left) : 1;
         block->classes[end->class_index].count += end->count;
-        advance(phase, &where, end->count);
+        advance(conv, &where, end->count);
         left -= end->count;
     }
 

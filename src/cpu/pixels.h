@@ -15,11 +15,11 @@ typedef struct {
 typedef struct {
     int32_t pixels, class_count;
     cvk_pixel_class classes[CVK_MAX_BLOCK_PIXELS];
-    int64_t in[CVK_MAX_BLOCK_PIXELS];  /* the offset of the first tap inside the input */
-    int64_t out[CVK_MAX_BLOCK_PIXELS]; /* with the phase's own offset */
+    int64_t in[CVK_MAX_BLOCK_PIXELS]; /* the offset of the first tap inside the input */
+    int64_t out[CVK_MAX_BLOCK_PIXELS];
 } cvk_pixel_block;
 
-/* `pixels` counts along (n, d, h, w) of the phase's output, and holds at most CVK_MAX_BLOCK_PIXELS. */
-void cvk_sort_pixels(const cvk_conv *conv, const cvk_phase *phase, cvk_range pixels, cvk_pixel_block *block);
+/* `conv` is one phase. `pixels` counts along (n, d, h, w) of the output, and holds at most CVK_MAX_BLOCK_PIXELS. */
+void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *block);
 
 #endif

@@ -49,9 +49,10 @@ static double patch_cycles(const move_job *job) {
     const cvk_move_axis *read = &move->axes[job->transposed ? job->outer : job->inner];
     const double load = cvk_cpu_access_cycles(job->cpu, move->from.type, read->from, read->extent);
     const double store = cvk_cpu_access_cycles(job->cpu, move->to.type, inner->to, inner->extent);
-    const double work = 4 * (double)lines + vectors * ((double)move->terms * load + store + (job->transposed ? 3 : 0));
+    const double terms = (double)(move->terms + move->accumulates);
+    const double work = 4 * (double)lines + vectors * (terms * load + store + (job->transposed ? 3 : 0));
     const double bytes = (double)cvk_move_elements(move) / (double)job->count *
-                         (double)(move->terms * cvk_type_bytes(move->from.type) + cvk_type_bytes(move->to.type));
+                         (terms * (double)cvk_type_bytes(move->from.type) + (double)cvk_type_bytes(move->to.type));
     return 60 + cvk_cpu_cycles(work, bytes);
 }
 
@@ -72,7 +73,7 @@ static void run_patches(const void *shared, cvk_range patches) {
     const cvk_cpu_kernels *kernels = job->cpu->kernels;
     const int64_t to_bytes = cvk_type_bytes(move->to.type);
     for (int64_t index = patches.begin; index < patches.end; index++) {
-        cvk_patch patch = {.move = move, .from = job->operands->in, .outer = {.extent = 1}, .limit = move->limit};
+        cvk_patch patch = {.move = move, .from = job->operands->a, .outer = {.extent = 1}, .limit = move->limit};
         int64_t rest = index, to_offset = 0;
         for (int i = move->rank - 1; i >= 0; i--) {
             cvk_move_axis axis = move->axes[i];
@@ -84,7 +85,7 @@ static void run_patches(const void *shared, cvk_range patches) {
             if (i == job->inner) patch.inner = axis;
             if (i == job->outer) patch.outer = axis;
         }
-        patch.to = (char *)job->operands->out + to_offset * to_bytes;
+        patch.to = (char *)job->operands->result + to_offset * to_bytes;
         (job->transposed ? kernels->move_transposed : kernels->move_lines)(&patch);
     }
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "core/parallel.h"
+#include "core/phases.h"
 #include "core/types.h"
 #include "cpu/methods.h"
 #include "cpu/window.h"
@@ -34,26 +35,37 @@ const cvk_cpu_method cvk_cpu_stencil_panels = {CVK_STENCIL, 2, plan_panels, cvk_
 typedef struct {
     const cvk_cpu *cpu;
     const cvk_conv *conv;
-    const cvk_phase *phase;
     const cvk_operands *operands;
+    int64_t phases, slices, bands; /* the last two are those of the first phase, since no other has more */
 } band_job;
 
-static int64_t bands_per_slice(const cvk_phase *phase) { return cvk_ceil_div(phase->output[CVK_H], CVK_BAND_ROWS); }
-
-static int64_t count_bands(const cvk_conv *conv, const cvk_phase *phase) {
-    return conv->n * conv->groups * conv->k * phase->output[CVK_D] * bands_per_slice(phase);
+static band_job cut_bands(const cvk_cpu *cpu, const cvk_conv *conv) {
+    const cvk_conv first = cvk_phase_at(conv, 0).conv;
+    return (band_job){.cpu = cpu,
+                      .conv = conv,
+                      .phases = cvk_phase_count(conv),
+                      .slices = first.output[CVK_D],
+                      .bands = cvk_ceil_div(first.output[CVK_H], CVK_BAND_ROWS)};
 }
 
-static double band_cycles(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_phase *phase) {
-    const int64_t width = phase->output[CVK_W], lanes = cpu->kernels->lanes;
-    const double rows = (double)cvk_min(phase->output[CVK_H], CVK_BAND_ROWS);
+static int64_t count_bands(const band_job *job) {
+    return job->conv->n * job->conv->groups * job->phases * job->slices * job->bands * job->conv->k;
+}
+
+static double band_cycles(const cvk_cpu *cpu, const cvk_conv *all_phases) {
+    const cvk_conv first = cvk_phase_at(all_phases, 0).conv, *conv = &first;
+    double terms = (double)conv->c;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        terms *= (double)all_phases->taps[axis] / (double)all_phases->upsample[axis];
+    const int64_t width = conv->output[CVK_W], lanes = cpu->kernels->lanes;
+    const double rows = (double)cvk_min(conv->output[CVK_H], CVK_BAND_ROWS);
     const int32_t type = conv->in.place.type;
-    const cvk_range whole = cvk_whole_windows(conv, phase, CVK_W);
+    const cvk_range whole = cvk_whole_windows(conv, CVK_W);
     const double vectors = (double)cvk_ceil_div(width, lanes);
     const double inner = (double)cvk_max(whole.end / lanes - cvk_ceil_div(whole.begin, lanes), 0);
     const double loads = inner * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes) +
                          (vectors - inner) * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes - 1);
-    const double sums = (double)cvk_volume(phase->taps) * (double)conv->c * (10 * vectors + rows * loads);
+    const double sums = terms * (10 * vectors + rows * loads);
     const double store = cvk_cpu_access_cycles(cpu, conv->out.place.type, conv->out.axis[CVK_W], width);
     /* Each output channel reads its input afresh, in rows too short for the prefetchers. */
     const double bytes = 2 * rows * (double)width * (double)conv->c * (double)cvk_type_bytes(type);
@@ -65,51 +77,47 @@ static bool plan_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, int32
     (void)variant;
     const cvk_conv *conv = &primitive->conv;
     if (conv->in.axis[CVK_W] != 1) return false;
-    plan->threads = 1;
-    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
-        const int64_t bands = count_bands(conv, phase);
-        const double cycles = band_cycles(cpu, conv, phase);
-        plan->threads = (int32_t)cvk_max(plan->threads, cvk_cpu_threads_for(cpu, (double)bands * cycles));
-        kernel->seconds += cvk_cpu_seconds(plan->threads, bands, cycles);
-    }
+    const band_job job = cut_bands(cpu, conv);
+    const double cycles = band_cycles(cpu, conv);
+    plan->threads = cvk_cpu_threads_for(cpu, (double)count_bands(&job) * cycles);
+    kernel->seconds = cvk_cpu_seconds(plan->threads, count_bands(&job), cycles);
     snprintf(kernel->name, sizeof kernel->name, "%s_direct_rows", cpu->kernels->name);
     return true;
 }
 
-/* Bands go by (n, group, d, h, k), so that neighbours read the same input. */
+/* Bands go by (n, group, phase, d, h, k), so that neighbours read the same input. */
 static void run_band_range(const void *shared, cvk_range bands) {
     const band_job *job = shared;
-    const cvk_conv *conv = job->conv;
-    const cvk_phase *phase = job->phase;
+    cvk_phase phase = cvk_phase_at(job->conv, 0);
+    const cvk_conv *conv = &phase.conv;
     const cvk_view *in = &conv->in, *filter = &conv->filter, *out = &conv->out;
-    for (int64_t index = bands.begin; index < bands.end; index++) {
+    for (int64_t index = bands.begin, phase_index = 0; index < bands.end; index++) {
         int64_t rest = index;
-        const int64_t k = cvk_take_digit(&rest, conv->k);
-        const int64_t h = cvk_take_digit(&rest, bands_per_slice(phase)) * CVK_BAND_ROWS;
-        const int64_t d = cvk_take_digit(&rest, phase->output[CVK_D]);
+        const int64_t k = cvk_take_digit(&rest, conv->k), h = cvk_take_digit(&rest, job->bands) * CVK_BAND_ROWS;
+        const int64_t d = cvk_take_digit(&rest, job->slices), wanted = cvk_take_digit(&rest, job->phases);
         const int64_t group = cvk_take_digit(&rest, conv->groups), n = rest;
+        if (wanted != phase_index) phase = cvk_phase_at(job->conv, phase_index = wanted);
+        if (d >= conv->output[CVK_D] || h >= conv->output[CVK_H]) continue;
         const int64_t in_offset = n * in->outer + group * in->group;
-        const int64_t filter_offset = phase->filter_offset + group * filter->group + k * filter->outer;
-        const int64_t out_offset = phase->out_offset + n * out->outer + group * out->group + k * out->channel +
+        const int64_t filter_offset = phase.filter_offset + group * filter->group + k * filter->outer;
+        const int64_t out_offset = phase.out_offset + n * out->outer + group * out->group + k * out->channel +
                                    d * out->axis[CVK_D] + h * out->axis[CVK_H];
-        job->cpu->kernels->stencil_band(&(cvk_band){
-            .conv = conv,
-            .phase = phase,
-            .in = (const char *)job->operands->in + in_offset * cvk_type_bytes(in->place.type),
-            .filter = (const char *)job->operands->filter + filter_offset * cvk_type_bytes(filter->place.type),
-            .out = (char *)job->operands->out + out_offset * cvk_type_bytes(out->place.type),
-            .d = d,
-            .h = h,
-            .rows = cvk_min(CVK_BAND_ROWS, phase->output[CVK_H] - h)});
+        job->cpu->kernels->stencil_band(
+            &(cvk_band){.conv = conv,
+                        .in = (const char *)job->operands->a + in_offset * cvk_type_bytes(in->place.type),
+                        .filter = (const char *)job->operands->b + filter_offset * cvk_type_bytes(filter->place.type),
+                        .out = (char *)job->operands->result + out_offset * cvk_type_bytes(out->place.type),
+                        .d = d,
+                        .h = h,
+                        .rows = cvk_min(CVK_BAND_ROWS, conv->output[CVK_H] - h)});
     }
 }
 
 static void run_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                       const cvk_operands *operands) {
-    const cvk_conv *conv = &primitive->conv;
-    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
-        cvk_parallel_for(plan->threads, count_bands(conv, phase), run_band_range,
-                         &(band_job){cpu, conv, phase, operands});
+    band_job job = cut_bands(cpu, &primitive->conv);
+    job.operands = operands;
+    cvk_parallel_for(plan->threads, count_bands(&job), run_band_range, &job);
 }
 
 const cvk_cpu_method cvk_cpu_stencil_bands = {CVK_STENCIL, 1, plan_bands, run_bands};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/parallel.h"
+#include "core/phases.h"
 #include "core/types.h"
 #include "cpu/methods.h"
 #include "cpu/pixels.h"
@@ -21,6 +22,7 @@ typedef struct {
     const cvk_sweep *sweep;
     const cvk_operands *operands;
     panel_axis lanes, other;
+    int64_t phases;
     int64_t width, across; /* lanes of a panel, and panels along `lanes` */
     int64_t in_bytes, filter_bytes, out_bytes;
     int64_t in_step[CVK_SUM_AXES];
@@ -38,6 +40,8 @@ typedef struct {
 /* One thread's state. */
 typedef struct {
     const sweep_job *job;
+    cvk_phase phase;
+    int64_t phase_index;
     cvk_pixel_block block;
     chunk chunk;
     const char *next_filter; /* of the panel after this one */
@@ -47,7 +51,7 @@ typedef struct {
     alignas(CVK_CACHE_LINE) float staged[CVK_STAGED_FLOATS];
 } worker;
 
-static chunk first_chunk(const sweep_job *job, const cvk_phase *phase) {
+static chunk first_chunk(const sweep_job *job, const cvk_conv *phase) {
     chunk first = {0};
     int64_t room = job->sweep->chunk_terms;
     for (int axis = CVK_C; axis >= 0; axis--) {
@@ -71,23 +75,23 @@ static bool next_chunk(chunk *box) {
     return false;
 }
 
+static const float *packed_chunk_start(const chunk *box, const float *panel) {
+    for (int axis = 0; axis < CVK_SUM_AXES; axis++) panel += box->begin[axis] * box->filter_step[axis];
+    return panel;
+}
+
 static void find_packed_chunk(worker *self, const float *panel) {
     chunk *box = &self->chunk;
-    int64_t terms = 1;
-    box->filter = panel;
-    for (int axis = 0; axis < CVK_SUM_AXES; axis++) {
-        box->filter_step[axis] = axis == CVK_C ? self->job->width : self->job->conv->filter.axis[axis];
-        box->filter += box->begin[axis] * box->filter_step[axis];
-        terms *= box->end[axis] - box->begin[axis];
-    }
-    /* Within a panel, the next chunk lies right behind this one. */
-    const bool last = memcmp(box->end, box->whole, sizeof box->end) == 0;
-    self->strip.ahead = last ? self->next_filter : (const char *)(box->filter + terms * self->job->width);
+    memcpy(box->filter_step, self->phase.conv.filter.axis, sizeof self->phase.conv.filter.axis);
+    box->filter_step[CVK_C] = self->job->width;
+    box->filter = packed_chunk_start(box, panel);
+    chunk next = *box;
+    self->strip.ahead = next_chunk(&next) ? (const char *)packed_chunk_start(&next, panel) : self->next_filter;
 }
 
 static void stage_chunk(worker *self, const char *panel) {
     const sweep_job *job = self->job;
-    const cvk_view *view = &job->conv->filter;
+    const cvk_view *view = &self->phase.conv.filter;
     chunk *box = &self->chunk;
     box->filter = self->staged;
     box->filter_step[CVK_C] = job->width;
@@ -165,7 +169,7 @@ static bool is_empty(const cvk_pixel_class *pixels) { return pixels->taps[CVK_W]
 static const char *panel_filter(const sweep_job *job, const cvk_phase *phase, int64_t panel) {
     const int64_t steps = cvk_take_digit(&panel, job->across) * (job->sweep->packed ? 1 : job->width);
     const int64_t offset = phase->filter_offset + panel * job->other.filter + steps * job->lanes.filter;
-    return (const char *)job->operands->filter + offset * job->filter_bytes;
+    return (const char *)job->operands->b + offset * job->filter_bytes;
 }
 
 static void run_panel(worker *self, int64_t panel, const void *filter) {
@@ -173,8 +177,9 @@ static void run_panel(worker *self, int64_t panel, const void *filter) {
     const int64_t other = panel / job->across, lane = panel % job->across * job->width;
     const cvk_pixel_class *classes = self->block.classes, *end = classes + self->block.class_count;
     cvk_strip *strip = &self->strip;
-    strip->in = (const char *)job->operands->in + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
-    strip->out = (char *)job->operands->out + (other * job->other.out + lane * job->lanes.out) * job->out_bytes;
+    strip->in = (const char *)job->operands->a + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
+    const int64_t out = self->phase.out_offset + other * job->other.out + lane * job->lanes.out;
+    strip->out = (char *)job->operands->result + out * job->out_bytes;
     strip->lanes = (int32_t)cvk_min(job->width, job->lanes.extent - lane);
 
     for (const cvk_pixel_class *pixels = classes; pixels < end; pixels++) {
@@ -199,14 +204,14 @@ static void run_panel(worker *self, int64_t panel, const void *filter) {
 /* Items go by (range of panels, block, phase), so a thread keeps to as little of the filter as it can. */
 static void run_item(worker *self, int64_t item) {
     const sweep_job *job = self->job;
-    const cvk_conv *conv = job->conv;
     const cvk_sweep *sweep = job->sweep;
-    const cvk_phase *phase = &conv->phases[item % conv->phase_count];
-    item /= conv->phase_count;
-    const cvk_range pixels = cvk_piece(cvk_phase_pixels(conv, phase), sweep->blocks, item % sweep->blocks);
+    const cvk_phase *phase = &self->phase;
+    const int64_t phase_index = cvk_take_digit(&item, job->phases);
+    if (phase_index != self->phase_index) self->phase = cvk_phase_at(job->conv, self->phase_index = phase_index);
+    const cvk_range pixels = cvk_piece(cvk_conv_pixels(&phase->conv), sweep->blocks, item % sweep->blocks);
     if (pixels.begin == pixels.end) return;
-    cvk_sort_pixels(conv, phase, pixels, &self->block);
-    self->chunk = first_chunk(job, phase);
+    cvk_sort_pixels(&phase->conv, pixels, &self->block);
+    self->chunk = first_chunk(job, &phase->conv);
     /* The tiles share the fetching of the next chunk. */
     const int64_t tiles = cvk_ceil_div(self->block.pixels, sweep->tile->rows);
     self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, CVK_UNROLLED_TERMS));
@@ -225,6 +230,7 @@ static void run_items(const void *shared, cvk_range items) {
     const sweep_job *job = shared;
     worker self;
     self.job = job;
+    self.phase_index = -1;
     self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
                              .out_type = job->conv->out.place.type,
                              .in_lane = job->lanes.in,
@@ -246,13 +252,15 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
                      .operands = operands,
                      .lanes = sweep->across_groups ? groups : channels,
                      .other = sweep->across_groups ? channels : groups,
+                     .phases = cvk_phase_count(conv),
                      .width = cvk_sweep_width(cpu, sweep),
                      .in_bytes = cvk_type_bytes(conv->in.place.type),
                      .filter_bytes = cvk_type_bytes(conv->filter.place.type),
                      .out_bytes = cvk_type_bytes(conv->out.place.type)};
     job.across = cvk_ceil_div(job.lanes.extent, job.width);
-    for (int axis = 0; axis < CVK_AXES; axis++) job.in_step[axis] = cvk_input_step(conv, axis, conv->dilation[axis]);
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        job.in_step[axis] = cvk_input_step(conv, axis, cvk_phase_dilation(conv, axis));
     /* A single channel has no step of its own, so its taps along W always make one run. */
     job.in_step[CVK_C] = conv->c == 1 && !sweep->packed ? job.in_step[CVK_W] : conv->in.channel;
-    cvk_parallel_for(sweep->threads, sweep->panel_ranges * sweep->blocks * conv->phase_count, run_items, &job);
+    cvk_parallel_for(sweep->threads, sweep->panel_ranges * sweep->blocks * job.phases, run_items, &job);
 }

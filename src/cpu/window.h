@@ -15,9 +15,9 @@ static inline cvk_range cvk_inside(int64_t start, int64_t step, int64_t count, i
 }
 
 /* The outputs along an axis whose windows hold no padding. */
-static inline cvk_range cvk_whole_windows(const cvk_conv *conv, const cvk_phase *phase, int axis) {
-    const int64_t reach = cvk_max(phase->taps[axis] - 1, 0) * conv->dilation[axis];
-    return cvk_inside(-phase->pad[axis], conv->stride[axis], phase->output[axis], conv->input[axis] - reach);
+static inline cvk_range cvk_whole_windows(const cvk_conv *conv, int axis) {
+    const int64_t reach = cvk_max(conv->taps[axis] - 1, 0) * conv->dilation[axis];
+    return cvk_inside(-conv->pad[axis], conv->stride[axis], conv->output[axis], conv->input[axis] - reach);
 }
 
 /* The input's stride for `distance` positions. Two so far apart that the product might overflow are never both read. */

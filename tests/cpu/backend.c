@@ -87,8 +87,9 @@ static void test_partition(void) {
                                                 .in = view,
                                                 .filter = view,
                                                 .out = view,
-                                                .phase_count = 1,
-                                                .phases = {{.output = {1, 1, rows[i].pixels}, .taps = {1, 1, 1}}}}};
+                                                .upsample = {1, 1, 1},
+                                                .output = {1, 1, rows[i].pixels},
+                                                .taps = {1, 1, 1}}};
         cvk_cpu_plan plan;
         if (!EXPECT(cvk_cpu_contract.plan(cpu, &product, 0, &(cvk_kernel){0}, &plan), "row %d", i)) continue;
         const int64_t blocks = plan.sweep.blocks, ranges = plan.sweep.panel_ranges;

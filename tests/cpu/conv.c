@@ -11,7 +11,6 @@ enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
 
 typedef struct {
     cvk_conv conv;
-    int64_t taps[CVK_AXES]; /* the most of any phase */
     tensor in, filter, out, expected;
     char name[32];
 } test_case;
@@ -48,29 +47,19 @@ static tensor lay_out(cvk_view *view, const int64_t extents[RANK], layout order,
     return memory;
 }
 
-/* Phases interleave along W of the output, and each has a filter of its own. */
 static void lay_out_case(test_case *test, layout order, uint64_t *state) {
     cvk_conv *conv = &test->conv;
-    const int64_t phases = conv->phase_count;
     int64_t in[RANK] = {conv->groups, conv->n, conv->c}, out[RANK] = {conv->groups, conv->n, conv->k};
-    int64_t filter[RANK] = {conv->groups * phases, conv->k, conv->c};
+    int64_t filter[RANK] = {conv->groups, conv->k, conv->c};
     for (int axis = 0; axis < CVK_AXES; axis++) {
         in[SPACE + axis] = conv->input[axis];
-        test->taps[axis] = 1;
-        for (const cvk_phase *phase = conv->phases; phase < conv->phases + phases; phase++) {
-            test->taps[axis] = filter[SPACE + axis] = cvk_max(test->taps[axis], phase->taps[axis]);
-            out[SPACE + axis] = cvk_max(out[SPACE + axis], phase->output[axis] * (axis == CVK_W ? phases : 1));
-        }
+        filter[SPACE + axis] = cvk_max(conv->taps[axis], 1);
+        out[SPACE + axis] = conv->output[axis];
     }
     test->in = lay_out(&conv->in, in, order, state);
     test->filter = lay_out(&conv->filter, filter, order, state);
     test->expected = test->out = lay_out(&conv->out, out, order, state);
     map_tensor(&test->expected, false);
-    for (int64_t i = 0; i < phases; i++) {
-        conv->phases[i].out_offset = i * conv->out.axis[CVK_W];
-        conv->phases[i].filter_offset = i * conv->groups * conv->filter.group;
-    }
-    conv->out.axis[CVK_W] *= phases;
 }
 
 static void free_case(const test_case *test) {
@@ -86,53 +75,49 @@ static void fill_tensor(const tensor *memory, double unit, uint64_t *state) {
     }
 }
 
-static double reference_sum(const test_case *test, const cvk_phase *phase, const int64_t out[RANK]) {
+static double reference_sum(const test_case *test, const int64_t out[RANK]) {
     const cvk_conv *conv = &test->conv;
     double sum = 0;
     int64_t filter[RANK] = {out[GROUP], out[CHANNEL]}, in[RANK] = {out[GROUP], out[OUTER]};
-    if (cvk_volume(phase->taps) == 0) return 0;
+    if (cvk_volume(conv->taps) == 0) return 0;
     do {
         bool inside = true;
         for (int axis = 0; axis < CVK_AXES; axis++) {
             const int i = SPACE + axis;
-            in[i] = out[i] * conv->stride[axis] + filter[i] * conv->dilation[axis] - phase->pad[axis];
-            inside &= in[i] >= 0 && in[i] < conv->input[axis];
+            in[i] = out[i] * conv->stride[axis] + filter[i] * conv->dilation[axis] - conv->pad[axis];
+            inside &= in[i] >= 0 && in[i] % conv->upsample[axis] == 0;
+            in[i] /= conv->upsample[axis];
+            inside &= in[i] < conv->input[axis];
         }
         for (int64_t c = 0; inside && c < conv->c; c++) {
-            const int64_t weight = phase->filter_offset + offset_of(&conv->filter, filter) + c * conv->filter.channel;
+            const int64_t weight = offset_of(&conv->filter, filter) + c * conv->filter.channel;
             sum += (double)get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel) *
                    get_element(&test->filter, weight);
         }
-    } while (next_index(CVK_AXES, phase->taps, filter + SPACE));
+    } while (next_index(CVK_AXES, conv->taps, filter + SPACE));
     return sum;
 }
 
 static void compute_reference(const test_case *test) {
     const cvk_conv *conv = &test->conv;
-    for (const cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
-        const int64_t extents[RANK] = {conv->groups,     conv->n,          conv->k,
-                                       phase->output[0], phase->output[1], phase->output[2]};
-        int64_t index[RANK] = {0};
-        do {
-            const int64_t offset = phase->out_offset + offset_of(&conv->out, index);
-            set_element(&test->expected, offset, (float)reference_sum(test, phase, index));
-        } while (next_index(RANK, extents, index));
-    }
+    const int64_t extents[RANK] = {conv->groups, conv->n, conv->k, conv->output[0], conv->output[1], conv->output[2]};
+    int64_t index[RANK] = {0};
+    do {
+        set_element(&test->expected, offset_of(&conv->out, index), (float)reference_sum(test, index));
+    } while (next_index(RANK, extents, index));
 }
 
 /* Packs the filter as cvk_kernel.filter_block asks, and points `conv` at the result. */
 static tensor pack_filter(const test_case *test, int64_t block, cvk_conv *conv) {
-    const int64_t *taps = test->taps;
+    const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
     cvk_view *view = &conv->filter;
     *view = (cvk_view){.place.type = CVK_F32, .channel = block, .axis[CVK_W] = conv->c * block};
     view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
     view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
     view->outer = view->axis[CVK_D] * taps[CVK_D];
     view->group = view->outer * cvk_ceil_div(conv->k, block);
-    for (int64_t i = 0; i < conv->phase_count; i++) conv->phases[i].filter_offset = i * conv->groups * view->group;
 
-    const int64_t extents[RANK] = {
-        conv->groups * conv->phase_count, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
+    const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
     tensor packed = {.type = CVK_F32, .high = extents[GROUP] * view->group - 1};
     map_tensor(&packed, true);
     int64_t index[RANK] = {0};
@@ -150,7 +135,7 @@ static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitiv
         kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
     clear_tensor(out);
     run_kernel(cpu, &primitive, kernel,
-               (cvk_operands){.in = test->in.origin, .filter = filter.origin, .out = out->origin});
+               (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin});
     if (kernel->filter_block) unmap_tensor(&filter);
 }
 
@@ -158,7 +143,8 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test) {
     const cvk_view *in = &test->conv.in, *out = &test->conv.out;
     const bool matrix =
         in->place.type == CVK_F32 && out->place.type == CVK_F32 && in->channel == 1 && out->channel == 1;
-    for (cvk_primitive_kind kind = CVK_CONTRACT; kind <= CVK_STENCIL; kind++) {
+    for (int i = 0; i < 2; i++) {
+        const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
         const kernel_list list = list_kernels(cpu, &primitive);
         EXPECT((list.count > 0) == (kind == CVK_STENCIL || matrix), "%s: %d kernels", test->name, list.count);
@@ -174,19 +160,18 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test) {
 
 static void draw_geometry(cvk_conv *conv, uint64_t *state) {
     const int64_t rank = test_draw(state, 1, 3), longest[] = {0, 70, 18, 5};
-    conv->phase_count = (int32_t)(test_draw(state, 0, 3) ? 1 : test_draw(state, 2, 4));
+    const bool upsamples = test_draw(state, 0, 2) == 0;
     for (int axis = 0; axis < CVK_AXES; axis++) {
         const bool used = axis >= CVK_AXES - rank;
         const int64_t most = !used ? 1 : axis == CVK_W ? longest[rank] : 6;
-        conv->input[axis] = test_draw(state, 1, most);
-        conv->stride[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
-        conv->dilation[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
-        for (cvk_phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++) {
-            phase->output[axis] =
-                cvk_ceil_div(conv->input[axis], conv->stride[axis]) + (used && test_draw(state, 0, 1));
-            phase->taps[axis] = !used ? 1 : test_draw(state, 0, 24) ? test_draw(state, 1, 5 - rank / 2) : 0;
-            phase->pad[axis] = used ? test_draw(state, -1, 3) : 0;
-        }
+        const int64_t upsample = conv->upsample[axis] = upsamples && used ? test_draw(state, 1, 6) : 1;
+        conv->input[axis] = test_draw(state, 1, cvk_ceil_div(most, upsample));
+        conv->stride[axis] = upsamples || test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
+        conv->dilation[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, upsamples ? 6 : 3);
+        conv->output[axis] = cvk_ceil_div(conv->input[axis] * upsample, conv->stride[axis]);
+        if (used) conv->output[axis] += test_draw(state, 1 - upsample, 1);
+        conv->taps[axis] = !used ? 1 : test_draw(state, 0, 24) ? test_draw(state, 1, 4 + upsample - rank / 2) : 0;
+        conv->pad[axis] = used ? test_draw(state, -1, 2 + upsample) : 0;
     }
 }
 
@@ -229,21 +214,26 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
 /* Two axes alike. */
 typedef struct {
     const char *name;
-    int64_t groups, n, c, k, input, output, taps, pad, stride, dilation;
+    int64_t groups, n, c, k, input, output, taps, pad, stride, dilation, upsample;
     layout order;
 } table_row;
 
 static const table_row table[] = {
-    {"dense", 1, 2, 40, 70, 9, 9, 3, 1, 1, 1, CHANNELS_LAST},
-    {"stem", 1, 1, 3, 32, 44, 22, 7, 3, 2, 1, CHANNELS_LAST},
-    {"long sum", 1, 1, 4500, 20, 3, 3, 1, 0, 1, 1, CHANNELS_LAST},
-    {"many blocks", 1, 3, 8, 16, 30, 30, 1, 0, 1, 1, CHANNELS_LAST},
-    {"a class for each pixel", 1, 1, 2, 5, 17, 17, 33, 16, 1, 1, CHANNELS_LAST},
-    {"depthwise", 48, 2, 1, 1, 20, 20, 3, 1, 1, 1, CHANNELS_LAST},
-    {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, CHANNELS_FIRST},
-    {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, CHANNELS_LAST},
-    {"far windows", 1, 2, 64, 9, 16, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, CHANNELS_LAST},
-    {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, CHANNELS_FIRST},
+    {"dense", 1, 2, 40, 70, 9, 9, 3, 1, 1, 1, 1, CHANNELS_LAST},
+    {"stem", 1, 1, 3, 32, 44, 22, 7, 3, 2, 1, 1, CHANNELS_LAST},
+    {"long sum", 1, 1, 4500, 20, 3, 3, 1, 0, 1, 1, 1, CHANNELS_LAST},
+    {"many blocks", 1, 3, 8, 16, 30, 30, 1, 0, 1, 1, 1, CHANNELS_LAST},
+    {"a class for each pixel", 1, 1, 2, 5, 17, 17, 33, 16, 1, 1, 1, CHANNELS_LAST},
+    {"depthwise", 48, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
+    {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
+    {"four phases", 1, 2, 40, 70, 7, 14, 3, 1, 1, 1, 2, CHANNELS_LAST},
+    {"phases without taps", 1, 3, 24, 40, 7, 13, 1, 0, 1, 1, 2, CHANNELS_LAST},
+    {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
+    {"phases in planes", 6, 2, 1, 1, 18, 35, 3, 1, 1, 1, 2, CHANNELS_FIRST},
+    {"a phase for each pixel", 1, 1, 2, 3, 1, 60, 2, 7, 1, 3, 1000, CHANNELS_LAST},
+    {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},
+    {"far windows", 1, 2, 64, 9, 16, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_LAST},
+    {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_FIRST},
 };
 
 static test_case table_case(const table_row *row) {
@@ -254,10 +244,10 @@ static test_case table_case(const table_row *row) {
                                .input = {1, row->input, row->input},
                                .stride = {1, row->stride, row->stride},
                                .dilation = {1, row->dilation, row->dilation},
-                               .phase_count = 1,
-                               .phases = {{.output = {1, row->output, row->output},
-                                           .taps = {1, row->taps, row->taps},
-                                           .pad = {0, row->pad, row->pad}}}}};
+                               .upsample = {1, row->upsample, row->upsample},
+                               .output = {1, row->output, row->output},
+                               .taps = {1, row->taps, row->taps},
+                               .pad = {0, row->pad, row->pad}}};
     test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = CVK_F32;
     snprintf(test.name, sizeof test.name, "%s", row->name);
     lay_out_case(&test, row->order, NULL);

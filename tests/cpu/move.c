@@ -6,6 +6,18 @@
 #include "expect.h"
 #include "support.h"
 
+static float old_value(int64_t offset) { return (float)(offset % 13 - 6); }
+
+static void set_old_values(const cvk_move *move, const tensor *to) {
+    int64_t extents[CVK_MAX_MOVE_AXES], index[CVK_MAX_MOVE_AXES] = {0};
+    for (int i = 0; i < move->rank; i++) extents[i] = move->axes[i].extent;
+    do {
+        int64_t target = 0;
+        for (int i = 0; i < move->rank; i++) target += index[i] * move->axes[i].to;
+        set_element(to, target, old_value(target));
+    } while (next_index(move->rank, extents, index));
+}
+
 static void compute_reference(const cvk_move *move, const tensor *from, const tensor *to) {
     int64_t extents[CVK_MAX_MOVE_AXES], index[CVK_MAX_MOVE_AXES] = {0};
     for (int i = 0; i < move->rank; i++) extents[i] = move->axes[i].extent;
@@ -16,9 +28,11 @@ static void compute_reference(const cvk_move *move, const tensor *from, const te
             target += index[i] * move->axes[i].to;
             weight += index[i] * move->axes[i].weight;
         }
-        float sum = weight < move->limit ? get_element(from, source) : 0;
+        float sum = weight < move->limit && move->terms ? get_element(from, source) : 0;
         for (int64_t term = 1; term < move->terms && weight < move->limit; term++)
             sum += get_element(from, source + term * move->term_stride);
+        if (move->accumulates) set_element(to, target, old_value(target));
+        if (move->accumulates && weight < move->limit) sum += get_element(to, target);
         set_element(to, target, sum);
     } while (next_index(move->rank, extents, index));
 }
@@ -36,7 +50,8 @@ static void check_move(cvk_cpu *cpu, const cvk_move *move, const tensor *from, c
     EXPECT(list.count > 0, "%s", name);
     for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
         clear_tensor(&to);
-        run_kernel(cpu, &primitive, kernel, (cvk_operands){.in = from->origin, .out = to.origin});
+        if (move->accumulates) set_old_values(move, &to);
+        run_kernel(cpu, &primitive, kernel, (cvk_operands){.a = from->origin, .result = to.origin});
         const int64_t at = first_difference(&to, &expected);
         EXPECT(at == INT64_MAX, "%s: %s gives %a for %a at %" PRId64, name, kernel->name, get_element(&to, at),
                get_element(&expected, at), at);
@@ -96,7 +111,10 @@ static void test_known_values(void) {
 }
 
 static cvk_move draw_move(uint64_t *state) {
-    cvk_move move = {.rank = (int32_t)test_draw(state, 1, 4), .limit = 1, .terms = test_draw(state, 0, 3) ? 1 : 3};
+    cvk_move move = {.rank = (int32_t)test_draw(state, 1, 4),
+                     .limit = 1,
+                     .terms = test_draw(state, 0, 3) ? 1 : test_draw(state, 0, 3)};
+    move.accumulates = test_draw(state, 0, 3) == 0;
     move.from.type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
     move.to.type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
     const int64_t longest[] = {0, 9000, 150, 40, 12};

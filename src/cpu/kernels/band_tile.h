@@ -23,11 +23,11 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
                             vec sums[CVK_BAND_ROWS]) {
     const cvk_conv *conv = band->conv;
     const cvk_view *filter = &conv->filter;
-    const int lanes = lanes_of(band->phase->output[CVK_W] - w);
+    const int lanes = lanes_of(conv->output[CVK_W] - w);
     const int64_t row_step = cvk_input_step(conv, CVK_H, conv->stride[CVK_H]);
     const bool all_rows = taps.rows.end - taps.rows.begin == CVK_BAND_ROWS;
-    for (int64_t s = 0; s < band->phase->taps[CVK_W]; s++) {
-        const int64_t x = w * access.stride + s * conv->dilation[CVK_W] - band->phase->pad[CVK_W];
+    for (int64_t s = 0; s < conv->taps[CVK_W]; s++) {
+        const int64_t x = w * access.stride + s * conv->dilation[CVK_W] - conv->pad[CVK_W];
         const cvk_range inside =
             access.whole ? (cvk_range){0, CVK_LANES} : cvk_inside(x, access.stride, lanes, conv->input[CVK_W]);
         const int begin = (int)inside.begin, end = (int)inside.end;
@@ -53,15 +53,14 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
 /* One vector of each row. */
 CVK_INLINE void band_tile(const cvk_band *band, int64_t w, band_access access, vec results[CVK_BAND_ROWS]) {
     const cvk_conv *conv = band->conv;
-    const cvk_phase *phase = band->phase;
-    const int64_t front = band->d * conv->stride[CVK_D] - phase->pad[CVK_D];
-    const cvk_range depth = cvk_inside(front, conv->dilation[CVK_D], phase->taps[CVK_D], conv->input[CVK_D]);
+    const int64_t front = band->d * conv->stride[CVK_D] - conv->pad[CVK_D];
+    const cvk_range depth = cvk_inside(front, conv->dilation[CVK_D], conv->taps[CVK_D], conv->input[CVK_D]);
     vec sums[CVK_BAND_ROWS];
     CVK_UNROLL
     for (int row = 0; row < CVK_BAND_ROWS; row++) sums[row] = vec_zero();
     for (int64_t t = depth.begin; t < depth.end; t++) {
-        for (int64_t r = 0; r < phase->taps[CVK_H]; r++) {
-            const int64_t y = band->h * conv->stride[CVK_H] + r * conv->dilation[CVK_H] - phase->pad[CVK_H];
+        for (int64_t r = 0; r < conv->taps[CVK_H]; r++) {
+            const int64_t y = band->h * conv->stride[CVK_H] + r * conv->dilation[CVK_H] - conv->pad[CVK_H];
             tap_row taps = {.filter = t * conv->filter.axis[CVK_D] + r * conv->filter.axis[CVK_H],
                             .rows = cvk_inside(y, conv->stride[CVK_H], band->rows, conv->input[CVK_H])};
             if (taps.rows.begin == taps.rows.end) continue;
@@ -76,11 +75,10 @@ CVK_INLINE void band_tile(const cvk_band *band, int64_t w, band_access access, v
 
 static void stencil_band(const cvk_band *band) {
     const cvk_conv *conv = band->conv;
-    const cvk_phase *phase = band->phase;
     const int32_t type = conv->in.place.type, out_type = conv->out.place.type;
     const int64_t stride = conv->stride[CVK_W], *out_step = conv->out.axis;
-    const cvk_range whole_windows = cvk_whole_windows(conv, phase, CVK_W);
-    for (int64_t w = 0; w < phase->output[CVK_W]; w += CVK_LANES) {
+    const cvk_range whole_windows = cvk_whole_windows(conv, CVK_W);
+    for (int64_t w = 0; w < conv->output[CVK_W]; w += CVK_LANES) {
         const bool whole = stride == 1 && w >= whole_windows.begin && w + CVK_LANES <= whole_windows.end;
         vec sums[CVK_BAND_ROWS];
         if (whole && type == CVK_F32) {
@@ -94,7 +92,7 @@ static void stencil_band(const cvk_band *band) {
         }
         for (int64_t row = 0; row < band->rows; row++)
             store_lanes(output_at(band->out, out_type, row * out_step[CVK_H] + w * out_step[CVK_W]), out_type,
-                        out_step[CVK_W], sums[row], lanes_of(phase->output[CVK_W] - w));
+                        out_step[CVK_W], sums[row], lanes_of(conv->output[CVK_W] - w));
     }
 }
 

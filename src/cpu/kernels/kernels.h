@@ -55,8 +55,7 @@ enum { CVK_BAND_ROWS = 8 };
 
 /* Up to CVK_BAND_ROWS whole output rows of one output channel. The input's stride along W is 1. */
 typedef struct {
-    const cvk_conv *conv;
-    const cvk_phase *phase;
+    const cvk_conv *conv;    /* one phase */
     const void *in, *filter; /* at the image and group, and at the output channel */
     void *out;               /* at the first row */
     int64_t d, h, rows;

@@ -13,8 +13,8 @@ CVK_INLINE int64_t before_limit(int64_t extent, int64_t weight, int64_t limit) {
 }
 
 CVK_INLINE vec load_sum(const cvk_patch *patch, int64_t offset, int64_t step, int count) {
-    if (count == 0) return vec_zero();
     const cvk_move *move = patch->move;
+    if (count == 0 || move->terms == 0) return vec_zero();
     const int32_t type = move->from.type;
     offset += patch->from_offset;
     vec sum = load_lanes(element_at(patch->from, type, offset), type, step, 0, count);
@@ -23,10 +23,19 @@ CVK_INLINE vec load_sum(const cvk_patch *patch, int64_t offset, int64_t step, in
     return sum;
 }
 
+/* Stores `count` lanes at `to`, of which `filled` lie before the padding. */
+CVK_INLINE void store_sum(const cvk_patch *patch, void *to, vec sum, int filled, int count) {
+    const int32_t type = patch->move->to.type;
+    if (patch->move->accumulates && filled > 0) sum += load_lanes(to, type, patch->inner.to, 0, filled);
+    store_lanes(to, type, patch->inner.to, sum, count);
+}
+
+CVK_INLINE bool is_copy(const cvk_move *move) { return move->terms == 1 && !move->accumulates; }
+
 static void move_lines(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
     const int32_t from_type = patch->move->from.type, to_type = patch->move->to.type;
-    const bool plain = inner.from == 1 && inner.to == 1 && patch->move->terms == 1;
+    const bool plain = inner.from == 1 && inner.to == 1 && is_copy(patch->move);
     for (int64_t line = 0; line < outer.extent; line++) {
         const int64_t filled = before_limit(inner.extent, inner.weight, patch->limit - line * outer.weight);
         void *to = output_at(patch->to, to_type, line * outer.to);
@@ -38,7 +47,8 @@ static void move_lines(const cvk_patch *patch) {
         }
         for (; i < inner.extent; i += CVK_LANES) {
             const vec sum = load_sum(patch, line * outer.from + i * inner.from, inner.from, lanes_of(filled - i));
-            store_lanes(output_at(to, to_type, i * inner.to), to_type, inner.to, sum, lanes_of(inner.extent - i));
+            store_sum(patch, output_at(to, to_type, i * inner.to), sum, lanes_of(filled - i),
+                      lanes_of(inner.extent - i));
         }
     }
 }
@@ -55,9 +65,11 @@ static void transpose_any(const cvk_patch *patch, int64_t line, int64_t i) {
         square[j] = load_sum(patch, line * outer.from + (i + j) * inner.from, outer.from, filled);
     }
     vec_transpose(square);
-    for (int j = 0; j < lines; j++)
-        store_lanes(output_at(patch->to, type, (line + j) * outer.to + i * inner.to), type, inner.to, square[j],
-                    length);
+    for (int j = 0; j < lines; j++) {
+        const int64_t limit = patch->limit - (line + j) * outer.weight - i * inner.weight;
+        store_sum(patch, output_at(patch->to, type, (line + j) * outer.to + i * inner.to), square[j],
+                  (int)before_limit(length, inner.weight, limit), length);
+    }
 }
 
 CVK_INLINE void load_square(vec square[CVK_LANES], const void *from, int32_t type, int64_t step) {
@@ -90,7 +102,7 @@ CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i)
 
 static void move_transposed(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
-    const bool plain = outer.from == 1 && inner.to == 1 && patch->move->terms == 1;
+    const bool plain = outer.from == 1 && inner.to == 1 && is_copy(patch->move);
     for (int64_t line = 0; line < outer.extent; line += CVK_LANES) {
         for (int64_t i = 0; i < inner.extent; i += CVK_LANES) {
             const int64_t last_line = line + CVK_LANES - 1, last = i + CVK_LANES - 1;
