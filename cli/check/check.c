@@ -236,9 +236,9 @@ static bool run_round(const checker *check, const check_subject *subject, const 
     /* The packed filter is an input too. Watching it means waiting for the device, so only one round does. */
     int64_t watched_bytes = round == 0 ? (int64_t)check->packed.bytes : 0;
     uint64_t before, after;
-    check_buffers buffers = {.x = tensor_in(check, CHECK_X, inputs->memory[CHECK_X], round),
-                             .w = packed ? packed : w,
-                             .y = tensor_in(check, CHECK_Y, check->y, round),
+    check_buffers buffers = {.a = tensor_in(check, CHECK_X, inputs->memory[CHECK_X], round),
+                             .b = packed ? packed : w,
+                             .out = tensor_in(check, CHECK_Y, check->y, round),
                              .workspace = interior(&check->workspace)};
     if (!check_checksum(device, packed, watched_bytes, &before) ||
         !callback_succeeded(check, subject->launch(subject->user, &buffers)) ||

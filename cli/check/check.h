@@ -30,11 +30,18 @@ typedef struct {
 
 /* ---- What is checked ---- */
 
-typedef struct { /* device memory, aligned to 256 bytes */
-    const void *x;
-    const void *w; /* the packed filter, if the subject has packed_filter_bytes */
-    void *y;
-    void *workspace; /* NULL if the subject asks for none */
+typedef enum { CHECK_X, CHECK_W, CHECK_Y, CHECK_TENSORS } check_tensor; /* each stands for its gradient too */
+typedef enum { CHECK_A, CHECK_B, CHECK_OUT } check_role;
+
+/* The tensor that has a role in one of the passes, CVK_FORWARD to CVK_BACKWARD_FILTER. */
+check_tensor check_tensor_of(int32_t operation, check_role role);
+
+typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
+    const void *a;
+    const void *b; /* the packed filter, if the subject has packed_filter_bytes */
+    void *out;
+    void *bias_gradient; /* NULL without CVK_BIAS_GRADIENT */
+    void *workspace;     /* NULL if the subject asks for none */
 } check_buffers;
 
 /* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
@@ -64,10 +71,9 @@ void check_destroy(checker *check); /* takes NULL too */
 
 /* ---- Data for benchmarks: the problem must have passed cvk_output_shape ---- */
 
-typedef enum { CHECK_X, CHECK_W, CHECK_Y, CHECK_TENSORS } check_tensor;
-
 /* From the tensor's first element to the end of its last, gaps included. */
 uint64_t check_tensor_bytes(const cvk_problem *problem, check_tensor tensor);
+uint64_t check_bias_gradient_bytes(const cvk_problem *problem); /* 0 without CVK_BIAS_GRADIENT */
 
 /* Fills device memory of check_tensor_bytes with real mode's random data, and waits. To fill further buffers, cvk_copy
  * from this one is quicker. */

@@ -10,9 +10,10 @@ static cvk_plan_info describe(const cvk_plan *plan) {
 
 static const char *launch(void *plan, const check_buffers *buffers) {
     cvk_args args = {.size = sizeof args,
-                     .a = buffers->x,
-                     .b = buffers->w,
-                     .out = buffers->y,
+                     .a = buffers->a,
+                     .b = buffers->b,
+                     .out = buffers->out,
+                     .bias_gradient = buffers->bias_gradient,
                      .workspace = buffers->workspace,
                      .workspace_bytes = describe(plan).workspace_bytes};
     return cvk_run(plan, &args) == CVK_OK ? NULL : cvk_last_error();

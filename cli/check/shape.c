@@ -3,6 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "check/numbers.h"
+
+check_tensor check_tensor_of(int32_t operation, check_role role) {
+    static const check_tensor tensors[][3] = {[CVK_FORWARD] = {CHECK_X, CHECK_W, CHECK_Y},
+                                              [CVK_BACKWARD_DATA] = {CHECK_Y, CHECK_W, CHECK_X},
+                                              [CVK_BACKWARD_FILTER] = {CHECK_X, CHECK_Y, CHECK_W}};
+    return tensors[operation][role];
+}
+
 static int64_t or_one(int64_t value) { return value ? value : 1; }
 
 static check_axis axis_of(const cvk_problem *problem, int64_t i) {
@@ -70,6 +79,11 @@ check_shape check_shape_of(const cvk_problem *problem) {
 uint64_t check_tensor_bytes(const cvk_problem *problem, check_tensor tensor) {
     check_shape shape = check_shape_of(problem);
     return check_view_bytes(&shape.views[tensor]);
+}
+
+uint64_t check_bias_gradient_bytes(const cvk_problem *problem) {
+    int32_t type = problem->bias_type ? problem->bias_type : check_shape_of(problem).views[CHECK_W].type;
+    return problem->features & CVK_BIAS_GRADIENT ? problem->k * check_format_of(type)->bytes : 0;
 }
 
 check_place check_place_at(const check_shape *shape, check_tensor tensor, int64_t offset) {

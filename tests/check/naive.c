@@ -112,7 +112,7 @@ static void compute_pixel(const operands *in, int64_t pixel, const check_buffers
     if (is_skipped(conv, &at)) return;
     int64_t pixels = pixel_count(shape), tile = pixel / TILE - pixels / TILE / 2, place = pixel;
     if (conv->fault == TILES_SWAPPED && (tile == 0 || tile == 1)) place += tile ? -TILE : TILE;
-    char *y = (char *)buffers->y + bytes_of(conv->output_type, place * (shape->k + shape->gap));
+    char *y = (char *)buffers->out + bytes_of(conv->output_type, place * (shape->k + shape->gap));
 
     float *sums = buffers->workspace;
     if (conv->fault == OLD_OUTPUT_TIMES_ZERO) {
@@ -128,15 +128,15 @@ static void compute_pixel(const operands *in, int64_t pixel, const check_buffers
 
 static void write_astray(const naive_conv *conv, const check_buffers *buffers) {
     const naive_shape *shape = &conv->shape;
-    char *y = buffers->y, *workspace = buffers->workspace;
+    char *y = buffers->out, *workspace = buffers->workspace;
     switch (conv->fault) {
     case WRITE_PAST_OUTPUT: y[bytes_of(conv->output_type, pixel_count(shape) * shape->k)] = 0; break;
     case WRITE_BEFORE_OUTPUT: y[-1] = 0; break;
     case WRITE_IN_GAP: y[bytes_of(conv->output_type, shape->k)] = 0; break;
     case WRITE_PAST_WORKSPACE: workspace[shape->k * sizeof(float)] = 0; break;
     case WRITE_BEFORE_WORKSPACE: workspace[-1] = 0; break;
-    case INPUT_MODIFIED: ((char *)buffers->x)[bytes_of(conv->type, 1)] ^= 1; break;
-    case FILTER_MODIFIED: ((char *)buffers->w)[bytes_of(conv->type, 1)] ^= 1; break;
+    case INPUT_MODIFIED: ((char *)buffers->a)[bytes_of(conv->type, 1)] ^= 1; break;
+    case FILTER_MODIFIED: ((char *)buffers->b)[bytes_of(conv->type, 1)] ^= 1; break;
     default: break;
     }
 }
@@ -156,8 +156,8 @@ static const char *launch(void *user, const check_buffers *buffers) {
     naive_conv *conv = user;
     conv->launches++;
     if (conv->fault == LAUNCH_FAILS) return "planted failure";
-    operands in = {conv, load(conv, buffers->x, input_count(&conv->shape)),
-                   load(conv, buffers->w, filter_count(&conv->shape))};
+    operands in = {conv, load(conv, buffers->a, input_count(&conv->shape)),
+                   load(conv, buffers->b, filter_count(&conv->shape))};
     for (int64_t pixel = 0; pixel < pixel_count(&conv->shape); pixel++) compute_pixel(&in, pixel, buffers);
     write_astray(conv, buffers);
     free(in.x);
