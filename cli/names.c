@@ -10,6 +10,8 @@ static const struct {
     const char *aliases[3];
 } words[] = {
     {ASPECT_OP, CVK_FORWARD, "forward", {"fwd"}},
+    {ASPECT_OP, CVK_BACKWARD_DATA, "backward_data", {"backward-data", "bwd_data", "dgrad"}},
+    {ASPECT_OP, CVK_BACKWARD_FILTER, "backward_filter", {"backward-filter", "bwd_filter", "wgrad"}},
     {ASPECT_TYPE, CVK_F32, "f32", {"fp32", "float32", "float"}},
     {ASPECT_TYPE, CVK_F16, "f16", {"fp16", "float16", "half"}},
     {ASPECT_TYPE, CVK_BF16, "bf16", {"bfp16", "bfloat16"}},

@@ -25,9 +25,14 @@ static bool parse_number(const char *text, uint64_t least, uint64_t most, uint64
     return refuse(why, "'%.60s' is not a whole number from %" PRIu64 " to %" PRIu64, text, least, most);
 }
 
-static bool add_word(word_list *list, const char *word, message *why) {
+bool has_word(const word_list *list, const char *word) {
     for (int i = 0; i < list->count; i++)
         if (strcmp(list->items[i], word) == 0) return true;
+    return false;
+}
+
+static bool add_word(word_list *list, const char *word, message *why) {
+    if (has_word(list, word)) return true;
     if (list->count == MAX_LIST) return refuse(why, "more than %d values", MAX_LIST);
     list->items[list->count++] = word;
     return true;
@@ -55,17 +60,18 @@ static bool set_op(options *to, char *text, message *why) { return set_aspect(to
 static bool set_type(options *to, char *text, message *why) { return set_aspect(to, ASPECT_TYPE, text, why); }
 static bool set_layout(options *to, char *text, message *why) { return set_aspect(to, ASPECT_LAYOUT, text, why); }
 
+/* Takes a family of any pass, since a case file may be what names the pass. */
 static bool set_algorithm(options *to, char *text, message *why) {
-    lower(text);
-    if (!strcmp(text, "default") || !strcmp(text, "tuned")) return add_word(&to->algorithms, text, why);
-    message valid = {"default, tuned, all"};
-    bool found = false;
-    const char *family;
-    for (int i = 0; (family = cvk_algorithm_name(CVK_FORWARD, i)); i++) {
-        append(&valid, ", %s", family);
-        if (!strcmp(text, "all") || !strcmp(text, family)) found = add_word(&to->algorithms, family, why);
+    word_list valid = {3, {"default", "tuned", "all"}};
+    choice pass;
+    for (int i = 0; (pass = choice_at(ASPECT_OP, i)).given; i++) {
+        const word_list families = families_of(pass.values[0]);
+        for (int j = 0; j < families.count; j++) add_word(&valid, families.items[j], why);
     }
-    return found || refuse(why, "unknown algorithm '%.60s'; valid: %s", text, valid.text);
+    if (has_word(&valid, lower(text))) return add_word(&to->algorithms, text, why);
+    refuse(why, "unknown algorithm '%.60s'; valid: ", text);
+    for (int i = 0; i < valid.count; i++) append(why, "%s%s", i ? ", " : "", valid.items[i]);
+    return false;
 }
 
 static bool set_peer(options *to, char *text, message *why) {
@@ -136,12 +142,12 @@ static const struct {
 } table[] = {
     {"device", "NAME", FOR_RUNS | FOR_INFO, set_device,
      "cpu, cpu:portable, cpu:avx2, cpu:avx512, cuda or cuda:N [a GPU if present]"},
-    {"op", "LIST", FOR_LISTS, set_op, "forward or all [the case's own, else forward]"},
+    {"op", "LIST", FOR_LISTS, set_op, "forward, backward_data, backward_filter or all [the case's own, else forward]"},
     {"type", "LIST", FOR_LISTS, set_type,
      "f32, f16, bf16, all or INPUT/FILTER/OUTPUT [the case's own, else GPU f16, CPU f32]"},
     {"layout", "LIST", FOR_LISTS, set_layout, "nhwc, nchw, all or INPUT/FILTER/OUTPUT [the case's own, else nhwc]"},
     {"algo", "LIST", FOR_RUNS, set_algorithm,
-     "default, tuned (measures), a family such as direct, or all families [default]"},
+     "default, tuned (measures), a family such as direct, or all of the op's families [default]"},
     {"kernel", "LIST", FOR_RUNS, set_kernel,
      "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
     {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn or none [bench: the device's usual peer; verify: none]"},
@@ -157,6 +163,28 @@ static const struct {
 };
 
 enum { OUTPUT_OPTION = COUNT_OF(table) - 1, FIRST_CODE = 256 /* above the short options */ };
+
+word_list families_of(int32_t operation) {
+    word_list families = {0};
+    message why;
+    const char *family;
+    for (int i = 0; (family = cvk_algorithm_name(operation, i)); i++) add_word(&families, family, &why);
+    return families;
+}
+
+word_list algorithms_for(const options *settings, int32_t operation) {
+    const word_list families = families_of(operation);
+    word_list chosen = {0};
+    message why; /* the lists cannot overflow: they hold names of the library's, each once */
+    for (int i = 0; i < settings->algorithms.count; i++) {
+        const char *word = settings->algorithms.items[i];
+        if (strcmp(word, "all") != 0)
+            add_word(&chosen, word, &why);
+        else
+            for (int j = 0; j < families.count; j++) add_word(&chosen, families.items[j], &why);
+    }
+    return chosen;
+}
 
 void print_option_help(unsigned command) {
     for (int i = 0; i < COUNT_OF(table); i++) {

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t threads;
     const char *peer; /* a peer's name, or "none" */
     choice_list aspects[ASPECT_COUNT];
-    word_list algorithms; /* "default", "tuned" and families; never empty */
+    word_list algorithms; /* "default", "tuned", "all" and families; never empty */
     word_list kernels;    /* globs, and "all" */
 
     uint64_t batch;
@@ -50,5 +50,11 @@ typedef struct {
 bool parse_options(int argc, char **argv, unsigned command, options *result);
 
 void print_option_help(unsigned command);
+
+bool has_word(const word_list *list, const char *word);
+word_list families_of(int32_t operation);
+
+/* The values of --algo, with the operation's families in place of "all". */
+word_list algorithms_for(const options *settings, int32_t operation);
 
 #endif

@@ -29,6 +29,7 @@ typedef struct {
 
 /* A valid problem with every default filled in. */
 typedef struct {
+    int32_t operation;
     int64_t rank, groups;
     int64_t stride[3], dilation[3], pad_begin[3], pad_end[3];
     peer_tensor x, w, y;
@@ -36,12 +37,33 @@ typedef struct {
 
 cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape);
 
+/* A gradient goes by the name of its tensor. */
+enum { PEER_X, PEER_W, PEER_Y, PEER_TENSORS };
+
+static inline int peer_written_tensor(int32_t operation) {
+    return operation == CVK_FORWARD ? PEER_Y : operation == CVK_BACKWARD_DATA ? PEER_X : PEER_W;
+}
+
+static inline const void *peer_tensor_memory(int32_t operation, const peer_buffers *buffers, int tensor) {
+    if (tensor == peer_written_tensor(operation)) return buffers->out;
+    return tensor == (operation == CVK_BACKWARD_DATA ? PEER_Y : PEER_X) ? buffers->a : buffers->b;
+}
+
 /* One way to run a problem. */
 typedef struct {
     void *state;                    /* the module's own */
     int64_t engine;                 /* offers that share it differ only in their settings */
     char recipe[PEER_RECIPE_BYTES]; /* offers that share it are duplicates */
+    /* The peer leaves the choice among its favourites to the caller, so the first pick is the fastest of them. If any
+     * offer is one, the first is. */
+    bool is_favourite;
 } peer_offer;
+
+/* The time of a call that is not a plan's first. */
+typedef struct {
+    double limit;   /* past this, a lower bound will do */
+    double seconds; /* the result */
+} peer_rough_time;
 
 /* CVK_UNSUPPORTED from `build` or `try_out` drops the offer; any other failure ends the search. */
 typedef struct {
@@ -60,8 +82,8 @@ typedef struct {
 
     /* Does the slow part of planning, and fills in the plan's sizes. */
     cvk_status (*build)(void *offer, peer_plan *plan);
-    /* Proves that cvk_time can run the plan. Unless `seconds` is NULL, roughly times a call that is not the first. */
-    cvk_status (*try_out)(void *offer, const peer_buffers *buffers, double *seconds);
+    /* Proves that cvk_time can run the plan. Times it too, unless `rough` is NULL. */
+    cvk_status (*try_out)(void *offer, const peer_buffers *buffers, peer_rough_time *rough);
 
     cvk_status (*pack_filter)(void *offer, const void *filter, void *packed); /* optional */
     cvk_status (*launch)(void *offer, const peer_buffers *buffers, void *stream);

@@ -45,8 +45,8 @@ void peer_close(peer_library *peer);
 
 /* The memory of one call, on the peer's device. Every pointer is aligned to 256 bytes. */
 typedef struct {
-    const void *x, *w;
-    void *y;
+    const void *a, *b; /* as in cvk_args: the pass says which tensors they are */
+    void *out;
     void *workspace; /* the plan's workspace_bytes; a search brings its own */
 } peer_buffers;
 
@@ -54,8 +54,8 @@ typedef struct {
     const cvk_problem *problem;
     uint64_t workspace_limit; /* bytes; 0 is no limit, unless no_workspace */
     bool no_workspace;
-    /* The benchmark's rotating sets, at least one, with x and w filled in the problem's layouts. peer_choose runs plans
-     * on them, which overwrites each y. The array is copied; the memory must last until the last peer_choose. */
+    /* The benchmark's rotating sets, at least one, with a and b filled in the problem's layouts. peer_choose runs plans
+     * on them, which overwrites each out. The array is copied; the memory must last until the last peer_choose. */
     int32_t buffer_sets;
     const peer_buffers *buffers;
 } peer_request;
@@ -68,13 +68,13 @@ cvk_status peer_search_create(peer_library *peer, const peer_request *request, p
 void peer_search_destroy(peer_search *search);
 
 typedef enum {
-    PEER_FIRST_PICK, /* what the peer picks without measuring */
+    PEER_FIRST_PICK, /* what the peer picks without measuring; the faster, if it leaves two to choose from */
     PEER_FASTEST     /* the best by cvk_time; time it afresh, as the search's own figure is biased low */
 } peer_choice;
 
 typedef struct {
     uint64_t workspace_bytes;
-    uint64_t packed_filter_bytes; /* if not 0, a launch takes the output of peer_pack_filter as w */
+    uint64_t packed_filter_bytes; /* if not 0, a launch takes the output of peer_pack_filter as b */
     const char *recipe;           /* one line, without commas or quotes */
 } peer_plan;
 

@@ -1,5 +1,5 @@
-/* Chooses among a peer's offers. The first pick is the first that runs. For the fastest, one rough call of each offer
- * gives a shortlist, and cvk_time ranks that. */
+/* Chooses among a peer's offers. The first pick is the first that runs, unless another favourite beats it. For the
+ * fastest, one rough call of each offer gives a shortlist, and cvk_time ranks that. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ enum { SHORTLIST = 16, REPEATS = 3 };
 static const uint64_t MAX_WORKSPACE = UINT64_C(8) << 30;
 /* A rough time errs by a share and by a few microseconds. The first pick gets more benefit of the doubt. */
 static const double CLOSE_RATIO = 1.25, CLOSE_SECONDS = 4e-6, FIRST_PICK_RATIO = 3;
-static const double HOPELESS_SECONDS = 1, HOPELESS_RATIO = 20;
+static const double SLOW_SECONDS = 0.05, HOPELESS_SECONDS = 1, HOPELESS_RATIO = 20;
 static const double SINGLE_CALL_SECONDS = 20e-3; /* past this, cvk_time would only repeat the rough call */
 
 typedef enum { LISTED, BUILT, DROPPED } stage;
@@ -33,6 +33,7 @@ struct peer_search {
     candidate *candidates; /* in the peer's order */
     bool listed_all;
     candidate *first_pick, *fastest;
+    double best_rough_seconds;
     char refusal[PEER_MESSAGE_BYTES]; /* the first reason given for having no plan */
     void *workspace;                  /* shared by the candidates, while a choice is being made */
     uint64_t workspace_bytes;
@@ -49,10 +50,10 @@ static cvk_status absorb_refusal(peer_search *search, cvk_status status) {
     return CVK_OK;
 }
 
-static bool is_listed(const peer_search *search, const char *recipe) {
-    for (const candidate *c = search->candidates; c; c = c->next)
-        if (strcmp(c->offer.recipe, recipe) == 0) return true;
-    return false;
+static candidate *find_listed(const peer_search *search, const char *recipe) {
+    candidate *c = search->candidates;
+    while (c && strcmp(c->offer.recipe, recipe) != 0) c = c->next;
+    return c;
 }
 
 /* If `link` ends the list, hangs the peer's next new offer on it. It stays NULL when none is left. */
@@ -64,14 +65,15 @@ static cvk_status extend(peer_search *search, candidate **link) {
         search->listed_all = status == CVK_UNSUPPORTED;
         if (status != CVK_OK) return absorb_refusal(search, status);
 
-        const bool is_new = !is_listed(search, offer.recipe);
-        *link = is_new ? malloc(sizeof **link) : NULL;
+        candidate *twin = find_listed(search, offer.recipe);
+        *link = twin ? NULL : malloc(sizeof **link);
         if (*link) {
             **link = (candidate){.offer = offer, .search = search, .rough_seconds = INFINITY};
             (*link)->plan.recipe = (*link)->offer.recipe;
         } else {
             peer->module->discard(offer.state);
-            if (is_new) return PEER_OUT_OF_MEMORY();
+            if (!twin) return PEER_OUT_OF_MEMORY();
+            twin->offer.is_favourite |= offer.is_favourite;
         }
     }
     return CVK_OK;
@@ -80,7 +82,7 @@ static cvk_status extend(peer_search *search, candidate **link) {
 static peer_buffers buffers_for(const candidate *c, int32_t set) {
     peer_buffers buffers = c->search->buffers[set];
     buffers.workspace = c->search->workspace;
-    if (c->packed_filters) buffers.w = c->packed_filters + (uint64_t)set * peer_align(c->plan.packed_filter_bytes);
+    if (c->packed_filters) buffers.b = c->packed_filters + (uint64_t)set * peer_align(c->plan.packed_filter_bytes);
     return buffers;
 }
 
@@ -111,7 +113,7 @@ static cvk_status pack_filters(candidate *c) {
     PEER_TRY(allocate(search, pitch * (uint64_t)search->buffer_sets, &memory));
     c->packed_filters = memory;
     for (int32_t set = 0; set < search->buffer_sets; set++)
-        PEER_TRY(peer_pack_filter(&c->plan, search->buffers[set].w, c->packed_filters + (uint64_t)set * pitch));
+        PEER_TRY(peer_pack_filter(&c->plan, search->buffers[set].b, c->packed_filters + (uint64_t)set * pitch));
     return CVK_OK;
 }
 
@@ -125,33 +127,37 @@ static void release_memory(peer_search *search) {
     search->workspace_bytes = 0;
 }
 
-static cvk_status build_and_run(candidate *c, double *seconds) {
+static cvk_status build_and_run(candidate *c, peer_rough_time *rough) {
     const peer_library *peer = c->search->peer;
     if (c->stage == LISTED) PEER_TRY(peer_relay(peer, peer->module->build(c->offer.state, &c->plan)));
     c->stage = BUILT;
     PEER_TRY(reserve_workspace(c->search, c->plan.workspace_bytes));
     PEER_TRY(pack_filters(c));
     const peer_buffers buffers = buffers_for(c, 0);
-    return peer_relay(peer, peer->module->try_out(c->offer.state, &buffers, seconds));
+    return peer_relay(peer, peer->module->try_out(c->offer.state, &buffers, rough));
 }
 
 /* Leaves the candidate BUILT and ready to launch, or DROPPED. */
 static cvk_status try_out(candidate *c, bool timed) {
     if (c->stage == DROPPED) return CVK_OK;
-    double seconds = INFINITY;
-    const cvk_status status = build_and_run(c, timed ? &seconds : NULL);
-    if (status == CVK_OK)
-        c->rough_seconds = seconds;
-    else
+    peer_search *search = c->search;
+    peer_rough_time rough = {.limit = fmax(SLOW_SECONDS, HOPELESS_RATIO * search->best_rough_seconds),
+                             .seconds = INFINITY};
+    const cvk_status status = build_and_run(c, timed ? &rough : NULL);
+    if (status == CVK_OK) {
+        c->rough_seconds = rough.seconds;
+        search->best_rough_seconds = fmin(search->best_rough_seconds, rough.seconds);
+    } else {
         c->stage = DROPPED;
-    return absorb_refusal(c->search, status);
+    }
+    return absorb_refusal(search, status);
 }
 
 static cvk_status no_plan(const peer_search *search) {
     return PEER_FAIL(CVK_UNSUPPORTED, "%s has no plan: %s", search->peer->kind->name, search->refusal);
 }
 
-static cvk_status find_first_pick(peer_search *search) {
+static cvk_status find_first_to_run(peer_search *search) {
     for (candidate **link = &search->candidates; !search->first_pick; link = &(*link)->next) {
         PEER_TRY(extend(search, link));
         if (!*link) return no_plan(search);
@@ -163,21 +169,11 @@ static cvk_status find_first_pick(peer_search *search) {
 
 /* ---- Measuring ---- */
 
-static bool engine_is_hopeless(const peer_search *search, int64_t engine, double best_seconds) {
-    const double limit = fmax(HOPELESS_SECONDS, HOPELESS_RATIO * best_seconds);
+static bool engine_is_hopeless(const peer_search *search, int64_t engine) {
+    const double limit = fmax(HOPELESS_SECONDS, HOPELESS_RATIO * search->best_rough_seconds);
     for (const candidate *c = search->candidates; c; c = c->next)
         if (c->offer.engine == engine && isfinite(c->rough_seconds) && c->rough_seconds > limit) return true;
     return false;
-}
-
-static cvk_status time_roughly(peer_search *search) {
-    double best_seconds = INFINITY;
-    for (candidate *c = search->first_pick; c; c = c->next) {
-        if (!engine_is_hopeless(search, c->offer.engine, best_seconds)) PEER_TRY(try_out(c, true));
-        best_seconds = fmin(best_seconds, c->rough_seconds);
-        PEER_TRY(extend(search, &c->next));
-    }
-    return CVK_OK;
 }
 
 /* Fills `list`, quickest first, and returns its length. */
@@ -205,7 +201,7 @@ static cvk_status launch_on_set(void *user, int32_t set, void *stream) {
     return peer_launch(&c->plan, &buffers, stream);
 }
 
-static cvk_status rank(peer_search *search, candidate *const *list, int32_t count) {
+static cvk_status rank(peer_search *search, candidate *const *list, int32_t count, candidate **winner) {
     cvk_timing timings[SHORTLIST + 1], *jobs[SHORTLIST + 1] = {0};
     for (int32_t i = 0; i < count; i++) {
         timings[i] = (cvk_timing){
@@ -218,26 +214,43 @@ static cvk_status rank(peer_search *search, candidate *const *list, int32_t coun
     double best_seconds = INFINITY;
     for (int32_t i = 0; i < count; i++) {
         if (!jointly && cvk_time(context, 1, &jobs[i], REPEATS) != CVK_OK) continue;
-        if (timings[i].seconds < best_seconds) search->fastest = list[i];
+        if (timings[i].seconds < best_seconds) *winner = list[i];
         best_seconds = fmin(best_seconds, timings[i].seconds);
     }
-    return search->fastest ? CVK_OK : PEER_FAIL(CVK_FAILED, "no plan could be timed: %s", cvk_last_error());
+    return isfinite(best_seconds) ? CVK_OK : PEER_FAIL(CVK_FAILED, "no plan could be timed: %s", cvk_last_error());
+}
+
+/* Finds the fastest of the first pick and the other offers. Alone, the first pick wins without being timed. */
+static cvk_status race(peer_search *search, bool favourites_only, candidate **winner) {
+    for (candidate *c = search->candidates; c; c = c->next) PEER_TRY(extend(search, &c->next));
+    bool has_rival = false;
+    for (const candidate *c = search->candidates; c; c = c->next)
+        has_rival |= c != search->first_pick && c->stage != DROPPED && (!favourites_only || c->offer.is_favourite);
+    if (!has_rival) {
+        *winner = search->first_pick;
+        return CVK_OK;
+    }
+    for (candidate *c = search->candidates; c; c = c->next) {
+        const bool takes_part = !favourites_only || c->offer.is_favourite || c == search->first_pick;
+        if (takes_part && !engine_is_hopeless(search, c->offer.engine)) PEER_TRY(try_out(c, true));
+    }
+    candidate *list[SHORTLIST + 1];
+    const int32_t count = shortlist(search, list);
+    if (!count) return no_plan(search);
+    if (count > 1 && list[0]->rough_seconds <= SINGLE_CALL_SECONDS) return rank(search, list, count, winner);
+    *winner = list[0];
+    return CVK_OK;
+}
+
+static cvk_status find_first_pick(peer_search *search) {
+    if (search->first_pick) return CVK_OK;
+    PEER_TRY(find_first_to_run(search));
+    return search->candidates->offer.is_favourite ? race(search, true, &search->first_pick) : CVK_OK;
 }
 
 static cvk_status find_fastest(peer_search *search) {
     PEER_TRY(find_first_pick(search));
-    PEER_TRY(extend(search, &search->first_pick->next));
-    if (!search->first_pick->next) {
-        search->fastest = search->first_pick;
-        return CVK_OK;
-    }
-    PEER_TRY(time_roughly(search));
-    candidate *list[SHORTLIST + 1];
-    const int32_t count = shortlist(search, list);
-    if (!count) return no_plan(search);
-    if (count > 1 && list[0]->rough_seconds <= SINGLE_CALL_SECONDS) return rank(search, list, count);
-    search->fastest = list[0];
-    return CVK_OK;
+    return race(search, false, &search->fastest);
 }
 
 /* ---- The interface ---- */
@@ -252,6 +265,7 @@ cvk_status peer_search_create(peer_library *peer, const peer_request *request, p
     peer_search *made = calloc(1, sizeof *made + buffer_bytes);
     if (!made) return PEER_OUT_OF_MEMORY();
     made->peer = peer;
+    made->best_rough_seconds = INFINITY;
     made->buffer_sets = request->buffer_sets;
     memcpy(made->buffers, request->buffers, buffer_bytes);
     const uint64_t limit = request->workspace_limit;

@@ -31,7 +31,8 @@ cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape) {
     if (status != CVK_OK) return PEER_FAIL(status, "%s", cvk_last_error());
 
     const int64_t groups = or_else(problem->groups, 1);
-    *shape = (peer_shape){.rank = problem->rank,
+    *shape = (peer_shape){.operation = problem->operation,
+                          .rank = problem->rank,
                           .groups = groups,
                           .x.sizes = {problem->n, problem->c},
                           .w.sizes = {problem->k, problem->c / groups},

@@ -23,17 +23,18 @@ static bool fits(const session *run, const trial *work, int32_t sets, message *w
 }
 
 /* Allocates the tensor in every set, and gives the inputs of all sets the same data. */
-static bool add_tensor(const session *run, const trial *work, check_tensor tensor, buffer_sets *buffers, message *why) {
+static bool add_tensor(const session *run, const trial *work, check_role role, buffer_sets *buffers, message *why) {
+    const check_tensor tensor = check_tensor_of(work->problem.operation, role);
     uint64_t bytes = check_tensor_bytes(&work->problem, tensor);
     const void *first = NULL;
     for (peer_buffers *set = buffers->sets; set < buffers->sets + buffers->count; set++) {
         void *memory;
         if (!buffers_allocate(buffers, bytes, &memory, why)) return false;
-        if (tensor == CHECK_Y) {
-            set->y = memory;
+        if (role == CHECK_OUT) {
+            set->out = memory;
             continue;
         }
-        *(tensor == CHECK_X ? &set->x : &set->w) = memory;
+        *(role == CHECK_A ? &set->a : &set->b) = memory;
         if (first) {
             if (cvk_copy(buffers->context, memory, first, bytes, NULL) != CVK_OK)
                 return refuse(why, "%s", cvk_last_error());
@@ -50,8 +51,8 @@ bool buffers_create(const session *run, const trial *work, buffer_sets *buffers,
     *buffers = (buffer_sets){.context = run->device.context, .count = run->is_timed ? work->roofline.buffer_sets : 1};
     if (!fits(run, work, buffers->count, why)) return false;
     buffers->sets = must(calloc((size_t)buffers->count, sizeof *buffers->sets));
-    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
-        if (!add_tensor(run, work, tensor, buffers, why)) return false;
+    for (check_role role = CHECK_A; role <= CHECK_OUT; role++)
+        if (!add_tensor(run, work, role, buffers, why)) return false;
     return cvk_wait(buffers->context, NULL) == CVK_OK || refuse(why, "%s", cvk_last_error());
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     size_t allocation_count;
 } buffer_sets;
 
-/* Fills x and w with random data. Free the buffers whether or not this succeeds. */
+/* Fills the tensors that the pass reads with random data. Free the buffers whether or not this succeeds. */
 bool buffers_create(const session *run, const trial *work, buffer_sets *buffers, message *why);
 
 /* Further device memory that lasts as long as the sets. */

@@ -39,12 +39,13 @@ static entry *add_entry(trial *work, const char *algorithm) {
     return &work->entries[work->entry_count++];
 }
 
-static cvk_plan_options plan_request(const session *run, const char *algorithm) {
+static cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm) {
     const options *settings = run->settings;
     cvk_plan_options request = {.size = sizeof request, .workspace_limit = settings->workspace_limit};
     if (settings->has_workspace_limit && !settings->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
     /* On a CPU both sides pack the filter beforehand, outside the workspace limit. On a GPU neither does. */
-    if (run->is_timed && !run->device.info.is_gpu) request.flags |= CVK_PACKED_FILTER;
+    const bool reads_filter = work->problem.operation != CVK_BACKWARD_FILTER;
+    if (run->is_timed && !run->device.info.is_gpu && reads_filter) request.flags |= CVK_PACKED_FILTER;
     if (is_tuned(algorithm))
         request.flags |= CVK_MEASURE;
     else if (strcmp(algorithm, "default") != 0)
@@ -69,17 +70,27 @@ static void add_listed_kernel(void *user, const cvk_plan_info *info) {
     if (!is_tuned(added->algorithm)) added->request.recipe = added->listed_recipe = must(strdup(info->recipe));
 }
 
+/* --algo takes the families of every pass, so it may name one that this pass lacks. */
+static void refuse_foreign_family(const trial *work, entry *which) {
+    const word_list families = families_of(work->problem.operation);
+    if (!which->request.algorithm || has_word(&families, which->algorithm)) return;
+    which->result.status = STATUS_UNSUPPORTED;
+    refuse(&which->result.note, "%s has no family %s", choice_text(ASPECT_OP, work->item.aspects[ASPECT_OP]).text,
+           which->algorithm);
+}
+
 static void add_contender(const session *run, trial *work, const char *algorithm, const char *kernel) {
     work->contenders = grow(work->contenders, work->contender_count, sizeof *work->contenders);
     contender *added = &work->contenders[work->contender_count++];
     *added = (contender){.algorithm = algorithm, .kernel = kernel, .first = work->entry_count};
-    listing list = {work, added, plan_request(run, algorithm)};
+    listing list = {work, added, plan_request(run, work, algorithm)};
     if (kernel && strcmp(kernel, "all") == 0)
         cvk_list_plans(run->device.context, &work->problem, &list.request, add_listed_kernel, &list);
     else
         list.request.kernel = kernel;
     /* If the listing came to nothing, planning this entry will say why. */
     if (work->entry_count == added->first) add_entry(work, algorithm)->request = list.request;
+    refuse_foreign_family(work, &work->entries[added->first]);
     added->count = work->entry_count - added->first;
 }
 
@@ -91,18 +102,19 @@ static conv_case with_defaults(conv_case item, bool is_gpu) {
 }
 
 trial *trial_create(const session *run, size_t index) {
-    const word_list *algorithms = &run->settings->algorithms, *kernels = &run->settings->kernels;
+    const word_list *kernels = &run->settings->kernels;
     trial *work = must(calloc(1, sizeof *work));
     work->item = with_defaults(case_variant(&run->cases, index), run->device.info.is_gpu);
     work->problem = case_problem(&work->item);
-    for (int i = 0; i < algorithms->count; i++) {
-        if (!kernels->count) add_contender(run, work, algorithms->items[i], NULL);
-        for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms->items[i], kernels->items[j]);
+    const word_list algorithms = algorithms_for(run->settings, work->problem.operation);
+    for (int i = 0; i < algorithms.count; i++) {
+        if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
+        for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);
     }
     /* A peer has none of our families: they all meet its first pick, in a row that says so. */
-    for (int i = 0; run->peer && i < algorithms->count; i++)
-        if (!trial_rival(work, algorithms->items[i]))
-            add_entry(work, is_tuned(algorithms->items[i]) ? "tuned" : "default")->is_peer = true;
+    for (int i = 0; run->peer && i < algorithms.count; i++)
+        if (!trial_rival(work, algorithms.items[i]))
+            add_entry(work, is_tuned(algorithms.items[i]) ? "tuned" : "default")->is_peer = true;
     return work;
 }
 

@@ -13,20 +13,21 @@ static size_t precompile_chunk(const session *run, size_t first) {
     const cvk_problem **problems = NULL;
     const cvk_plan_options **requests = NULL;
     size_t trial_count = 0, count = 0;
-    while (first + trial_count < run->cases.variant_count && count < CHUNK_PLANS) {
+    while (first + trial_count < run->cases.variant_count && count < CHUNK_PLANS && trial_count < CHUNK_PLANS) {
         trial *work = trials[trial_count] = trial_create(run, first + trial_count);
         trial_count++;
-        for (size_t i = 0; i < work->entry_count && !work->entries[i].is_peer; i++, count++) {
+        for (size_t i = 0; i < work->entry_count && !work->entries[i].is_peer; i++) {
+            if (!entry_is_live(&work->entries[i])) continue;
             problems = grow(problems, count, sizeof(const cvk_problem *));
             requests = grow(requests, count, sizeof(const cvk_plan_options *));
             problems[count] = &work->problem;
-            requests[count] = &work->entries[i].request;
+            requests[count++] = &work->entries[i].request;
         }
     }
     show_progress("compiling kernels for cases %zu to %zu of %zu", first + 1, first + trial_count,
                   run->cases.variant_count);
     /* A failure comes back when its case is planned, and is reported there. */
-    cvk_precompile(run->device.context, (int64_t)count, problems, requests);
+    if (count) cvk_precompile(run->device.context, (int64_t)count, problems, requests);
     for (size_t i = 0; i < trial_count; i++) trial_destroy(trials[i]);
     free(problems);
     free(requests);

@@ -51,14 +51,19 @@ static void widen(int *width, const char *text) {
     if (needed > *width && needed <= MAX_COLUMN_WIDTH) *width = needed;
 }
 
-static void measure(table *state, const session *run, const trial *work) {
+static void measure_cases(table *state, const session *run) {
     widen(&state->name_width, "case");
     widen(&state->shape_width, shape_heading);
     for (size_t i = 0; i < run->cases.count; i++) {
         widen(&state->name_width, run->cases.cases[i].name);
         widen(&state->shape_width, shape_text(&run->cases.cases[i]).text);
     }
-    for (size_t i = 0; work->contender_count > 1 && i < work->contender_count; i++)
+}
+
+/* The families, and so the labels, differ by op. */
+static void measure_labels(table *state, const trial *work) {
+    state->label_width = 0;
+    for (size_t i = 0; i < work->contender_count; i++)
         widen(&state->label_width, contender_text(&work->contenders[i]).text);
 }
 
@@ -76,9 +81,10 @@ static void print_cells(const table *state, FILE *out, const char *name, const c
 void begin_line(table *state, const session *run, const trial *work, const contender *which) {
     const bool labelled = work->contender_count > 1;
     const message section = variant_text(work), label = contender_text(which);
-    if (!state->name_width) measure(state, run, work);
+    if (!state->name_width) measure_cases(state, run);
     if (strcmp(section.text, state->section.text) != 0) {
         state->section = section;
+        measure_labels(state, work);
         fprintf(run->table, "\n%s%s%s\n", section.text, labelled ? "" : " ", labelled ? "" : label.text);
         print_cells(state, run->table, "case", shape_heading, labelled ? "algo" : NULL);
         fprintf(run->table, "%s\n", state->headings);

@@ -17,13 +17,13 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
     const job *task = user;
     entry *which = task->entry;
     peer_buffers memory = task->buffers->sets[set];
-    if (task->packed_filters) memory.w = task->packed_filters[set];
+    if (task->packed_filters) memory.b = task->packed_filters[set];
     memory.workspace = task->workspace;
     const cvk_args args = {.size = sizeof args,
                            .stream = stream,
-                           .a = memory.x,
-                           .b = memory.w,
-                           .out = memory.y,
+                           .a = memory.a,
+                           .b = memory.b,
+                           .out = memory.out,
                            .workspace = memory.workspace,
                            .workspace_bytes = which->workspace_bytes};
     cvk_status status = which->is_peer ? peer_launch(which->peer_plan, &memory, stream) : cvk_run(which->plan, &args);
@@ -37,7 +37,7 @@ static bool pack_filters(job *task, buffer_sets *buffers, message *why) {
     task->packed_filters = must(calloc((size_t)buffers->count, sizeof *task->packed_filters));
     for (int32_t set = 0; set < buffers->count; set++) {
         if (!buffers_allocate(buffers, which->packed_filter_bytes, &task->packed_filters[set], why)) return false;
-        const void *filter = buffers->sets[set].w;
+        const void *filter = buffers->sets[set].b;
         cvk_status status = which->is_peer ? peer_pack_filter(which->peer_plan, filter, task->packed_filters[set])
                                            : cvk_pack_filter(which->plan, filter, task->packed_filters[set], NULL);
         if (status != CVK_OK) return refuse(why, "%s", last_error(which));

@@ -7,7 +7,8 @@
 
 static const char *launch_peer(void *user, const check_buffers *buffers) {
     const entry *which = user;
-    const peer_buffers memory = {.x = buffers->x, .w = buffers->w, .y = buffers->y, .workspace = buffers->workspace};
+    const peer_buffers memory = {
+        .a = buffers->a, .b = buffers->b, .out = buffers->out, .workspace = buffers->workspace};
     return peer_launch(which->peer_plan, &memory, NULL) == CVK_OK ? NULL : peer_last_error();
 }
 

@@ -2,13 +2,17 @@
 
 import csv
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 CONVKIT = os.environ.get("CONVKIT", str(ROOT / "build/bin/convkit"))
 HEADER = "name,n,c,k,groups,input,filter,stride,pad,pad_end,dilation"
+OPS = ["forward", "backward_data", "backward_filter"]
 SMALL = "n=1,c=8,k=8,input=8x8,filter=3x3,pad=1"
 
 
@@ -44,3 +48,14 @@ def convkit(*arguments, stdin="", env=None):
 def on_cpu(command, *arguments, **keywords):
     """Without a peer, unless the arguments name one."""
     return convkit(command, "--device", "cpu", "--peer", "none", "--repeats", 1, *arguments, **keywords)
+
+
+needs_onednn = pytest.mark.skipif(
+    not re.search(r"^onednn +\d", convkit("info").out, re.MULTILINE), reason="oneDNN is missing; run `make peers`"
+)
+
+
+def with_fault(name):
+    """The environment that preloads faults.c."""
+    module = os.environ.get("CONVKIT_FAULTS", str(ROOT / "build/tests/lib/libcli_faults.so"))
+    return {"LD_PRELOAD": module, "FAULT": name, "ASAN_OPTIONS": "verify_asan_link_order=0"}

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from command import SMALL, convkit
+from command import OPS, SMALL, convkit
 
 LIST = "name,n,c,k,input,filter\nline,1,1,1,4,1\nRes_a,2,1,1,4x4,1\nres_b,3,1,1,4x4,1\ncube,4,1,1,4x4x4,1\n"
 
@@ -43,8 +43,12 @@ def test_batch_is_validated():
 def test_lists_multiply_and_override_the_case():
     result = convkit("cases", SMALL + ",type=f32", "--type", "FP16,bf16,f16", "--layout", "ALL", "--op", "all")
     assert [(row["op"], row["type"], row["layout"]) for row in result.rows] == [
-        ("forward", kind, layout) for kind in ("f16", "bf16") for layout in ("nhwc", "nchw")
+        (op, kind, layout) for op in OPS for kind in ("f16", "bf16") for layout in ("nhwc", "nchw")
     ]
+
+
+def test_other_names_for_the_passes():
+    assert convkit("cases", SMALL, "--op", "FWD,dgrad,Backward-Filter,wgrad").column("op") == OPS
 
 
 @pytest.mark.parametrize(
@@ -55,8 +59,11 @@ def test_lists_multiply_and_override_the_case():
         ("--type f16/f16/f16/f16", "INPUT/FILTER/OUTPUT"),
         ("--type f16,", "--type: a value is empty"),
         ("--layout chwn", "unknown layout 'chwn'; valid: nhwc, nchw"),
-        ("--op sideways", "unknown op 'sideways'; valid: forward"),
-        ("--algo magic", "unknown algorithm 'magic'; valid: default, tuned, all, implicit_gemm, direct"),
+        ("--op sideways", "unknown op 'sideways'; valid: forward, backward_data, backward_filter"),
+        (
+            "--algo magic",
+            "unknown algorithm 'magic'; valid: default, tuned, all, implicit_gemm, direct, implicit_gemm_atomic",
+        ),
         ("--peer other", "unknown peer 'other'; valid: onednn, cudnn, none"),
         ("--device cpu --peer cudnn", "--peer"),
         ("--device tpu", "tpu"),

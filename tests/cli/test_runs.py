@@ -6,7 +6,7 @@ import statistics
 import subprocess
 
 import pytest
-from command import CONVKIT, HEADER, ROOT, SMALL, convkit, on_cpu, read_rows
+from command import CONVKIT, HEADER, SMALL, convkit, needs_onednn, on_cpu, read_rows, with_fault
 
 COLUMNS = (
     f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread,floor_us,tflops,gb_per_s,"
@@ -15,16 +15,6 @@ COLUMNS = (
 TIMES = ("time_us", "spread", "floor_us", "tflops", "gb_per_s", "plan_ms")
 FOUR = [f"name=c{c},n=1,c={c},k=16,input=12x12,filter=3x3" for c in (3, 8, 32, 64)]
 TOO_LARGE = "name=vast,n=65536,c=64,k=64,input=4096x4096,filter=1"
-
-needs_onednn = pytest.mark.skipif(
-    not re.search(r"^onednn +\d", convkit("info").out, re.MULTILINE), reason="oneDNN is missing; run `make peers`"
-)
-
-
-def with_fault(name):
-    """The environment that preloads faults.c."""
-    module = os.environ.get("CONVKIT_FAULTS", str(ROOT / "build/tests/lib/libcli_faults.so"))
-    return {"LD_PRELOAD": module, "FAULT": name, "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def figure(label, text):

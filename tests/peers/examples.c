@@ -1,4 +1,4 @@
-/* Runs the peer named PEER on examples that can be worked by hand, in every type and layout. */
+/* Runs the peer named PEER on examples that can be worked by hand, in every pass, type and layout. */
 #include <math.h>
 
 #include "expect.h"
@@ -9,7 +9,7 @@ enum { MOST = 16, X = 0, W, Y };
 typedef struct {
     const char *name;
     cvk_problem problem;
-    int values[3][MOST]; /* x, w and y, in NCHW order */
+    int values[3][MOST]; /* x, w and y, or their gradients, in NCHW order */
 } example;
 
 static const example examples[] = {
@@ -41,7 +41,89 @@ static const example examples[] = {
     {"3D",
      {.rank = 3, .n = 1, .c = 2, .k = 1, .input = {2, 2, 2}, .filter = {2, 1, 1}},
      {{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}, {1, 2, 0, 10}, {141, 154, 167, 180}}},
+
+    {"dx in 1D with uneven padding",
+     {.operation = CVK_BACKWARD_DATA,
+      .rank = 1,
+      .n = 1,
+      .c = 1,
+      .k = 1,
+      .input = {4},
+      .filter = {3},
+      .pad_begin = {2},
+      .pad_end = {1}},
+     {{17, 30, 43, 50}, {1, 2, 10}, {1, 2, 3, 4, 5}}},
+    {"dx with a batch, and zeros where the stride skips",
+     {.operation = CVK_BACKWARD_DATA, .rank = 1, .n = 2, .c = 1, .k = 1, .input = {7}, .filter = {2}, .stride = {3}},
+     {{3, 10, 0, 6, 20, 0, 0, 9, 30, 0, 12, 40, 0, 0}, {3, 10}, {1, 2, 3, 4}}},
+    {"dx with dilation on one axis",
+     {.operation = CVK_BACKWARD_DATA,
+      .rank = 2,
+      .n = 1,
+      .c = 1,
+      .k = 1,
+      .input = {3, 3},
+      .filter = {2, 2},
+      .dilation = {2, 1}},
+     {{1, 4, 4, 0, 0, 0, 3, 16, 20}, {1, 2, 3, 10}, {1, 2}}},
+    {"dx with groups",
+     {.operation = CVK_BACKWARD_DATA,
+      .rank = 2,
+      .n = 1,
+      .c = 4,
+      .k = 4,
+      .groups = 2,
+      .input = {1, 2},
+      .filter = {1, 1}},
+     {{7, 10, 10, 20, 50, 60, 26, 30}, {1, 10, 2, 0, 10, 1, 0, 3}, {1, 2, 3, 4, 5, 6, 7, 8}}},
+    {"dx in 3D",
+     {.operation = CVK_BACKWARD_DATA, .rank = 3, .n = 1, .c = 2, .k = 1, .input = {2, 2, 2}, .filter = {2, 1, 1}},
+     {{1, 2, 3, 4, 2, 4, 6, 8, 0, 0, 0, 0, 10, 20, 30, 40}, {1, 2, 0, 10}, {1, 2, 3, 4}}},
+
+    {"dw in 1D with uneven padding",
+     {.operation = CVK_BACKWARD_FILTER,
+      .rank = 1,
+      .n = 1,
+      .c = 1,
+      .k = 1,
+      .input = {4},
+      .filter = {3},
+      .pad_begin = {2},
+      .pad_end = {1}},
+     {{1, 2, 3, 4}, {32, 44, 7}, {1, 0, 2, 0, 10}}},
+    {"dw with a batch, a stride and two channels",
+     {.operation = CVK_BACKWARD_FILTER, .rank = 1, .n = 2, .c = 2, .k = 2, .input = {4}, .filter = {2}, .stride = {2}},
+     {{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
+      {23, 26, 35, 38, 93, 104, 137, 148},
+      {1, 0, 0, 1, 0, 2, 10, 0}}},
+    {"dw with dilation on one axis",
+     {.operation = CVK_BACKWARD_FILTER,
+      .rank = 2,
+      .n = 1,
+      .c = 1,
+      .k = 1,
+      .input = {3, 3},
+      .filter = {2, 2},
+      .dilation = {2, 1}},
+     {{1, 2, 3, 4, 5, 6, 7, 8, 9}, {21, 32, 87, 98}, {1, 10}}},
+    {"dw with groups",
+     {.operation = CVK_BACKWARD_FILTER,
+      .rank = 2,
+      .n = 1,
+      .c = 4,
+      .k = 4,
+      .groups = 2,
+      .input = {1, 2},
+      .filter = {1, 1}},
+     {{1, 2, 3, 4, 5, 6, 7, 8}, {1, 3, 2, 4, 65, 87, 10, 14}, {1, 0, 0, 1, 1, 10, 2, 0}}},
+    {"dw in 3D",
+     {.operation = CVK_BACKWARD_FILTER, .rank = 3, .n = 1, .c = 2, .k = 1, .input = {2, 2, 2}, .filter = {2, 1, 1}},
+     {{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}, {41, 85, 129, 173}, {1, 0, 0, 10}}},
 };
+
+static const struct {
+    int a, b, out;
+} roles[] = {[CVK_FORWARD] = {X, W, Y}, [CVK_BACKWARD_DATA] = {Y, W, X}, [CVK_BACKWARD_FILTER] = {X, Y, W}};
 
 typedef struct {
     cvk_context *context;
@@ -104,18 +186,18 @@ static void *upload(const fixture *f, tensor_bits bits) {
 static tensor_bits run(const fixture *f, const peer_plan *plan, peer_buffers buffers) {
     void *packed = allocate(f, plan->packed_filter_bytes);
     if (packed) {
-        EXPECT(peer_pack_filter(plan, buffers.w, packed) == CVK_OK, "%s", peer_last_error());
-        buffers.w = packed;
+        EXPECT(peer_pack_filter(plan, buffers.b, packed) == CVK_OK, "%s", peer_last_error());
+        buffers.b = packed;
     }
     buffers.workspace = allocate(f, plan->workspace_bytes);
-    tensor_bits y;
-    REQUIRE_OK(cvk_fill(f->context, buffers.y, 0xFF, sizeof y, NULL));
+    tensor_bits out;
+    REQUIRE_OK(cvk_fill(f->context, buffers.out, 0xFF, sizeof out, NULL));
     EXPECT(peer_launch(plan, &buffers, NULL) == CVK_OK, "%s", peer_last_error());
-    REQUIRE_OK(cvk_copy(f->context, &y, buffers.y, sizeof y, NULL));
+    REQUIRE_OK(cvk_copy(f->context, &out, buffers.out, sizeof out, NULL));
     REQUIRE_OK(cvk_wait(f->context, NULL));
     cvk_free(f->context, buffers.workspace);
     cvk_free(f->context, packed);
-    return y;
+    return out;
 }
 
 static float load(const tensor_bits *bits, int index, int32_t type) {
@@ -127,7 +209,7 @@ static float load(const tensor_bits *bits, int index, int32_t type) {
     return f32.number;
 }
 
-/* A plan by FFT is not exact, so the whole numbers need only be near. What follows y must still be NaNs. */
+/* A plan by FFT is not exact, so the whole numbers need only be near. What follows the output must still be NaNs. */
 static bool agree(const tensor_bits *got, const tensor_bits *expected, int32_t type) {
     for (int i = 0; i < MOST; i++) {
         const float a = load(got, i, type), b = load(expected, i, type);
@@ -137,8 +219,9 @@ static bool agree(const tensor_bits *got, const tensor_bits *expected, int32_t t
 }
 
 static void test_example(fixture *f, const example *e, const cvk_problem *p, peer_choice choice) {
-    const peer_buffers buffers = {
-        .x = upload(f, laid_out(e, p, X)), .w = upload(f, laid_out(e, p, W)), .y = allocate(f, sizeof(tensor_bits))};
+    const peer_buffers buffers = {.a = upload(f, laid_out(e, p, roles[p->operation].a)),
+                                  .b = upload(f, laid_out(e, p, roles[p->operation].b)),
+                                  .out = allocate(f, sizeof(tensor_bits))};
     peer_search *search;
     const peer_plan *plan = NULL;
     cvk_status status =
@@ -149,7 +232,7 @@ static void test_example(fixture *f, const example *e, const cvk_problem *p, pee
     snprintf(label, sizeof label, "%s, type %d, layouts %d/%d/%d, choice %d", e->name, p->x.type, p->x.layout,
              p->w.layout, p->y.layout, choice);
     if (plan) {
-        const tensor_bits got = run(f, plan, buffers), expected = laid_out(e, p, Y);
+        const tensor_bits got = run(f, plan, buffers), expected = laid_out(e, p, roles[p->operation].out);
         EXPECT(agree(&got, &expected, p->x.type), "%s, by %s", label, plan->recipe);
         EXPECT(plan->recipe[0] && !strpbrk(plan->recipe, ",\"\n"), "the recipe is \"%s\"", plan->recipe);
         f->ran++;
@@ -159,9 +242,9 @@ static void test_example(fixture *f, const example *e, const cvk_problem *p, pee
         f->unsupported++;
     }
     peer_search_destroy(search);
-    cvk_free(f->context, buffers.y);
-    cvk_free(f->context, (void *)buffers.w);
-    cvk_free(f->context, (void *)buffers.x);
+    cvk_free(f->context, buffers.out);
+    cvk_free(f->context, (void *)buffers.b);
+    cvk_free(f->context, (void *)buffers.a);
 }
 
 static void test_every_storage(fixture *f, const example *e) {

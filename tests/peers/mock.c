@@ -1,4 +1,4 @@
-/* A peer whose offers are scripted, to test the search. It counts its calls in the caller's y: see mock.h. */
+/* A peer whose offers are scripted, to test the search. It counts its calls in the caller's out: see mock.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -26,7 +26,13 @@ static const script scripts[MOCK_OFFERS] = {
     [MOCK_FLATTERED] = {"flattered", 4, 128, 1e-3, 3, NEVER},
     [MOCK_UNTIMEABLE] = {"untimeable", 5, 1024, 1e-3, 0, TO_LAUNCH},
     [MOCK_FASTEST] = {"fastest", 6, 512, 1.2e-3, 0, NEVER},
+    [MOCK_CLOSE_SECOND] = {"close_second", 7, 256, 1.1e-3, 1, NEVER},
 };
+
+typedef struct {
+    bool has_favourites;
+    int taken;
+} listing;
 
 static const char *version(void) { return "1.2.3"; }
 
@@ -37,16 +43,21 @@ static cvk_status open_library(const cvk_context_info *device, void **library) {
 }
 
 static cvk_status describe(void *library, const peer_shape *shape, void **problem) {
-    (void)library, (void)shape;
-    *problem = calloc(1, sizeof(int));
-    return *problem ? CVK_OK : PEER_OUT_OF_MEMORY();
+    (void)library;
+    listing *list = *problem = malloc(sizeof *list);
+    if (!list) return PEER_OUT_OF_MEMORY();
+    *list = (listing){.has_favourites = shape->operation == CVK_BACKWARD_FILTER};
+    return CVK_OK;
 }
 
 static cvk_status next_offer(void *problem, peer_offer *offer) {
-    int *taken = problem;
-    if (*taken == MOCK_OFFERS) return PEER_FAIL(CVK_UNSUPPORTED, "no more");
-    const script *s = &scripts[(*taken)++];
-    *offer = (peer_offer){.state = (void *)s, .engine = s->engine};
+    listing *list = problem;
+    if (list->taken == MOCK_OFFERS) return PEER_FAIL(CVK_UNSUPPORTED, "no more");
+    const int index = list->taken++;
+    const script *s = &scripts[index];
+    const bool is_favourite = index == MOCK_UNBUILDABLE || index == MOCK_SLOW || index == MOCK_CLOSE_SECOND;
+    *offer =
+        (peer_offer){.state = (void *)s, .engine = s->engine, .is_favourite = is_favourite && list->has_favourites};
     snprintf(offer->recipe, sizeof offer->recipe, "%s", s->recipe);
     return CVK_OK;
 }
@@ -59,17 +70,21 @@ static cvk_status build(void *offer, peer_plan *plan) {
     return s->fails == TO_BUILD ? PEER_FAIL(CVK_UNSUPPORTED, "cannot\nbuild") : CVK_OK;
 }
 
-static cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
+static cvk_status try_out(void *offer, const peer_buffers *buffers, peer_rough_time *rough) {
     const script *s = offer;
-    ((mock_tally *)buffers->y)->tries[s - scripts]++;
-    if (seconds) *seconds = s->rough_seconds;
+    mock_tally *tally = buffers->out;
+    tally->tries[s - scripts]++;
+    if (rough) {
+        tally->limits[s - scripts] = rough->limit;
+        rough->seconds = s->rough_seconds;
+    }
     return s->fails == TO_RUN ? PEER_FAIL(CVK_UNSUPPORTED, "cannot run") : CVK_OK;
 }
 
 static cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     (void)stream;
     const script *s = offer;
-    ((mock_tally *)buffers->y)->launches[s - scripts]++;
+    ((mock_tally *)buffers->out)->launches[s - scripts]++;
     if (s->fails == TO_LAUNCH) return PEER_FAIL(CVK_UNSUPPORTED, "cannot launch");
     if (s->milliseconds) nanosleep(&(struct timespec){.tv_nsec = s->milliseconds * 1000000}, NULL);
     return CVK_OK;

@@ -1,7 +1,8 @@
 #ifndef CVK_TESTS_PEERS_MOCK_H
 #define CVK_TESTS_PEERS_MOCK_H
 
-/* The mock peer's offers, in its order. */
+/* The mock peer's offers, in its order. In backward-filter its favourites are MOCK_UNBUILDABLE, MOCK_SLOW and
+ * MOCK_CLOSE_SECOND. */
 enum {
     MOCK_UNBUILDABLE,
     MOCK_UNRUNNABLE,
@@ -13,12 +14,14 @@ enum {
     MOCK_FLATTERED,  /* the best rough time, but really the slowest */
     MOCK_UNTIMEABLE, /* fails only under cvk_time */
     MOCK_FASTEST,
+    MOCK_CLOSE_SECOND,
     MOCK_OFFERS
 };
 
-/* What the mock takes y to be. */
+/* What the mock takes out to be. */
 typedef struct {
     int tries[MOCK_OFFERS], launches[MOCK_OFFERS];
+    double limits[MOCK_OFFERS]; /* of the last rough time */
 } mock_tally;
 
 #endif

@@ -1,4 +1,6 @@
 /* The loader's messages, and the search's rules on a scripted peer. */
+#include <math.h>
+
 #include "expect.h"
 #include "mock.h"
 #include "peers.h"
@@ -34,9 +36,9 @@ static void expect_choice(peer_search *search, peer_choice choice, const char *r
 }
 
 static peer_search *start(peer_library *peer, peer_request request, mock_tally *tally) {
-    request.problem = &problem;
+    if (!request.problem) request.problem = &problem;
     request.buffer_sets = 1;
-    request.buffers = &(peer_buffers){.y = tally};
+    request.buffers = &(peer_buffers){.out = tally};
     peer_search *search;
     if (!EXPECT(peer_search_create(peer, &request, &search) == CVK_OK, "%s", peer_last_error())) exit(EXIT_FAILURE);
     return search;
@@ -56,6 +58,20 @@ static void test_choices(peer_library *peer) {
     EXPECT(tally.tries[MOCK_SLOW] && !tally.launches[MOCK_SLOW], "a slow plan is shortlisted");
     EXPECT(!tally.tries[MOCK_SLOW_TWIN], "a hopeless engine is tried again");
     EXPECT(tally.launches[MOCK_FIRST] && tally.launches[MOCK_FLATTERED], "the shortlist is too short");
+    EXPECT(isinf(tally.limits[MOCK_FIRST]), "the first rough time may be a mere lower bound");
+    EXPECT(tally.limits[MOCK_SLOW] == 0.05, "a slow plan's limit is %g s", tally.limits[MOCK_SLOW]);
+    peer_search_destroy(search);
+}
+
+static void test_favourites(peer_library *peer) {
+    cvk_problem with_favourites = problem;
+    with_favourites.operation = CVK_BACKWARD_FILTER;
+    mock_tally tally = {0};
+    peer_search *search = start(peer, (peer_request){.problem = &with_favourites}, &tally);
+    expect_choice(search, PEER_FIRST_PICK, "close_second");
+    EXPECT(tally.launches[MOCK_FIRST] && tally.tries[MOCK_SLOW], "the first to run, or a favourite, did not race");
+    EXPECT(!tally.tries[MOCK_FLATTERED] && !tally.tries[MOCK_FASTEST], "the first pick searched past the favourites");
+    expect_choice(search, PEER_FASTEST, "fastest");
     peer_search_destroy(search);
 }
 
@@ -86,6 +102,7 @@ int main(void) {
     peer_library *peer;
     if (EXPECT(peer_open(&mock, cpu, &peer) == CVK_OK, "%s", peer_last_error())) {
         test_choices(peer);
+        test_favourites(peer);
         test_limits(peer);
         peer_close(peer);
     }

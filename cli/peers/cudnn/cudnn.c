@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     const library *library;
+    int32_t operation;
     descriptor graph[GRAPH_PARTS];
     uint32_t barred_notes;
     offer_list lists[LISTS];
@@ -34,6 +35,7 @@ typedef struct {
 
 typedef struct {
     const library *library;
+    int32_t operation;
     descriptor config; /* belongs to the problem */
     descriptor plan;
 } candidate;
@@ -87,11 +89,19 @@ static void close_library(void *state) {
 
 /* ---- Offers ---- */
 
+static bool reads_f32(const peer_shape *shape) {
+    const int32_t types[PEER_TENSORS] = {shape->x.type, shape->w.type, shape->y.type};
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++)
+        if (tensor != peer_written_tensor(shape->operation) && types[tensor] == CVK_F32) return true;
+    return false;
+}
+
 static cvk_status describe(void *state, const peer_shape *shape, void **described) {
     problem *p = *described = calloc(1, sizeof *p);
     if (!p) return PEER_OUT_OF_MEMORY();
     p->library = state;
-    if (shape->x.type == CVK_F32 || shape->w.type == CVK_F32) /* tensor cores would round them to TF32 */
+    p->operation = shape->operation;
+    if (reads_f32(shape)) /* tensor cores would round it to TF32 */
         p->barred_notes = 1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE | 1U << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
     PEER_TRY(use_stream(p->library, p->library->stream));
     return make_graph(p->library->handle, shape, p->graph);
@@ -152,7 +162,7 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
     }
     candidate *c = offer->state = malloc(sizeof *c);
     if (!c) return PEER_OUT_OF_MEMORY();
-    *c = (candidate){.library = p->library, .config = config};
+    *c = (candidate){.library = p->library, .operation = p->operation, .config = config};
     return CVK_OK;
 }
 
@@ -184,8 +194,10 @@ static cvk_status build(void *offer, peer_plan *plan) {
 static cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     const candidate *c = offer;
     PEER_TRY(use_stream(c->library, stream));
-    const void *const pointers[] = {buffers->x, buffers->w, buffers->y};
-    const int64_t ids[] = {X_ID, W_ID, Y_ID};
+    const int64_t ids[PEER_TENSORS] = {[PEER_X] = X_ID, [PEER_W] = W_ID, [PEER_Y] = Y_ID};
+    const void *pointers[PEER_TENSORS];
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++)
+        pointers[tensor] = peer_tensor_memory(c->operation, buffers, tensor);
     const attribute attributes[] = {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3, pointers},
                                     {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, 3, ids},
                                     {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &buffers->workspace},
@@ -236,14 +248,24 @@ static cvk_status time_graph(const library *l, cudaGraphExec_t replay, double *s
     return *seconds < REPLAY_TWICE_SECONDS ? time_replay(l, replay, seconds) : CVK_OK;
 }
 
-static cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* The first launch may load kernels, so it is not captured. The loading is over when it returns, which makes the wait
+ * that follows a lower bound on a call's time: enough to spare a very slow plan its second call. */
+static cvk_status try_out(void *offer, const peer_buffers *buffers, peer_rough_time *rough) {
     const library *l = ((const candidate *)offer)->library;
-    const cvk_status launched = launch(offer, buffers, l->stream); /* may load kernels, so is not timed or captured */
+    const cvk_status launched = launch(offer, buffers, l->stream);
+    const double start = now();
     PEER_TRY(check_cuda(cudaStreamSynchronize(l->stream), "running a plan"));
     PEER_TRY(launched);
+    if (rough) rough->seconds = now() - start;
     cudaGraphExec_t replay = NULL;
     PEER_TRY(capture(offer, buffers, &replay));
-    const cvk_status status = seconds ? time_graph(l, replay, seconds) : CVK_OK;
+    const cvk_status status = rough && rough->seconds <= rough->limit ? time_graph(l, replay, &rough->seconds) : CVK_OK;
     cudaGraphExecDestroy(replay);
     return status;
 }

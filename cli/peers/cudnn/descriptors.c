@@ -93,17 +93,44 @@ static cvk_status make_geometry(const peer_shape *shape, descriptor *made) {
     return make_descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR, "the strides or padding", attributes, made);
 }
 
-static cvk_status make_forward(descriptor parts[GRAPH_PARTS]) {
+static const struct {
+    cudnnBackendDescriptorType_t type;
+    cudnnBackendAttributeName_t x, w, y, geometry, alpha, beta;
+} passes[] = {
+    [CVK_FORWARD] = {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                     .x = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                     .w = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                     .y = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                     .geometry = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                     .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                     .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
+    [CVK_BACKWARD_DATA] = {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                           .x = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                           .w = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                           .y = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+                           .geometry = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                           .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                           .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
+    [CVK_BACKWARD_FILTER] = {.type = CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+                             .x = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+                             .w = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                             .y = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+                             .geometry = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+                             .alpha = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+                             .beta = CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
+};
+
+/* With a beta of 0, a plan that adds with atomics clears its output itself, inside the timed call. */
+static cvk_status make_operation(int32_t operation, descriptor parts[GRAPH_PARTS]) {
     const attribute attributes[] = {
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_X]},
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_W]},
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_Y]},
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_GEOMETRY]},
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1, &(float){1}},
-        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 1, &(float){0}},
+        {passes[operation].x, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_X]},
+        {passes[operation].w, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_W]},
+        {passes[operation].y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_Y]},
+        {passes[operation].geometry, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_GEOMETRY]},
+        {passes[operation].alpha, CUDNN_TYPE_FLOAT, 1, &(float){1}},
+        {passes[operation].beta, CUDNN_TYPE_FLOAT, 1, &(float){0}},
         {0}};
-    return make_descriptor(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, "the convolution", attributes,
-                           &parts[GRAPH_OPERATION]);
+    return make_descriptor(passes[operation].type, "the convolution", attributes, &parts[GRAPH_OPERATION]);
 }
 
 cvk_status make_graph(cudnnHandle_t handle, const peer_shape *shape, descriptor parts[GRAPH_PARTS]) {
@@ -112,7 +139,7 @@ cvk_status make_graph(cudnnHandle_t handle, const peer_shape *shape, descriptor 
     PEER_TRY(make_tensor(&lifted.w, lifted.rank, W_ID, &parts[GRAPH_W]));
     PEER_TRY(make_tensor(&lifted.y, lifted.rank, Y_ID, &parts[GRAPH_Y]));
     PEER_TRY(make_geometry(&lifted, &parts[GRAPH_GEOMETRY]));
-    PEER_TRY(make_forward(parts));
+    PEER_TRY(make_operation(shape->operation, parts));
     const attribute attributes[] = {
         {CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &parts[GRAPH_OPERATION]},
         {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &handle},

@@ -15,7 +15,7 @@ typedef struct {
     const void *values;
 } attribute;
 
-/* The ids of a graph's tensors. */
+/* The ids of a graph's tensors, or of their gradients. */
 enum { X_ID = 1, W_ID, Y_ID };
 
 /* The descriptors of one convolution, in the order of their making. */

@@ -1,5 +1,6 @@
 /* oneDNN 3 through its C API: the offers are its implementations of a direct convolution, first on x and y as they are,
- * then on reordered copies. It shares convkit's OpenMP threads. */
+ * then on reordered copies. Backward-filter then offers them all again, writing dw as stated with no reorder. It shares
+ * convkit's OpenMP threads. */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,14 +11,23 @@
 /* The layouts of x and y that the convolution is given, in order of preference. */
 enum { AS_STATED, ITS_CHOICE, CHANNELS_LAST, ROUTES };
 
+/* A walk lists the implementations of one route. */
+typedef struct {
+    int route;
+    int filter_layout; /* ITS_CHOICE or AS_STATED */
+    bool admits_reference;
+} walk;
+
 typedef struct {
     const library *library;
     peer_shape shape;
-    dnnl_memory_desc_t layouts[ROUTES][TENSORS];
+    dnnl_memory_desc_t layouts[ROUTES][PEER_TENSORS];
     dnnl_primitive_attr_t attributes;
-    int walks;                    /* started so far: one for each route, then one that admits reference code */
+    int walks; /* started so far */
+    walk current;
     dnnl_primitive_desc_t cursor; /* the current walk's implementation; NULL between walks */
-    int64_t offers;
+    dnnl_primitive_desc_t hint;   /* a backward cursor's forward pass, which must outlast it */
+    int64_t offers[ROUTES];       /* made so far, by the filter's layout */
 } problem;
 
 static const char *version(void) {
@@ -94,10 +104,10 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
                                             [ITS_CHOICE] = dnnl_format_tag_any,
                                             [CHANNELS_LAST] = channels_last[shape->rank - 1]};
     for (int route = 0; route < ROUTES; route++) {
-        PEER_TRY(make_layout(&shape->x, shape->rank, 1, tags[route], &p->layouts[route][X]));
-        PEER_TRY(make_layout(&shape->y, shape->rank, 1, tags[route], &p->layouts[route][Y]));
+        PEER_TRY(make_layout(&shape->x, shape->rank, 1, tags[route], &p->layouts[route][PEER_X]));
+        PEER_TRY(make_layout(&shape->y, shape->rank, 1, tags[route], &p->layouts[route][PEER_Y]));
         if (route != CHANNELS_LAST)
-            PEER_TRY(make_layout(&shape->w, shape->rank, shape->groups, tags[route], &p->layouts[route][W]));
+            PEER_TRY(make_layout(&shape->w, shape->rank, shape->groups, tags[route], &p->layouts[route][PEER_W]));
     }
     PEER_TRY(check_dnnl(dnnl_primitive_attr_create(&p->attributes), "attributes"));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_set_fpmath_mode(p->attributes, dnnl_fpmath_mode_strict), "strict math"));
@@ -108,16 +118,17 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
 static void forget(void *described) {
     problem *p = described;
     dnnl_primitive_desc_destroy(p->cursor);
+    dnnl_primitive_desc_destroy(p->hint);
     dnnl_primitive_attr_destroy(p->attributes);
     for (int route = 0; route < ROUTES; route++)
-        for (int tensor = 0; tensor < TENSORS; tensor++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
+        for (int tensor = 0; tensor < PEER_TENSORS; tensor++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
     free(p);
 }
 
 /* ---- Offers ---- */
 
-/* Leaves the cursor NULL if the route has no implementation. */
-static cvk_status start_walk(problem *p, int route) {
+/* Describes a pass on the current walk's layouts, and leaves NULL if it has no implementation. */
+static cvk_status describe_pass(const problem *p, int32_t operation, dnnl_primitive_desc_t *made) {
     const peer_shape *shape = &p->shape;
     dnnl_dims_t stride = {0}, gaps = {0}, pad_begin = {0}, pad_end = {0};
     for (int64_t axis = 0; axis < shape->rank; axis++) {
@@ -126,11 +137,40 @@ static cvk_status start_walk(problem *p, int route) {
         pad_begin[axis] = shape->pad_begin[axis];
         pad_end[axis] = shape->pad_end[axis];
     }
-    const dnnl_status_t status = dnnl_convolution_forward_primitive_desc_create(
-        &p->cursor, p->library->engine, dnnl_forward_inference, dnnl_convolution_direct, p->layouts[route][X],
-        p->layouts[ITS_CHOICE][W], NULL, p->layouts[route][Y], stride, gaps, pad_begin, pad_end, p->attributes);
-    if (status != dnnl_success) p->cursor = NULL;
+    dnnl_engine_t engine = p->library->engine;
+    const_dnnl_memory_desc_t x = p->layouts[p->current.route][PEER_X], y = p->layouts[p->current.route][PEER_Y],
+                             w = p->layouts[p->current.filter_layout][PEER_W];
+    const dnnl_prop_kind_t purpose = shape->operation == CVK_FORWARD ? dnnl_forward_inference : dnnl_forward_training;
+    dnnl_status_t status;
+    if (operation == CVK_FORWARD)
+        status =
+            dnnl_convolution_forward_primitive_desc_create(made, engine, purpose, dnnl_convolution_direct, x, w, NULL,
+                                                           y, stride, gaps, pad_begin, pad_end, p->attributes);
+    else if (operation == CVK_BACKWARD_DATA)
+        status = dnnl_convolution_backward_data_primitive_desc_create(
+            made, engine, dnnl_convolution_direct, x, w, y, stride, gaps, pad_begin, pad_end, p->hint, p->attributes);
+    else
+        status = dnnl_convolution_backward_weights_primitive_desc_create(made, engine, dnnl_convolution_direct, x, w,
+                                                                         NULL, y, stride, gaps, pad_begin, pad_end,
+                                                                         p->hint, p->attributes);
+    if (status != dnnl_success) *made = NULL;
     return status == dnnl_unimplemented ? CVK_OK : check_dnnl(status, "the convolution");
+}
+
+static int64_t count_offers(const problem *p) { return p->offers[ITS_CHOICE] + p->offers[AS_STATED]; }
+
+/* Reference code is a hundred times slower, so it gets a last walk only when the others offered nothing. */
+static cvk_status start_walk(problem *p) {
+    const int index = p->walks++, usual = p->shape.operation == CVK_BACKWARD_FILTER ? 2 * ROUTES : ROUTES;
+    if (index >= usual + (count_offers(p) == 0))
+        return PEER_FAIL(CVK_UNSUPPORTED, "none of its implementations takes these types and sizes on this CPU");
+    p->current = (walk){.route = index % ROUTES,
+                        .filter_layout = index >= ROUTES && index < usual ? AS_STATED : ITS_CHOICE,
+                        .admits_reference = index == usual};
+    dnnl_primitive_desc_destroy(p->hint);
+    p->hint = NULL;
+    if (p->shape.operation != CVK_FORWARD) PEER_TRY(describe_pass(p, CVK_FORWARD, &p->hint));
+    return describe_pass(p, p->shape.operation, &p->cursor);
 }
 
 static cvk_status next_implementation(problem *p) {
@@ -138,30 +178,32 @@ static cvk_status next_implementation(problem *p) {
         dnnl_primitive_desc_destroy(p->cursor);
         p->cursor = NULL;
     }
-    while (!p->cursor) {
-        if (p->walks >= ROUTES + (p->offers == 0))
-            return PEER_FAIL(CVK_UNSUPPORTED, "none of its implementations takes these types and sizes on this CPU");
-        PEER_TRY(start_walk(p, p->walks++ % ROUTES));
-    }
+    while (!p->cursor) PEER_TRY(start_walk(p));
     return CVK_OK;
 }
 
-static const char *reorder_note(const problem *p, int tensor) {
-    const_dnnl_memory_desc_t inner = inner_layout(p->cursor, tensor);
-    if (dnnl_memory_desc_equal(inner, p->layouts[AS_STATED][tensor])) return "";
-    if (dnnl_memory_desc_equal(inner, p->layouts[CHANNELS_LAST][tensor])) return tensor == X ? " x:nhwc" : " y:nhwc";
-    return tensor == X ? " x:own" : " y:own";
+/* Names each reorder inside the call. */
+static void write_recipe(const problem *p, const char *name, char recipe[PEER_RECIPE_BYTES]) {
+    snprintf(recipe, PEER_RECIPE_BYTES, "%s", name);
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
+        const_dnnl_memory_desc_t inner = inner_layout(p->cursor, p->shape.operation, tensor);
+        if (is_packed(p->shape.operation, tensor) || dnnl_memory_desc_equal(inner, p->layouts[AS_STATED][tensor]))
+            continue;
+        const bool channels_last = tensor != PEER_W && dnnl_memory_desc_equal(inner, p->layouts[CHANNELS_LAST][tensor]);
+        const size_t used = strlen(recipe);
+        snprintf(recipe + used, PEER_RECIPE_BYTES - used, " %c:%s", "xwy"[tensor], channels_last ? "nhwc" : "own");
+    }
 }
 
 static cvk_status next_offer(void *described, peer_offer *offer) {
     problem *p = described;
     omp_set_num_threads(p->library->threads); /* an implementation plans for the threads that it sees */
     const char *name;
-    do { /* reference code is a hundred times slower, so it is offered only when nothing else is */
+    do {
         PEER_TRY(next_implementation(p));
         PEER_TRY(check_dnnl(dnnl_primitive_desc_query(p->cursor, dnnl_query_impl_info_str, 0, (void *)&name),
                             "to name an implementation"));
-    } while (strncmp(name, "ref", 3) == 0 && p->walks <= ROUTES);
+    } while (strncmp(name, "ref", 3) == 0 && !p->current.admits_reference);
 
     dnnl_primitive_desc_t description;
     PEER_TRY(check_dnnl(dnnl_primitive_desc_clone(&description, p->cursor), "to copy an implementation"));
@@ -170,9 +212,14 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
         dnnl_primitive_desc_destroy(description);
         return PEER_OUT_OF_MEMORY();
     }
-    *c = (candidate){.library = p->library, .stated = p->layouts[AS_STATED], .description = description};
-    offer->engine = p->offers++;
-    snprintf(offer->recipe, sizeof offer->recipe, "%s%s%s", name, reorder_note(p, X), reorder_note(p, Y));
+    *c = (candidate){.library = p->library,
+                     .operation = p->shape.operation,
+                     .stated = p->layouts[AS_STATED],
+                     .description = description};
+    offer->engine = count_offers(p);
+    const bool leads_its_layout = p->offers[p->current.filter_layout]++ == 0;
+    offer->is_favourite = leads_its_layout && p->shape.operation == CVK_BACKWARD_FILTER;
+    write_recipe(p, name, offer->recipe);
     return CVK_OK;
 }
 

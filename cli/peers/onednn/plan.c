@@ -13,11 +13,19 @@ cvk_status check_dnnl(dnnl_status_t status, const char *what) {
     return PEER_FAIL(refusal ? CVK_UNSUPPORTED : CVK_FAILED, "oneDNN refused %s: %s", what, dnnl_status2str(status));
 }
 
-const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int tensor) {
-    static const dnnl_query_t queries[] = {
-        [X] = dnnl_query_src_md, [W] = dnnl_query_weights_md, [Y] = dnnl_query_dst_md};
-    return dnnl_primitive_desc_query_md(description, queries[tensor], 0);
+/* What each pass calls x, w and y. */
+static const int argument_names[][PEER_TENSORS] = {
+    [CVK_FORWARD] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST},
+    [CVK_BACKWARD_DATA] = {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST},
+    [CVK_BACKWARD_FILTER] = {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST}};
+
+const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int32_t operation, int tensor) {
+    return dnnl_primitive_desc_query_md(description, dnnl_query_exec_arg_md, argument_names[operation][tensor]);
 }
+
+bool is_packed(int32_t operation, int tensor) { return tensor == PEER_W && operation != CVK_BACKWARD_FILTER; }
+
+static bool is_written(const candidate *c, int tensor) { return tensor == peer_written_tensor(c->operation); }
 
 static cvk_status make_memory(const library *l, const_dnnl_memory_desc_t layout, dnnl_memory_t *memory) {
     return check_dnnl(dnnl_memory_create(memory, layout, l->engine, DNNL_MEMORY_NONE), "a tensor");
@@ -35,18 +43,18 @@ static cvk_status make_reorder(const library *l, const_dnnl_memory_desc_t from, 
 
 static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
     operand *o = &c->operands[tensor];
-    const_dnnl_memory_desc_t stated = c->stated[tensor], inner = inner_layout(c->description, tensor);
+    const_dnnl_memory_desc_t stated = c->stated[tensor], inner = inner_layout(c->description, c->operation, tensor);
     PEER_TRY(make_memory(c->library, stated, &o->stated));
     PEER_TRY(make_memory(c->library, inner, &o->inner));
-    if (tensor == W) {
+    if (is_packed(c->operation, tensor)) {
         plan->packed_filter_bytes = dnnl_memory_desc_get_size(inner);
     } else {
         if (dnnl_memory_desc_equal(stated, inner)) return CVK_OK;
         o->offset = peer_align(plan->workspace_bytes);
         plan->workspace_bytes = o->offset + dnnl_memory_desc_get_size(inner);
     }
-    return tensor == Y ? make_reorder(c->library, inner, stated, &o->reorder)
-                       : make_reorder(c->library, stated, inner, &o->reorder);
+    return is_written(c, tensor) ? make_reorder(c->library, inner, stated, &o->reorder)
+                                 : make_reorder(c->library, stated, inner, &o->reorder);
 }
 
 cvk_status build(void *offer, peer_plan *plan) {
@@ -56,13 +64,13 @@ cvk_status build(void *offer, peer_plan *plan) {
     const_dnnl_memory_desc_t scratchpad = dnnl_primitive_desc_query_md(c->description, dnnl_query_scratchpad_md, 0);
     plan->workspace_bytes = dnnl_memory_desc_get_size(scratchpad);
     if (plan->workspace_bytes) PEER_TRY(make_memory(c->library, scratchpad, &c->scratchpad));
-    for (int tensor = 0; tensor < TENSORS; tensor++) PEER_TRY(build_operand(c, tensor, plan));
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) PEER_TRY(build_operand(c, tensor, plan));
     return CVK_OK;
 }
 
 void discard(void *offer) {
     candidate *c = offer;
-    for (int tensor = 0; tensor < TENSORS; tensor++) {
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
         dnnl_primitive_destroy(c->operands[tensor].reorder);
         dnnl_memory_destroy(c->operands[tensor].inner);
         dnnl_memory_destroy(c->operands[tensor].stated);
@@ -86,51 +94,52 @@ static cvk_status execute(const library *l, dnnl_primitive_t primitive, int coun
 static cvk_status reorder(const candidate *c, int tensor) {
     const operand *o = &c->operands[tensor];
     if (!o->reorder) return CVK_OK;
-    const dnnl_exec_arg_t arguments[] = {{tensor == Y ? DNNL_ARG_TO : DNNL_ARG_FROM, o->stated},
-                                         {tensor == Y ? DNNL_ARG_FROM : DNNL_ARG_TO, o->inner}};
+    const dnnl_exec_arg_t arguments[] = {{is_written(c, tensor) ? DNNL_ARG_TO : DNNL_ARG_FROM, o->stated},
+                                         {is_written(c, tensor) ? DNNL_ARG_FROM : DNNL_ARG_TO, o->inner}};
     return execute(c->library, o->reorder, 2, arguments);
 }
 
 cvk_status pack_filter(void *offer, const void *filter, void *packed) {
     const candidate *c = offer;
-    PEER_TRY(point(c->operands[W].stated, filter));
-    PEER_TRY(point(c->operands[W].inner, packed));
-    return reorder(c, W);
+    PEER_TRY(point(c->operands[PEER_W].stated, filter));
+    PEER_TRY(point(c->operands[PEER_W].inner, packed));
+    return reorder(c, PEER_W);
 }
 
-static cvk_status point_operand(const operand *o, const void *data, const char *workspace) {
-    if (!o->reorder) return point(o->inner, data);
+/* Gives the convolution its memory for the tensor, and reorders an input into it. */
+static cvk_status bind_operand(const candidate *c, int tensor, const peer_buffers *buffers) {
+    const operand *o = &c->operands[tensor];
+    const void *data = peer_tensor_memory(c->operation, buffers, tensor);
+    if (!o->reorder || is_packed(c->operation, tensor)) return point(o->inner, data);
     PEER_TRY(point(o->stated, data));
-    return point(o->inner, workspace + o->offset);
+    PEER_TRY(point(o->inner, (char *)buffers->workspace + o->offset));
+    return is_written(c, tensor) ? CVK_OK : reorder(c, tensor);
 }
 
 cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     (void)stream;
     const candidate *c = offer;
-    PEER_TRY(point_operand(&c->operands[X], buffers->x, buffers->workspace));
-    PEER_TRY(point_operand(&c->operands[Y], buffers->y, buffers->workspace));
-    PEER_TRY(point(c->operands[W].inner, buffers->w));
+    dnnl_exec_arg_t arguments[PEER_TENSORS + 1] = {[PEER_TENSORS] = {DNNL_ARG_SCRATCHPAD, c->scratchpad}};
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
+        PEER_TRY(bind_operand(c, tensor, buffers));
+        arguments[tensor] = (dnnl_exec_arg_t){argument_names[c->operation][tensor], c->operands[tensor].inner};
+    }
     if (c->scratchpad) PEER_TRY(point(c->scratchpad, buffers->workspace));
-    const dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, c->operands[X].inner},
-                                         {DNNL_ARG_WEIGHTS, c->operands[W].inner},
-                                         {DNNL_ARG_DST, c->operands[Y].inner},
-                                         {DNNL_ARG_SCRATCHPAD, c->scratchpad}};
-    PEER_TRY(reorder(c, X));
-    PEER_TRY(execute(c->library, c->convolution, c->scratchpad ? 4 : 3, arguments));
-    return reorder(c, Y);
+    PEER_TRY(execute(c->library, c->convolution, PEER_TENSORS + (c->scratchpad != NULL), arguments));
+    return reorder(c, peer_written_tensor(c->operation));
 }
 
 /* What oneDNN builds, it runs, so only a timing needs calls. The quickest is the one least disturbed. */
-cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds) {
-    if (!seconds) return CVK_OK;
+cvk_status try_out(void *offer, const peer_buffers *buffers, peer_rough_time *rough) {
+    if (!rough) return CVK_OK;
     PEER_TRY(launch(offer, buffers, NULL));
-    *seconds = INFINITY;
+    rough->seconds = INFINITY;
     double spent = 0;
     for (int call = 0; call < ROUGH_CALLS && spent < ROUGH_SECONDS; call++) {
         const double start = omp_get_wtime();
         PEER_TRY(launch(offer, buffers, NULL));
         const double took = omp_get_wtime() - start;
-        *seconds = fmin(*seconds, took);
+        rough->seconds = fmin(rough->seconds, took);
         spent += took;
     }
     return CVK_OK;

@@ -7,8 +7,6 @@
 
 #include "module.h"
 
-enum { X, W, Y, TENSORS };
-
 typedef struct {
     dnnl_engine_t engine;
     dnnl_stream_t stream;
@@ -18,28 +16,32 @@ typedef struct {
 typedef struct {
     dnnl_memory_t stated;     /* as the caller holds it */
     dnnl_memory_t inner;      /* as the convolution wants it */
-    dnnl_primitive_t reorder; /* NULL if x or y needs none */
-    uint64_t offset;          /* of a reordered x or y in the workspace, where the scratchpad comes first */
+    dnnl_primitive_t reorder; /* NULL if it needs none */
+    uint64_t offset;          /* of a reordered tensor in the workspace, where the scratchpad comes first */
 } operand;
 
 typedef struct {
     const library *library;
+    int32_t operation;
     const dnnl_memory_desc_t *stated; /* one for each tensor; they belong to the problem */
     dnnl_primitive_desc_t description;
     dnnl_primitive_t convolution;
     dnnl_memory_t scratchpad;
-    operand operands[TENSORS];
+    operand operands[PEER_TENSORS];
 } candidate;
 
 /* `what` completes "oneDNN refused ...". */
 cvk_status check_dnnl(dnnl_status_t status, const char *what);
 
-/* The layout that an implementation chose for X, W or Y. */
-const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int tensor);
+/* The layout that an implementation chose for a tensor. */
+const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int32_t operation, int tensor);
+
+/* Whether the tensor is reordered once beforehand, and not in each call. */
+bool is_packed(int32_t operation, int tensor);
 
 /* The module's entries of the same names. */
 cvk_status build(void *offer, peer_plan *plan);
-cvk_status try_out(void *offer, const peer_buffers *buffers, double *seconds);
+cvk_status try_out(void *offer, const peer_buffers *buffers, peer_rough_time *rough);
 cvk_status pack_filter(void *offer, const void *filter, void *packed);
 cvk_status launch(void *offer, const peer_buffers *buffers, void *stream);
 void discard(void *offer);

@@ -1,0 +1,80 @@
+"""What differs between forward, backward-data and backward-filter."""
+
+import re
+import shlex
+
+import pytest
+from command import OPS, ROOT, SMALL, convkit, needs_onednn, on_cpu, with_fault
+
+# x, w and y all differ in size, so a tensor in the wrong role shows.
+STRIDED = "n=2,c=16,k=24,input=11x9,filter=3x2,stride=2x3,pad=1x0"
+
+
+def columns(result, *names):
+    return [tuple(row[name] for name in names) for row in result.rows]
+
+
+def test_bench_has_a_table_and_a_summary_for_each_pass():
+    result = on_cpu("bench", STRIDED, "--op", "all")
+    assert result.status == 0
+    assert re.findall(r"^(\w+) f32 nhwc default$", result.out, re.MULTILINE) == OPS
+    assert re.findall(r"^(\w+) f32 nhwc default: 1 case; convkit could not run 0$", result.out, re.MULTILINE) == OPS
+
+
+def test_results_of_all_passes_read_back_as_one_case_each():
+    result = on_cpu("bench", STRIDED, "--op", "all", "--algo", "default,tuned", "-o", "-")
+    assert columns(result, "op", "status") == [(op, "ok") for op in OPS for _ in range(2)]
+    for row in result.rows:
+        assert float(row["tflops"]) * float(row["time_us"]) * 1e6 == pytest.approx(2 * 2 * 16 * 24 * 18 * 6, rel=1e-4)
+    assert convkit("cases", "-", stdin=result.out).column("op") == OPS
+
+
+def test_op_column_names_the_pass_unless_the_option_does():
+    cases = "n,c,k,input,filter,op\n1,2,3,9,2,wgrad\n1,2,3,9,2,\n1,2,3,9,2,backward_data\n"
+    own = on_cpu("verify", "-", "-o", "-", stdin=cases)
+    assert columns(own, "op", "status") == [("backward_filter", "ok"), ("forward", "ok"), ("backward_data", "ok")]
+    assert on_cpu("verify", "-", "--op", "dgrad", "-o", "-", stdin=cases).column("op") == ["backward_data"] * 3
+
+
+def test_algo_all_is_each_family_of_the_pass():
+    result = on_cpu("verify", SMALL, "--op", "all", "--algo", "direct,all", "-o", "-")
+    assert result.status == 0
+    assert columns(result, "op", "algorithm", "status") == [
+        *((op, family, "ok") for op in OPS for family in ("direct", "implicit_gemm")),
+        ("backward_filter", "implicit_gemm_atomic", "unsupported"),
+    ]
+
+
+@pytest.mark.parametrize("arguments", ["verify", "bench", "verify --kernel all"])
+def test_no_family_stands_in_for_one_that_the_pass_lacks(arguments):
+    result = on_cpu(*arguments.split(), SMALL, "--op", "all", "--algo", "implicit_gemm_atomic", "-o", "-")
+    assert (result.status, columns(result, "status", "recipe")) == (1, [("unsupported", "")] * 3)
+    assert result.column("note")[:2] == [f"{op} has no family implicit_gemm_atomic" for op in OPS[:2]]
+    assert "nothing ran" in result.err
+
+
+@pytest.mark.parametrize("op", OPS[1:])
+def test_wrong_gradient_is_caught_and_can_be_repeated(op):
+    env = with_fault("wrong")
+    first = on_cpu("bench", STRIDED, "--op", op, "-o", "-", env=env)
+    assert (first.status, columns(first, "status", "time_us")) == (1, [("wrong", "")])
+    repeat = shlex.split(re.search("repeat with: convkit (.*)", first.err)[1])
+    assert columns(convkit(*repeat, "-o", "-", env=env), "op", "note") == columns(first, "op", "note")
+
+
+@needs_onednn
+def test_onednn_passes_its_check_on_the_edge_cases():
+    arguments = "--op backward_data,backward_filter --layout all --peer onednn -o -"
+    result = on_cpu("verify", ROOT / "cases/edges.csv", *arguments.split())
+    assert result.status == 0
+    statuses = [row["status"] for row in result.rows if row["library"] == "onednn"]
+    assert statuses.count("ok") > 0.9 * len(statuses)
+
+
+@needs_onednn
+def test_onednn_is_timed_in_each_pass():
+    result = on_cpu("bench", STRIDED, "--op", "all", "--peer", "onednn", "--algo", "default,tuned", "-o", "-")
+    theirs = [row for row in result.rows if row["library"] == "onednn"]
+    assert [row["op"] for row in theirs] == [op for op in OPS for _ in range(2)]
+    assert all(float(row["time_us"]) > 0 for row in theirs)
+    assert not any(" w:" in row["recipe"] for row in theirs if row["op"] != "backward_filter")
