@@ -16,10 +16,7 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     /* A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and pays only where L2 is slow. */
     const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * cpu->kernels->lanes;
-    const double products = tile->rows * tile->vectors, loads = tile->rows + tile->vectors;
-    /* Loads also get in the way of the products, the filter's twice as much since they miss L1. */
-    const double tile_cycles =
-        fmax(products / cpu->kernels->products_per_cycle, loads / 2) + (loads + tile->vectors) / 10;
+    const double tile_cycles = cvk_cpu_tile_cycles(cpu, tile->rows, tile->vectors);
     /* Starting a run of terms costs about as much as one more. */
     const bool joined = conv->dilation[CVK_W] == 1 && conv->upsample[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
     const double run = (double)conv->c * (double)(joined ? cvk_max(conv->taps[CVK_W], 1) : 1);

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "cpu/machine.h"
+#include "cpu/window.h"
 
 /* Nominal figures: estimates only rank plans, so their ratios matter and the clock does not. */
 static const double cycles_per_second = 3e9, call_cycles = 300, fork_cycles = 5000, far_bytes_per_cycle = 8;
@@ -19,6 +20,12 @@ double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int
     return step == 1 && type == CVK_F32 ? 3 : 6 + 1.5 * cpu->kernels->lanes + conversion;
 }
 
+double cvk_cpu_tile_cycles(const cvk_cpu *cpu, int32_t rows, int32_t vectors) {
+    const double products = rows * vectors, loads = rows + vectors;
+    /* Loads also get in the way of the products, whole vectors twice as much since they often miss L1. */
+    return fmax(products / cpu->kernels->products_per_cycle, loads / 2) + (loads + vectors) / 10;
+}
+
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
     return total_cycles / cpu->threads + fork_cycles < total_cycles ? cpu->threads : 1;
 }
@@ -26,4 +33,16 @@ int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
     const double start = threads > 1 && items > 1 ? fork_cycles : call_cycles;
     return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
+}
+
+static int64_t filter_elements(const cvk_conv *conv) { return conv->groups * conv->k * cvk_filter_columns(conv); }
+
+/* Far more than memory holds, and far from overflow. */
+int64_t cvk_cpu_most_partials(const cvk_conv *conv) { return (1LL << 40) / filter_elements(conv); }
+
+double cvk_cpu_partials_seconds(const cvk_cpu *cpu, const cvk_conv *conv, int64_t partials) {
+    if (partials == 1) return 0;
+    const double cycles = cvk_cpu_cycles(0, (double)((partials + 1) * filter_elements(conv)) * sizeof(float));
+    const int32_t threads = cvk_cpu_threads_for(cpu, cycles);
+    return cvk_cpu_seconds(threads, threads, cycles / threads);
 }

@@ -8,8 +8,13 @@
 #include "core/error.h"
 #include "cpu/methods.h"
 
-static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract, &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands,
-                                                &cvk_cpu_rearrange, NULL};
+static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,
+                                                &cvk_cpu_correlate,
+                                                &cvk_cpu_stencil_panels,
+                                                &cvk_cpu_stencil_bands,
+                                                &cvk_cpu_dots,
+                                                &cvk_cpu_rearrange,
+                                                NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -31,6 +36,7 @@ static void list_kernels(const cvk_backend *backend, const cvk_primitive *primit
 static cvk_status prepare(cvk_backend *backend, cvk_step *step) {
     cvk_cpu_plan *plan = step->prepared = calloc(1, sizeof *plan);
     if (!plan) return CVK_OUT_OF_MEMORY();
+    plan->partial_stride = step->partial_stride;
     const int32_t *config = step->kernel.config;
     cvk_kernel again = {0};
     if (methods[config[METHOD]]->plan((const cvk_cpu *)backend, &step->primitive, config[VARIANT], &again, plan))

@@ -29,11 +29,18 @@ double cvk_cpu_cycles(double work_cycles, double bytes);
 /* Loading or storing a vector of which `count` lanes exist. */
 double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count);
 
+/* One term of a matrix tile. */
+double cvk_cpu_tile_cycles(const cvk_cpu *cpu, int32_t rows, int32_t vectors);
+
 /* Work that is not worth waking the other threads for runs on the caller's alone. */
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles);
 
 /* The time of `items` equal pieces of work. */
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);
+
+/* For partial sums of a filter's gradient: how many may be asked for, and about how long adding them takes. */
+int64_t cvk_cpu_most_partials(const cvk_conv *conv);
+double cvk_cpu_partials_seconds(const cvk_cpu *cpu, const cvk_conv *conv, int64_t partials);
 
 /* ---- Measuring ---- */
 

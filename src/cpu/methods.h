@@ -2,13 +2,23 @@
 #ifndef CVK_CPU_METHODS_H
 #define CVK_CPU_METHODS_H
 
+#include "cpu/correlate.h"
+#include "cpu/dots.h"
 #include "cpu/sweep.h"
 
 /* What a step keeps from planning to its runs. */
 typedef struct {
     int32_t threads;
-    cvk_sweep sweep;
+    int64_t partial_stride; /* the step's */
+    union {
+        cvk_sweep sweep;
+        cvk_correlation correlation;
+        cvk_dots dots;
+    };
 } cvk_cpu_plan;
+
+typedef void cvk_cpu_runner(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                            const cvk_operands *operands);
 
 typedef struct {
     cvk_primitive_kind kind;
@@ -17,14 +27,12 @@ typedef struct {
      * The answer may not depend on what a request changes. */
     bool (*plan)(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                  cvk_cpu_plan *plan);
-    void (*run)(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
-                const cvk_operands *operands);
+    cvk_cpu_runner *run;
 } cvk_cpu_method;
 
-/* The `run` of the methods that plan a sweep. */
-void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
-                       const cvk_operands *operands);
+cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots;
 
-extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_rearrange;
+extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_correlate, cvk_cpu_stencil_panels, cvk_cpu_stencil_bands,
+    cvk_cpu_dots, cvk_cpu_rearrange;
 
 #endif

@@ -22,4 +22,15 @@ typedef struct {
 /* `conv` is one phase. `pixels` counts along (n, d, h, w) of the output, and holds at most CVK_MAX_BLOCK_PIXELS. */
 void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *block);
 
+/* From the `in` of a class's pixels to one of their taps. Returns false if that lies in the padding. */
+static inline bool cvk_tap_offset(const cvk_conv *conv, const cvk_pixel_class *pixels, const int64_t tap[CVK_AXES],
+                                  int64_t *offset) {
+    *offset = 0;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        if (tap[axis] < pixels->taps[axis].begin || tap[axis] >= pixels->taps[axis].end) return false;
+        *offset += (tap[axis] - pixels->taps[axis].begin) * conv->dilation[axis] * conv->in.axis[axis];
+    }
+    return true;
+}
+
 #endif

@@ -1,7 +1,7 @@
 # The CPU back end's part of convkit_objects.
 target_sources(convkit_objects PRIVATE
-  cpu/contract.c cpu/cost.c cpu/cpu.c cpu/machine.c cpu/measure.c cpu/partition.c cpu/pixels.c
-  cpu/rearrange.c cpu/stencil.c cpu/sweep.c cpu/kernels/portable.c)
+  cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
+  cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c cpu/kernels/portable.c)
 
 # Only these two files may use more than the baseline instructions; machine.c picks among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

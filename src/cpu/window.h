@@ -20,6 +20,21 @@ static inline cvk_range cvk_whole_windows(const cvk_conv *conv, int axis) {
     return cvk_inside(-conv->pad[axis], conv->stride[axis], conv->output[axis], conv->input[axis] - reach);
 }
 
+/* About what share of an axis's terms lie inside the input. */
+static inline double cvk_filled_share(const cvk_conv *conv, int axis) {
+    const int64_t last = (conv->taps[axis] - 1) * conv->dilation[axis];
+    double inside = 0;
+    for (int i = 0; i <= 2; i++) {
+        const cvk_range range =
+            cvk_inside(last * i / 2 - conv->pad[axis], conv->stride[axis], conv->output[axis], conv->input[axis]);
+        inside += (double)(range.end - range.begin) / 3;
+    }
+    return inside / (double)conv->output[axis];
+}
+
+/* A filter's elements for one output channel. */
+static inline int64_t cvk_filter_columns(const cvk_conv *conv) { return cvk_volume(conv->taps) * conv->c; }
+
 /* The input's stride for `distance` positions. Two so far apart that the product might overflow are never both read. */
 static inline int64_t cvk_input_step(const cvk_conv *conv, int axis, int64_t distance) {
     return distance < conv->input[axis] ? distance * conv->in.axis[axis] : 0;

@@ -2,78 +2,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "cases.h"
 #include "core/arithmetic.h"
 #include "expect.h"
-#include "support.h"
-
-/* A view's axes, in the order of its strides. */
-enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
-
-typedef struct {
-    cvk_conv conv;
-    tensor in, filter, out, expected;
-    char name[32];
-} test_case;
-
-static int64_t *stride_of(cvk_view *view, int axis) {
-    int64_t *const strides[RANK] = {&view->group, &view->outer,   &view->channel,
-                                    view->axis,   view->axis + 1, view->axis + 2};
-    return strides[axis];
-}
-
-static int64_t offset_of(const cvk_view *view, const int64_t index[RANK]) {
-    int64_t offset = index[GROUP] * view->group + index[OUTER] * view->outer + index[CHANNEL] * view->channel;
-    for (int axis = 0; axis < CVK_AXES; axis++) offset += index[SPACE + axis] * view->axis[axis];
-    return offset;
-}
-
-typedef enum { CHANNELS_LAST, CHANNELS_FIRST } layout;
-
-/* Gives the view strides, at times with gaps or backwards if `state` is given, and maps its tensor. */
-static tensor lay_out(cvk_view *view, const int64_t extents[RANK], layout order, uint64_t *state) {
-    static const int innermost_first[2][RANK] = {{CHANNEL, GROUP, SPACE + 2, SPACE + 1, SPACE, OUTER},
-                                                 {SPACE + 2, SPACE + 1, SPACE, CHANNEL, GROUP, OUTER}};
-    tensor memory = {.type = view->place.type};
-    int64_t size = 1;
-    for (int i = 0; i < RANK; i++) {
-        const int axis = innermost_first[order][i];
-        const int64_t oddity = state ? test_draw(state, 0, i ? 7 : 23) : 2;
-        if (oddity == 0) size++;
-        *stride_of(view, axis) = extents[axis] == 1 ? axis == CHANNEL : oddity == 1 ? -size : size;
-        span_axis(&memory, extents[axis], *stride_of(view, axis));
-        size *= extents[axis];
-    }
-    map_tensor(&memory, !state || test_draw(state, 0, 1));
-    return memory;
-}
-
-static void lay_out_case(test_case *test, layout order, uint64_t *state) {
-    cvk_conv *conv = &test->conv;
-    int64_t in[RANK] = {conv->groups, conv->n, conv->c}, out[RANK] = {conv->groups, conv->n, conv->k};
-    int64_t filter[RANK] = {conv->groups, conv->k, conv->c};
-    for (int axis = 0; axis < CVK_AXES; axis++) {
-        in[SPACE + axis] = conv->input[axis];
-        filter[SPACE + axis] = cvk_max(conv->taps[axis], 1);
-        out[SPACE + axis] = conv->output[axis];
-    }
-    test->in = lay_out(&conv->in, in, order, state);
-    test->filter = lay_out(&conv->filter, filter, order, state);
-    test->expected = test->out = lay_out(&conv->out, out, order, state);
-    map_tensor(&test->expected, false);
-}
-
-static void free_case(const test_case *test) {
-    const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
-    for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(&tensors[i]);
-}
-
-/* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. */
-static void fill_tensor(const tensor *memory, double unit, uint64_t *state) {
-    for (int64_t i = memory->low; i <= memory->high; i++) {
-        const double size = unit * (double)test_draw(state, 1, (int64_t)(4 / unit));
-        set_element(memory, i, (float)(test_draw(state, 0, 1) ? size : -size));
-    }
-}
 
 static double reference_sum(const test_case *test, const int64_t out[RANK]) {
     const cvk_conv *conv = &test->conv;
@@ -81,14 +12,7 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
     int64_t filter[RANK] = {out[GROUP], out[CHANNEL]}, in[RANK] = {out[GROUP], out[OUTER]};
     if (cvk_volume(conv->taps) == 0) return 0;
     do {
-        bool inside = true;
-        for (int axis = 0; axis < CVK_AXES; axis++) {
-            const int i = SPACE + axis;
-            in[i] = out[i] * conv->stride[axis] + filter[i] * conv->dilation[axis] - conv->pad[axis];
-            inside &= in[i] >= 0 && in[i] % conv->upsample[axis] == 0;
-            in[i] /= conv->upsample[axis];
-            inside &= in[i] < conv->input[axis];
-        }
+        const bool inside = find_input(conv, out, filter, in);
         for (int64_t c = 0; inside && c < conv->c; c++) {
             const int64_t weight = offset_of(&conv->filter, filter) + c * conv->filter.channel;
             sum += (double)get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel) *
@@ -134,8 +58,8 @@ static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitiv
     const tensor filter =
         kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
     clear_tensor(out);
-    run_kernel(cpu, &primitive, kernel,
-               (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin});
+    run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
+             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin});
     if (kernel->filter_block) unmap_tensor(&filter);
 }
 
@@ -158,47 +82,9 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test) {
     }
 }
 
-static void draw_geometry(cvk_conv *conv, uint64_t *state) {
-    const int64_t rank = test_draw(state, 1, 3), longest[] = {0, 70, 18, 5};
-    const bool upsamples = test_draw(state, 0, 2) == 0;
-    for (int axis = 0; axis < CVK_AXES; axis++) {
-        const bool used = axis >= CVK_AXES - rank;
-        const int64_t most = !used ? 1 : axis == CVK_W ? longest[rank] : 6;
-        const int64_t upsample = conv->upsample[axis] = upsamples && used ? test_draw(state, 1, 6) : 1;
-        conv->input[axis] = test_draw(state, 1, cvk_ceil_div(most, upsample));
-        conv->stride[axis] = upsamples || test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
-        conv->dilation[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, upsamples ? 6 : 3);
-        conv->output[axis] = cvk_ceil_div(conv->input[axis] * upsample, conv->stride[axis]);
-        if (used) conv->output[axis] += test_draw(state, 1 - upsample, 1);
-        conv->taps[axis] = !used ? 1 : test_draw(state, 0, 24) ? test_draw(state, 1, 4 + upsample - rank / 2) : 0;
-        conv->pad[axis] = used ? test_draw(state, -1, 2 + upsample) : 0;
-    }
-}
-
-static test_case draw_case(uint64_t seed) {
-    uint64_t state = seed;
-    test_case test = {0};
-    cvk_conv *conv = &test.conv;
-    snprintf(test.name, sizeof test.name, "seed %" PRIu64, seed);
-    draw_geometry(conv, &state);
-    const bool thin = test_draw(&state, 0, 2) == 0, mixed = test_draw(&state, 0, 2) == 0;
-    conv->n = test_draw(&state, 1, 3);
-    conv->groups = test_draw(&state, 1, thin ? 35 : 2);
-    conv->c = thin && test_draw(&state, 0, 2) ? 1 : test_draw(&state, 1, thin ? 3 : 13);
-    conv->k = test_draw(&state, 1, thin ? 2 : 70);
-    cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
-    for (int i = 0; i < 3; i++) views[i]->place.type = (int32_t)test_draw(&state, CVK_F32, mixed ? CVK_BF16 : CVK_F32);
-    lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
-    fill_tensor(&test.in, 1, &state);
-    fill_tensor(&test.filter, 1, &state);
-    /* It must taint just the outputs that read it. */
-    if (seed % 3 == 0) set_element(&test.in, test_draw(&state, test.in.low, test.in.high), NAN);
-    return test;
-}
-
 static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
     for (uint64_t seed = 1; seed <= 500; seed++) {
-        const test_case test = draw_case(seed);
+        const test_case test = draw_case(seed, false);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
             if (!cpus[set]) continue;
@@ -210,13 +96,6 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
         free_case(&test);
     }
 }
-
-/* Two axes alike. */
-typedef struct {
-    const char *name;
-    int64_t groups, n, c, k, input, output, taps, pad, stride, dilation, upsample;
-    layout order;
-} table_row;
 
 static const table_row table[] = {
     {"dense", 1, 2, 40, 70, 9, 9, 3, 1, 1, 1, 1, CHANNELS_LAST},
@@ -236,28 +115,10 @@ static const table_row table[] = {
     {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_FIRST},
 };
 
-static test_case table_case(const table_row *row) {
-    test_case test = {.conv = {.groups = row->groups,
-                               .n = row->n,
-                               .c = row->c,
-                               .k = row->k,
-                               .input = {1, row->input, row->input},
-                               .stride = {1, row->stride, row->stride},
-                               .dilation = {1, row->dilation, row->dilation},
-                               .upsample = {1, row->upsample, row->upsample},
-                               .output = {1, row->output, row->output},
-                               .taps = {1, row->taps, row->taps},
-                               .pad = {0, row->pad, row->pad}}};
-    test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = CVK_F32;
-    snprintf(test.name, sizeof test.name, "%s", row->name);
-    lay_out_case(&test, row->order, NULL);
-    return test;
-}
-
 /* First with exact sums. Then with sums that round, where all kernels and thread counts must agree with one. */
 static void test_table_row(int set, const table_row *row) {
     static const int32_t thread_counts[] = {1, 2, 3, 7};
-    const test_case test = table_case(row);
+    const test_case test = table_case(row, false);
     uint64_t state = 1;
     for (int i = -1; i < CVK_COUNT(thread_counts); i++) {
         cvk_cpu *cpu = open_set(set, thread_counts[i < 0 ? 1 : i]);

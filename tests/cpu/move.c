@@ -51,7 +51,8 @@ static void check_move(cvk_cpu *cpu, const cvk_move *move, const tensor *from, c
     for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
         clear_tensor(&to);
         if (move->accumulates) set_old_values(move, &to);
-        run_kernel(cpu, &primitive, kernel, (cvk_operands){.a = from->origin, .result = to.origin});
+        run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
+                 (cvk_operands){.a = from->origin, .result = to.origin});
         const int64_t at = first_difference(&to, &expected);
         EXPECT(at == INT64_MAX, "%s: %s gives %a for %a at %" PRId64, name, kernel->name, get_element(&to, at),
                get_element(&expected, at), at);

@@ -49,11 +49,14 @@ kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive) {
     return list;
 }
 
-void run_kernel(cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_kernel *kernel, cvk_operands operands) {
-    cvk_step step = {.primitive = *primitive, .kernel = *kernel};
+void run_step(cvk_cpu *cpu, cvk_step step, cvk_operands operands) {
+    tensor scratch = {.type = CVK_F32, .high = cvk_round_up(step.kernel.scratch_bytes, 16) / 4 - 1};
+    map_tensor(&scratch, true);
+    operands.scratch = scratch.origin;
     require(cpu->backend.ops->prepare(&cpu->backend, &step) == CVK_OK, "prepare");
     require(cpu->backend.ops->run(&cpu->backend, &step, &operands, NULL) == CVK_OK, "run");
     free(step.prepared);
+    unmap_tensor(&scratch);
 }
 
 void span_axis(tensor *self, int64_t extent, int64_t stride) {

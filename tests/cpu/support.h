@@ -20,7 +20,8 @@ typedef struct {
 } kernel_list;
 
 kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive);
-void run_kernel(cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_kernel *kernel, cvk_operands operands);
+/* Supplies the scratch, against a protected page. */
+void run_step(cvk_cpu *cpu, cvk_step step, cvk_operands operands);
 
 /* Elements `low` to `high` of `origin`, with one end against a protected page. All bytes start as 0xFF, a NaN. */
 typedef struct {

@@ -44,6 +44,14 @@ CVK_INLINE void store_whole(void *to, int32_t type, vec value) {
     }
 }
 
+/* For a constant count. Unlike memcpy, it uses whole vectors under every tuning. */
+CVK_INLINE void copy_floats(float *to, const float *from, int64_t count) {
+    CVK_UNROLL
+    for (int64_t i = 0; i < count / CVK_LANES; i++) vec_store(to + i * CVK_LANES, vec_load(from + i * CVK_LANES));
+    const int64_t done = count / CVK_LANES * CVK_LANES;
+    memcpy(to + done, from + done, (count - done) * sizeof(float));
+}
+
 CVK_INLINE vec load_broadcast(const void *from, int32_t type) {
     if (type == CVK_F32) return vec_broadcast(*(const float *)from);
     return from_halves((vec_halves){0} + *(const uint16_t *)from, type);

@@ -4,6 +4,8 @@
 
 #include "cpu/kernels/band_tile.h"
 #include "cpu/kernels/contract_tile.h"
+#include "cpu/kernels/correlate_tile.h"
+#include "cpu/kernels/dot_tile.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
 
@@ -23,6 +25,28 @@ static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(
 
 static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
     {6, 2, contract_6x2}, {4, 3, contract_4x3}, {8, 1, contract_8x1}};
+#endif
+
+static void pack_rows_6(const cvk_row_packing *packing) { pack_rows(packing, 6); }
+static void pack_rows_12(const cvk_row_packing *packing) { pack_rows(packing, 12); }
+static void pack_columns_1(const cvk_column_packing *packing) { pack_columns(packing, 1); }
+static void pack_columns_2(const cvk_column_packing *packing) { pack_columns(packing, 2); }
+static void gradient_12x1(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){12, 1}); }
+
+#if CVK_LANES == 16
+static void pack_columns_4(const cvk_column_packing *packing) { pack_columns(packing, 4); }
+static void gradient_12x2(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){12, 2}); }
+static void gradient_6x4(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){6, 4}); }
+
+static const cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES] = {
+    {12, 2, gradient_12x2, pack_rows_12, pack_columns_2},
+    {6, 4, gradient_6x4, pack_rows_6, pack_columns_4},
+    {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}};
+#else
+static void gradient_6x2(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){6, 2}); }
+
+static const cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES] = {
+    {6, 2, gradient_6x2, pack_rows_6, pack_columns_2}, {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}};
 #endif
 
 static double spin(int64_t rounds) {
@@ -45,8 +69,8 @@ static double spin(int64_t rounds) {
 
 /* The rest of a cvk_cpu_kernels' initialiser. */
 #define CVK_KERNEL_INSTANCES                                                                                           \
-    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip},            \
-    .stage_filter = stage_filter, .stencil_band = stencil_band, .move_lines = move_lines,                              \
-    .move_transposed = move_transposed, .spin = spin
+    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .gradient_tiles = gradient_tiles, .add_dot = add_dot,        \
+    .store_dot = store_dot, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter,            \
+    .stencil_band = stencil_band, .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin
 
 #endif

@@ -10,7 +10,7 @@
 /* A sum runs over the taps of the three axes and then over the channels, always in that order. */
 enum { CVK_C = CVK_AXES, CVK_SUM_AXES };
 
-enum { CVK_CACHE_LINE = 64, CVK_MAX_TILE_WIDTH = 64, CVK_MAX_CONTRACT_TILES = 4 };
+enum { CVK_CACHE_LINE = 64, CVK_MAX_TILE_WIDTH = 64, CVK_MAX_CONTRACT_TILES = 4, CVK_MAX_GRADIENT_TILES = 3 };
 
 /* A matrix tile prefetches at most one term of the filter for this many that it multiplies. */
 enum { CVK_UNROLLED_TERMS = 4 };
@@ -51,6 +51,74 @@ typedef struct {
     const char *(*run)(const cvk_strip *strip); /* returns how far `ahead` got */
 } cvk_tile;
 
+/* What one block of pixels adds to a panel of a filter's gradient, for `k` output channels. */
+typedef struct {
+    const float *rows; /* dy as [tile][pixel][tile's rows] */
+    int64_t tile_step, k;
+    const float *columns; /* the input as [term][tile's width] */
+    const int32_t *terms; /* where each one's pixel lies in a tile of `rows` */
+    int64_t term_count;
+
+    float *out;
+    int64_t out_step;
+    int32_t lanes;
+    bool first; /* `out` holds nothing yet */
+
+    const float *const *ahead; /* cache lines to fetch meanwhile; the first entry is read even if there are none */
+    int64_t ahead_count;
+} cvk_gradient_strip;
+
+/* Fills cvk_gradient_strip.rows, with zeros past k. It may write up to 8 pixels' worth and a little more. */
+typedef struct {
+    const float *from;
+    const int64_t *offsets;
+    float *to;
+    int64_t pixels, k, tile_step;
+} cvk_row_packing;
+
+/* Fills lanes [begin, end) of some terms of cvk_gradient_strip.columns, and clears the rest of the last vector. The
+ * lanes from `begin` on in the first vector must be clear, unless it starts there. */
+typedef struct {
+    const float *from;
+    const int64_t *offsets;
+    float *to;
+    int32_t pixels, begin, end;
+} cvk_column_packing;
+
+/* The last tile of a strip shrinks in steps of this fraction. */
+enum { CVK_TILE_PARTS = 3 };
+
+typedef struct {
+    int32_t rows, vectors;
+    void (*run)(const cvk_gradient_strip *strip);
+    void (*pack_rows)(const cvk_row_packing *packing);
+    void (*pack_columns)(const cvk_column_packing *packing);
+} cvk_gradient_tile;
+
+enum { CVK_DOT_VECTORS = 4 };
+
+/* sums[lane] += the sum over the terms of in * out. Terms are listed, with up to CVK_DOT_VECTORS vectors of lanes, or
+ * evenly spaced, with up to one. */
+typedef struct {
+    const void *in, *out; /* `in` is NULL for ones */
+    int32_t in_type, out_type;
+    int64_t in_lane, out_lane;
+    int32_t lanes;
+    int64_t terms;
+    const int64_t *in_offsets, *out_offsets; /* or NULL */
+    int64_t in_step, out_step;
+    int64_t ahead; /* from a term's `out` to what should be fetched with it */
+    float *sums;
+} cvk_dot;
+
+typedef struct {
+    const float *sums;
+    void *to;
+    int64_t step;
+    int32_t type, lanes;
+    bool accumulates;
+} cvk_dot_result;
+
 enum { CVK_BAND_ROWS = 8 };
 
 /* Up to CVK_BAND_ROWS whole output rows of one output channel. The input's stride along W is 1. */
@@ -84,12 +152,15 @@ typedef struct {
     double products_per_cycle, convert_cycles; /* of whole vectors, for the cost model */
 
     /* f32 with adjacent channels, lanes over k. Ties in the estimate go to the first. */
-    const cvk_tile *contract_tiles; /* CVK_MAX_CONTRACT_TILES, of which the unused ones are zero */
+    const cvk_tile *contract_tiles;          /* CVK_MAX_CONTRACT_TILES, of which the unused ones are zero */
+    const cvk_gradient_tile *gradient_tiles; /* CVK_MAX_GRADIENT_TILES likewise, with lanes over taps and c */
 
     /* Any types and strides. */
     cvk_tile stencil_tile;
     void (*stage_filter)(const cvk_filter_run *run, float *to);
     void (*stencil_band)(const cvk_band *band);
+    void (*add_dot)(const cvk_dot *dot);
+    void (*store_dot)(const cvk_dot_result *result);
     void (*move_lines)(const cvk_patch *patch);      /* reads and writes along `inner` */
     void (*move_transposed)(const cvk_patch *patch); /* reads along `outer` and writes along `inner` */
 

@@ -1,0 +1,129 @@
+/* Cuts `correlate` into the work items that the cost model likes best. */
+#include <math.h>
+#include <stdio.h>
+
+#include "cpu/methods.h"
+#include "cpu/pixels.h"
+
+/* Each tile comes plain, with partial sums, and with no workspace at all. */
+typedef enum { PLAIN, SPLIT, LEAN, STYLES } style;
+
+static const double block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150, tile_start_cycles = 30;
+
+typedef struct {
+    const cvk_cpu *cpu;
+    const cvk_conv *conv;
+    int64_t granules, fewest_row_ranges;
+    double filled;       /* the share of the terms that padding leaves */
+    double fresh_inputs; /* for each pixel and column */
+    cvk_correlation best;
+    double seconds, seconds_with_sum;
+} search;
+
+static bool is_matrix(const cvk_conv *conv) {
+    const cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
+    for (int i = 0; i < CVK_COUNT(views); i++)
+        if (views[i]->place.type != CVK_F32 || views[i]->channel != 1) return false;
+    int64_t columns = conv->c;
+    for (int axis = CVK_W; axis >= CVK_D; columns *= conv->taps[axis--])
+        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != columns) return false;
+    return true;
+}
+
+static int64_t rows_of_item(const search *self, const cvk_correlation *cut) {
+    return cvk_ceil_div(self->granules, cut->row_ranges) * cvk_row_granule(cut);
+}
+
+static double item_cycles(const search *self, const cvk_correlation *cut) {
+    const cvk_gradient_tile *tile = cut->tile;
+    const double pixels = (double)cvk_ceil_div(cvk_conv_pixels(self->conv), cut->splits);
+    const double blocks = ceil(pixels / (double)cut->block_pixels);
+    const double rows = (double)rows_of_item(self, cut), tiles = rows / tile->rows;
+    const double panels = (double)cvk_ceil_div(cut->panels, cut->panel_ranges);
+    const double columns = fmin(panels * (double)cut->width, (double)cvk_filter_columns(self->conv));
+
+    const double term = tiles * cvk_cpu_tile_cycles(self->cpu, tile->rows, tile->vectors);
+    const double packing = 1 + tile->vectors * (self->conv->c % cut->width ? 3 : 1.5);
+    const double writing =
+        ceil(tiles) * tile_start_cycles + rows * tile->vectors * (columns < (double)cut->width ? 6 : 1.5);
+    const double work =
+        pixels * (pixel_sort_cycles + 2 * ceil(tiles) + rows / 6 + panels * self->filled * (term + packing)) +
+        blocks * (block_start_cycles + panels * (panel_start_cycles + writing));
+
+    /* A gradient that does not stay in L2 comes and goes with every block. */
+    const double gradient = rows * columns * sizeof(float);
+    const double passes = gradient > (double)self->cpu->l2_bytes / 2 ? 2 * blocks : 2;
+    return cvk_cpu_cycles(work, pixels * (rows + columns * self->fresh_inputs) * sizeof(float) + passes * gradient);
+}
+
+static void consider(search *self, int64_t splits, int64_t panel_ranges) {
+    const cvk_conv *conv = self->conv;
+    cvk_correlation cut = self->best;
+    cut.splits = splits;
+    cut.panel_ranges = panel_ranges;
+    /* As many ranges of rows as fit in the rounds that the fewest need. */
+    const int64_t others = conv->groups * splits * panel_ranges;
+    cut.row_ranges = cvk_min(cvk_round_up(others * self->fewest_row_ranges, cut.threads) / others, self->granules);
+    const double seconds = cvk_cpu_seconds(cut.threads, others * cut.row_ranges, item_cycles(self, &cut));
+    const double total = seconds + cvk_cpu_partials_seconds(self->cpu, conv, splits);
+    if (total >= self->seconds_with_sum) return;
+    self->best = cut;
+    self->seconds = seconds;
+    self->seconds_with_sum = total;
+}
+
+static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_gradient_tile *tile, style kind) {
+    search self = {.cpu = cpu, .conv = conv, .filled = 1, .fresh_inputs = 1, .seconds_with_sum = INFINITY};
+    cvk_correlation *cut = &self.best;
+    *cut = (cvk_correlation){.tile = tile, .width = (int64_t)tile->vectors * cpu->kernels->lanes};
+    cut->panels = cvk_ceil_div(cvk_filter_columns(conv), cut->width);
+    const int64_t column_floats = cvk_min(cpu->l1_bytes * 2 / 3 / (int64_t)sizeof(float), CVK_PACKED_COLUMN_FLOATS);
+    cut->block_pixels = cvk_min(cvk_max(column_floats / cut->width, 1), CVK_MAX_BLOCK_PIXELS);
+    cut->block_pixels = cvk_min(cut->block_pixels, cvk_conv_pixels(conv));
+    /* The extra line takes the packing's excess, and keeps the tiles out of each other's cache sets. */
+    cut->tile_step = cvk_round_up(cut->block_pixels, 16) * tile->rows + CVK_CACHE_LINE / (int64_t)sizeof(float);
+
+    const int64_t row_floats = kind == LEAN ? CVK_STACKED_ROW_FLOATS : cpu->l2_bytes * 5 / 9 / (int64_t)sizeof(float);
+    self.granules = cvk_ceil_div(conv->k, cvk_row_granule(cut));
+    self.fewest_row_ranges = cvk_ceil_div(self.granules, cvk_max(row_floats / cut->tile_step, 1) * CVK_TILE_PARTS);
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        self.fresh_inputs *= fmin((double)conv->stride[axis] / (double)conv->taps[axis], 1);
+        if (conv->c >= cut->width) self.filled *= cvk_filled_share(conv, axis);
+    }
+    cut->splits = cut->panel_ranges = 1;
+    cut->row_ranges = self.fewest_row_ranges;
+    cut->threads = cvk_cpu_threads_for(cpu, (double)(conv->groups * cut->row_ranges) * item_cycles(&self, cut));
+    return self;
+}
+
+static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                           cvk_cpu_plan *plan) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_gradient_tile *tile = &cpu->kernels->gradient_tiles[variant / STYLES];
+    const style kind = variant % STYLES;
+    if (primitive->accumulates || !tile->run || !is_matrix(conv)) return false;
+
+    search self = start_search(cpu, conv, tile, kind);
+    const int64_t threads = self.best.threads;
+    /* Partial sums are offered even to one thread, since adding to an old gradient goes by way of them. */
+    const int64_t most_splits = kind == SPLIT ? cvk_min(cvk_max(threads, 2), cvk_cpu_most_partials(conv)) : 1;
+    for (int64_t splits = kind == SPLIT ? 2 : 1; splits <= most_splits; splits++)
+        for (int64_t ranges = 1; ranges <= cvk_min(cvk_ceil_div(threads, splits), self.best.panels); ranges++)
+            consider(&self, splits, ranges);
+    if (isinf(self.seconds_with_sum)) return false;
+
+    cvk_correlation *cut = &plan->correlation;
+    *cut = self.best;
+    cut->row_floats = cvk_ceil_div(rows_of_item(&self, cut), tile->rows) * cut->tile_step;
+    if (cut->row_floats > CVK_STACKED_ROW_FLOATS)
+        kernel->scratch_bytes = threads * cut->row_floats * (int64_t)sizeof(float) + CVK_CACHE_LINE;
+    static const char *const suffixes[STYLES] = {"", "_split", "_lean"};
+    snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", cpu->kernels->name, tile->rows, (int)cut->width,
+             suffixes[kind]);
+    kernel->seconds = self.seconds;
+    kernel->partials = (int32_t)cut->splits;
+    return true;
+}
+
+const cvk_cpu_method cvk_cpu_correlate = {CVK_CORRELATE, STYLES *CVK_MAX_GRADIENT_TILES, plan_correlate,
+                                          cvk_cpu_run_correlate};

@@ -1,0 +1,138 @@
+#include "cases.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/arithmetic.h"
+#include "expect.h"
+
+static int64_t *stride_of(cvk_view *view, int axis) {
+    int64_t *const strides[RANK] = {&view->group, &view->outer,   &view->channel,
+                                    view->axis,   view->axis + 1, view->axis + 2};
+    return strides[axis];
+}
+
+int64_t offset_of(const cvk_view *view, const int64_t index[RANK]) {
+    int64_t offset = index[GROUP] * view->group + index[OUTER] * view->outer + index[CHANNEL] * view->channel;
+    for (int axis = 0; axis < CVK_AXES; axis++) offset += index[SPACE + axis] * view->axis[axis];
+    return offset;
+}
+
+/* Gives the view strides, at times with gaps or backwards if `state` is given, and maps its tensor. */
+static tensor lay_out(cvk_view *view, const int64_t extents[RANK], layout order, uint64_t *state) {
+    static const int innermost_first[][RANK] = {{CHANNEL, GROUP, SPACE + 2, SPACE + 1, SPACE, OUTER},
+                                                {SPACE + 2, SPACE + 1, SPACE, CHANNEL, GROUP, OUTER},
+                                                {CHANNEL, SPACE + 2, SPACE + 1, SPACE, OUTER, GROUP}};
+    tensor memory = {.type = view->place.type};
+    int64_t size = 1;
+    for (int i = 0; i < RANK; i++) {
+        const int axis = innermost_first[order][i];
+        const int64_t oddity = state ? test_draw(state, 0, i ? 7 : 23) : 2;
+        if (oddity == 0) size++;
+        *stride_of(view, axis) = extents[axis] == 1 ? axis == CHANNEL : oddity == 1 ? -size : size;
+        span_axis(&memory, extents[axis], *stride_of(view, axis));
+        size *= extents[axis];
+    }
+    map_tensor(&memory, !state || test_draw(state, 0, 1));
+    return memory;
+}
+
+static void lay_out_case(test_case *test, layout order, uint64_t *state) {
+    cvk_conv *conv = &test->conv;
+    int64_t in[RANK] = {conv->groups, conv->n, conv->c}, out[RANK] = {conv->groups, conv->n, conv->k};
+    int64_t filter[RANK] = {conv->groups, conv->k, conv->c};
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        in[SPACE + axis] = conv->input[axis];
+        filter[SPACE + axis] = cvk_max(conv->taps[axis], 1);
+        out[SPACE + axis] = conv->output[axis];
+    }
+    test->in = lay_out(&conv->in, in, order, state);
+    const bool dense = test->correlates && order == CHANNELS_LAST && (!state || test_draw(state, 0, 3));
+    test->filter = lay_out(&conv->filter, filter, dense ? GROUPS_FIRST : order, dense ? NULL : state);
+    test->out = lay_out(&conv->out, out, order, state);
+    test->expected = test->correlates ? test->filter : test->out;
+    map_tensor(&test->expected, false);
+}
+
+void free_case(const test_case *test) {
+    const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
+    for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(&tensors[i]);
+}
+
+void fill_tensor(const tensor *memory, double unit, uint64_t *state) {
+    for (int64_t i = memory->low; i <= memory->high; i++) {
+        const double size = unit * (double)test_draw(state, 1, (int64_t)(4 / unit));
+        set_element(memory, i, (float)(test_draw(state, 0, 1) ? size : -size));
+    }
+}
+
+static void draw_geometry(cvk_conv *conv, bool correlates, uint64_t *state) {
+    const int64_t rank = test_draw(state, 1, 3), longest[] = {0, 70, 18, 5};
+    const bool upsamples = !correlates && test_draw(state, 0, 2) == 0;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const bool used = axis >= CVK_AXES - rank;
+        const int64_t most = !used ? 1 : axis == CVK_W ? longest[rank] : 6;
+        const int64_t upsample = conv->upsample[axis] = upsamples && used ? test_draw(state, 1, 6) : 1;
+        conv->input[axis] = test_draw(state, 1, cvk_ceil_div(most, upsample));
+        conv->stride[axis] = upsamples || test_draw(state, 0, 1) ? 1 : test_draw(state, 1, 3);
+        conv->dilation[axis] = test_draw(state, 0, 1) ? 1 : test_draw(state, 1, upsamples ? 6 : 3);
+        conv->output[axis] = cvk_ceil_div(conv->input[axis] * upsample, conv->stride[axis]);
+        if (used) conv->output[axis] += test_draw(state, 1 - upsample, 1);
+        conv->taps[axis] = !used                                   ? 1
+                           : correlates || test_draw(state, 0, 24) ? test_draw(state, 1, 4 + upsample - rank / 2)
+                                                                   : 0;
+        conv->pad[axis] = used ? test_draw(state, -1, 2 + upsample) : 0;
+    }
+}
+
+test_case draw_case(uint64_t seed, bool correlates) {
+    uint64_t state = seed;
+    test_case test = {.correlates = correlates};
+    cvk_conv *conv = &test.conv;
+    snprintf(test.name, sizeof test.name, "seed %" PRIu64, seed);
+    draw_geometry(conv, correlates, &state);
+    const bool thin = test_draw(&state, 0, 2) == 0, mixed = test_draw(&state, 0, 2) == 0;
+    conv->n = test_draw(&state, 1, 3);
+    conv->groups = test_draw(&state, 1, thin ? 70 : 2);
+    conv->c = thin && test_draw(&state, 0, 2) ? 1 : test_draw(&state, 1, thin ? 3 : 13);
+    conv->k = test_draw(&state, 1, thin ? 2 : 70);
+    cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
+    for (int i = 0; i < 3; i++) views[i]->place.type = (int32_t)test_draw(&state, CVK_F32, mixed ? CVK_BF16 : CVK_F32);
+    lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
+    fill_tensor(&test.in, 1, &state);
+    fill_tensor(correlates ? &test.out : &test.filter, 1, &state);
+    /* It must taint just the outputs that read it. */
+    if (seed % 3 == 0) set_element(&test.in, test_draw(&state, test.in.low, test.in.high), NAN);
+    return test;
+}
+
+test_case table_case(const table_row *row, bool correlates) {
+    test_case test = {.correlates = correlates,
+                      .conv = {.groups = row->groups,
+                               .n = row->n,
+                               .c = row->c,
+                               .k = row->k,
+                               .input = {1, row->input, row->input},
+                               .stride = {1, row->stride, row->stride},
+                               .dilation = {1, row->dilation, row->dilation},
+                               .upsample = {1, row->upsample, row->upsample},
+                               .output = {1, row->output, row->output},
+                               .taps = {1, row->taps, row->taps},
+                               .pad = {0, row->pad, row->pad}}};
+    test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = CVK_F32;
+    snprintf(test.name, sizeof test.name, "%s", row->name);
+    lay_out_case(&test, row->order, NULL);
+    return test;
+}
+
+bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t filter[RANK], int64_t in[RANK]) {
+    bool inside = true;
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const int i = SPACE + axis;
+        in[i] = out[i] * conv->stride[axis] + filter[i] * conv->dilation[axis] - conv->pad[axis];
+        inside &= in[i] >= 0 && in[i] % conv->upsample[axis] == 0;
+        in[i] /= conv->upsample[axis];
+        inside &= in[i] < conv->input[axis];
+    }
+    return inside;
+}

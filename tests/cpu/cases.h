@@ -1,0 +1,39 @@
+/* Convolutions with their tensors, drawn at random or from a table. */
+#ifndef CVK_TESTS_CPU_CASES_H
+#define CVK_TESTS_CPU_CASES_H
+
+#include "support.h"
+
+/* A view's axes, in the order of its strides. */
+enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
+
+typedef struct {
+    cvk_conv conv;
+    bool correlates; /* the result is `filter`, not `out` */
+    tensor in, filter, out, expected;
+    char name[32];
+} test_case;
+
+typedef enum { CHANNELS_LAST, CHANNELS_FIRST, GROUPS_FIRST } layout;
+
+/* Two axes alike. */
+typedef struct {
+    const char *name;
+    int64_t groups, n, c, k, input, output, taps, pad, stride, dilation, upsample;
+    layout order;
+} table_row;
+
+/* The first comes with whole numbers in its operands, and at times a NaN. */
+test_case draw_case(uint64_t seed, bool correlates);
+test_case table_case(const table_row *row, bool correlates);
+void free_case(const test_case *test);
+
+/* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. */
+void fill_tensor(const tensor *memory, double unit, uint64_t *state);
+
+int64_t offset_of(const cvk_view *view, const int64_t index[RANK]);
+
+/* Sets the coordinates of `in` for an output and a tap. Returns false if that term is left out. */
+bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t filter[RANK], int64_t in[RANK]);
+
+#endif
