@@ -15,7 +15,7 @@ typedef struct {
     double seconds;                   /* the cost model's estimate */
     bool uses_matrix_units;
     int64_t scratch_bytes;
-    int32_t config[16]; /* the back end's own */
+    int32_t config[24]; /* the back end's own */
 
     /* If not 0, the filter is packed first, as f32 [group][k / block][d][h][w][c][block] with zeros past k. Its view
      * then steps a whole block with `outer`. Not for the correlating kinds. */

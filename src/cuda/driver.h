@@ -24,7 +24,7 @@ enum {
     CU_DEVICE_SHARED_PER_BLOCK = 97
 };
 
-enum { CU_FUNCTION_MAX_DYNAMIC_SHARED = 8, CU_LAUNCH_CLUSTER_SIZE = 4 };
+enum { CU_FUNCTION_MAX_DYNAMIC_SHARED = 8, CU_LAUNCH_CLUSTER_SIZE = 4, CU_LAUNCH_OVERLAP = 6 };
 enum { CU_STREAM_IS_NON_BLOCKING = 1, CU_CAPTURE_RELAXED = 2 };
 enum { CU_MAP_UINT16 = 1, CU_MAP_SWIZZLE_32 = 1, CU_MAP_SWIZZLE_64, CU_MAP_SWIZZLE_128 };
 enum { CU_MAP_NO_PROMOTION, CU_MAP_PROMOTE_128 = 2 };
@@ -38,6 +38,7 @@ typedef struct {
     union {
         uint64_t room[8];
         unsigned cluster[3];
+        int allowed;
     };
 } cu_launch_attribute;
 

@@ -103,7 +103,7 @@ static cvk_status prepare(cvk_cuda *cuda, const cvk_step *step, prepared_launch 
     for (int i = 0; i < CVK_MAPS; i++)
         if (prepared->launch.maps[i].rank)
             CVK_TRY(encode_map(&cuda->driver, &prepared->launch.maps[i],
-                               i == CVK_MAP_OUT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
+                               i == CVK_MAP_RESULT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
     return cvk_cache_function(&cuda->cache, &program, &prepared->function);
 }
 
@@ -118,22 +118,25 @@ static cvk_status run(const cvk_driver *driver, const prepared_launch *prepared,
                       void *stream) {
     const cvk_launch *launch = &prepared->launch;
     cvk_kernel_arguments arguments = launch->arguments;
-    arguments.addresses = (cvk_addresses){operands->in, operands->filter, operands->out};
+    arguments.addresses = (cvk_addresses){operands->a, operands->b, operands->result};
 
     _Alignas(128) cu_tensor_map maps[CVK_MAPS];
-    void *const tensors[CVK_MAPS] = {(void *)operands->in, (void *)operands->filter, operands->out};
+    char *const tensors[CVK_MAPS] = {(char *)operands->a, (char *)operands->b, operands->result};
     memcpy(maps, prepared->maps, sizeof maps);
     for (int i = 0; i < CVK_MAPS; i++)
-        if (launch->maps[i].rank) CVK_TRY(CVK_CU(driver, cuTensorMapReplaceAddress, &maps[i], tensors[i]));
+        if (launch->maps[i].rank)
+            CVK_TRY(CVK_CU(driver, cuTensorMapReplaceAddress, &maps[i], tensors[i] + launch->maps[i].offset));
 
-    cu_launch_attribute cluster = {.id = CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, launch->blocks[1], 1}};
+    /* No kernel has both. */
+    cu_launch_attribute attribute = {.id = CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, launch->cluster, 1}};
+    if (launch->starts_early) attribute = (cu_launch_attribute){.id = CU_LAUNCH_OVERLAP, .allowed = true};
     const cu_launch_config config = {
         .grid = {launch->blocks[0], launch->blocks[1], 1},
         .block = {launch->threads, 1, 1},
         .shared_bytes = launch->shared_bytes,
         .stream = stream,
-        .attributes = &cluster,
-        .attribute_count = launch->clusters,
+        .attributes = &attribute,
+        .attribute_count = launch->cluster > 1 || launch->starts_early,
     };
     void *parameters[] = {maps, &arguments};
     return CVK_CU(driver, cuLaunchKernelEx, &config, prepared->function, parameters + !launch->takes_maps, NULL);

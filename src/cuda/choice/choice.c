@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 
 static const cvk_kernel_source *const sources[] = {&cvk_hopper_source, &cvk_general_source, &cvk_stencil_source,
-                                                   &cvk_rearrange_source};
+                                                   &cvk_stencil_correlate_source, &cvk_rearrange_source};
 
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
     return (cvk_backend){
@@ -14,7 +14,7 @@ cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
 
 void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user) {
     for (int32_t i = 0; i < (int32_t)(sizeof sources / sizeof(cvk_kernel_source *)); i++)
-        if (sources[i]->kind == primitive->kind) sources[i]->list(&(cvk_listing){gpu, sink, user, i}, primitive);
+        if (sources[i]->kinds >> primitive->kind & 1) sources[i]->list(&(cvk_listing){gpu, sink, user, i}, primitive);
 }
 
 void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void *choice, size_t choice_bytes) {
@@ -23,11 +23,11 @@ void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void 
     listing->sink(listing->user, kernel);
 }
 
-/* The launch started as zeros, so its trailing ones need no writing. */
-static void define_arguments(cvk_program *program, const cvk_kernel_arguments *arguments) {
+/* The launch started as zeros, so trailing ones need no writing. The table of residues is always read at run time. */
+static void define_arguments(cvk_program *program, const cvk_kernel_arguments *arguments, size_t bytes) {
     uint32_t words[sizeof *arguments / sizeof(uint32_t)];
     memcpy(words, arguments, sizeof words);
-    int count = CVK_COUNT(words);
+    int count = (int)(bytes / sizeof *words);
     while (!words[count - 1]) count--;
     cvk_program_append(program, "#define FIXED_ARGUMENTS ");
     for (int i = 0; i < count; i++) cvk_program_append(program, i + 1 < count ? "%uU," : "%uU\n", words[i]);
@@ -39,9 +39,9 @@ void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *pr
     program->length = 0;
     memset(launch, 0, sizeof *launch);
     source->configure(gpu, step, step->kernel.config + 1, program, launch);
-    /* A kernel finds its phase by a run-time index, which would put compiled-in phases on the stack. */
-    const bool has_phases = step->primitive.kind != CVK_REARRANGE && step->primitive.conv.phase_count > 1;
-    if (step->fixed_shape && !has_phases) define_arguments(program, &launch->arguments);
+    const size_t fixed_bytes =
+        source->kinds == CVK_MATRIX_KINDS ? offsetof(cvk_matrix_arguments, residues) : sizeof launch->arguments;
+    if (step->fixed_shape) define_arguments(program, &launch->arguments, fixed_bytes);
 }
 
 /* Granlund and Montgomery's division by an invariant, for words of `bits` bits. */

@@ -7,12 +7,13 @@
 #include "cuda/kernels/arguments.h"
 #include "cuda/program.h"
 
-enum { CVK_MAP_IN, CVK_MAP_FILTER, CVK_MAP_OUT, CVK_MAPS };
+enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAPS }; /* as in cvk_operands */
 
 /* A TMA tensor map of 16-bit elements, all but its address. Axes go innermost first. */
 typedef struct {
     uint32_t rank;                 /* 0 if the kernel does not use this map */
     uint64_t sizes[5], strides[4]; /* strides in bytes, from the second axis on */
+    int64_t offset;                /* bytes from the operand's address to the map's */
     uint32_t box[5], steps[5];
     bool im2col; /* then the box is (channels, pixels) */
     int lower[3], upper[3];
@@ -27,8 +28,9 @@ typedef union {
 
 typedef struct {
     unsigned blocks[2], threads, shared_bytes;
-    bool clusters;   /* the blocks along y form one */
-    bool takes_maps; /* as a parameter before the arguments */
+    unsigned cluster;  /* blocks along y that form one; 0 or 1 for none */
+    bool starts_early; /* the kernel itself waits for the launch ahead of it */
+    bool takes_maps;   /* as a parameter before the arguments */
     cvk_map_layout maps[CVK_MAPS];
     cvk_kernel_arguments arguments; /* without their addresses */
 } cvk_launch;
@@ -48,16 +50,19 @@ typedef struct {
     int32_t source; /* the index of the cvk_kernel_source that is listing */
 } cvk_listing;
 
+enum { CVK_MATRIX_KINDS = 1 << CVK_CONTRACT | 1 << CVK_CORRELATE };
+
 typedef struct {
     const char *name;
-    cvk_primitive_kind kind;
+    uint32_t kinds; /* a bit for each cvk_primitive_kind */
     void (*list)(const cvk_listing *listing, const cvk_primitive *primitive);
     /* `choice` is what cvk_list_kernel was given. The launch starts as zeros. */
     void (*configure)(const cvk_gpu *gpu, const cvk_step *step, const void *choice, cvk_program *program,
                       cvk_launch *launch);
 } cvk_kernel_source;
 
-extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_stencil_source, cvk_rearrange_source;
+extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_stencil_source, cvk_stencil_correlate_source,
+    cvk_rearrange_source;
 
 enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
 

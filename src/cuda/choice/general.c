@@ -1,4 +1,4 @@
-/* The kernels of general.cu. Their names run general_MULTIPLY_MxN_wWARPS, then _splitS for S partial sums. */
+/* The kernels of general.cu. Their names run general_MULTIPLY_MxN_wWARPS, then _partsS for S partial sums. */
 #include <math.h>
 #include <stdio.h>
 
@@ -36,15 +36,20 @@ static const shape fma_shapes[] = {
     {0},
 };
 
-enum { MOST_SPLITS = 64, FEWEST_SPLIT_STEPS = 4 };
+enum { MOST_SPLITS = 512, FEWEST_SPLIT_STEPS = 4 };
 
 typedef struct {
     shape block;
     int32_t splits;
 } general_choice;
 
-static cvk_tile tile_of(const cvk_conv *conv, const shape *block) {
-    return (cvk_tile){block->m, block->n, (int32_t)(CVK_GATHER_ROW_BYTES / cvk_type_bytes(conv->in.place.type))};
+/* A row of shared memory holds this much of the reduction, or for `correlate` this many rows or columns. */
+static int32_t row_elements(const cvk_product *product) {
+    return (int32_t)(CVK_GATHER_ROW_BYTES / cvk_type_bytes(product->type));
+}
+
+static cvk_tile tile_of(const cvk_product *product, const shape *block) {
+    return (cvk_tile){block->m, block->n, row_elements(product)};
 }
 
 static int32_t threads_of(const shape *block) { return 32 * block->warps_m * block->warps_n; }
@@ -55,79 +60,93 @@ static int64_t shared_bytes(const shape *block, int64_t steps) {
 }
 
 /* The slower of an SM kept busy and of its blocks one after another, each with its waits. Fitted like hopper_cost.c. */
-static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, const general_choice *choice, int64_t steps) {
+static double estimate(const cvk_gpu *gpu, const cvk_product *product, const general_choice *choice, int64_t steps) {
     const shape *block = &choice->block;
-    const cvk_tile tile = tile_of(conv, block);
+    const cvk_tile tile = tile_of(product, block);
     const double m = tile.m, n = tile.n;
-    const int64_t per_sm = cvk_ceil_div(cvk_tile_count(conv, tile) * choice->splits, gpu->sms);
+    const int64_t per_sm = cvk_ceil_div(cvk_tile_count(product, tile) * choice->splits * product->phases, gpu->sms);
     const int64_t together =
         cvk_min(block->blocks_per_sm, gpu->shared_per_sm / (shared_bytes(block, steps) + CVK_SHARED_RESERVED));
-    const bool floats = conv->in.place.type == CVK_F32;
+    const bool floats = product->type == CVK_F32;
     const double rate = floats ? 1.22 * cvk_float_products_per_clock(gpu) : 0.78 * cvk_matrix_products_per_clock(gpu);
-    const double gather = (m + n) * (0.3 + 1.9 * (16.0 / cvk_copy_bytes(conv) - 1));
+    const double gather = m * (1.9 * 16 / product->a_copy - 1.6) + n * (1.9 * 16 / product->b_copy - 1.6);
     const double shared_reads = (m * block->warps_n + n * block->warps_m) * (floats ? 4.35 : 1);
     const double step = m * n * tile.k / rate + gather + shared_reads;
-    const double ends = m * n * (cvk_can_store_vectors(conv) ? 0.126 : 0.47) + 4.9 * m;
+    const double ends = m * n * (product->vector_stores || choice->splits > 1 ? 0.126 : 0.47) + 4.9 * m;
 
     const double busy = (double)per_sm * ((double)steps * step + ends);
     const double alone = (double)steps * (step * 3.4 / (block->warps_m * block->warps_n) + 360) + 1.26 * ends;
     const double clocks = cvk_overlapped(busy, (double)cvk_ceil_div(per_sm, together) * alone);
-    return CVK_LAUNCH_SECONDS +
-           cvk_overlapped(clocks / gpu->clock_hz, 1.09 * cvk_conv_bytes(conv) / gpu->bytes_per_second);
+    return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, 1.09 * product->bytes / gpu->bytes_per_second);
 }
 
-static void offer(const cvk_listing *listing, const cvk_conv *conv, const general_choice *choice, int64_t steps) {
-    const bool floats = conv->in.place.type == CVK_F32;
+static void offer(const cvk_listing *listing, const cvk_product *product, const general_choice *choice, int64_t steps) {
+    const bool floats = product->type == CVK_F32;
     cvk_kernel kernel = {
-        .seconds = estimate(listing->gpu, conv, choice, cvk_ceil_div(steps, choice->splits)),
+        .seconds = estimate(listing->gpu, product, choice, cvk_ceil_div(steps, choice->splits * product->phases)),
         .uses_matrix_units = !floats,
-        .partials = choice->splits,
+        .partials = product->atomic ? 1 : choice->splits,
     };
     snprintf(kernel.name, sizeof kernel.name,
-             choice->splits > 1 ? "general_%s_%dx%d_w%d_split%d" : "general_%s_%dx%d_w%d", floats ? "fma" : "mma",
+             choice->splits > 1 ? "general_%s_%dx%d_w%d_parts%d" : "general_%s_%dx%d_w%d", floats ? "fma" : "mma",
              choice->block.m, choice->block.n, threads_of(&choice->block) / 32, choice->splits);
     cvk_list_kernel(listing, &kernel, choice, sizeof *choice);
 }
 
+static bool suits(const cvk_gpu *gpu, const cvk_product *product, const shape *block) {
+    const int32_t narrowest = product->correlates ? row_elements(product) : 16;
+    /* Correlating threads find new pixels at each step, and have no registers for that beside 128 sums. */
+    const bool is_crowded = product->correlates && block->m * block->n > 64 * threads_of(block);
+    return block->n >= narrowest && (block->n == narrowest || block->n < 2 * product->columns) && !is_crowded &&
+           shared_bytes(block, block->stages) <= gpu->shared_per_block;
+}
+
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
-    const cvk_conv *conv = &primitive->conv;
-    if (!cvk_fits_matrix_kernels(conv)) return;
-    for (const shape *block = conv->in.place.type == CVK_F32 ? fma_shapes : mma_shapes; block->m; block++) {
-        if (block->n > 16 && block->n >= 2 * conv->k) continue;
-        if (shared_bytes(block, block->stages) > listing->gpu->shared_per_block) continue;
-        const cvk_tile tile = tile_of(conv, block);
-        const int64_t steps = cvk_gather_steps(conv, tile), tiles = cvk_tile_count(conv, tile);
-        offer(listing, conv, &(general_choice){*block, 1}, steps);
+    cvk_product product;
+    if (!cvk_describe_product(primitive, &product) || (product.atomic && !product.has_flat_result)) return;
+    for (const shape *block = product.type == CVK_F32 ? fma_shapes : mma_shapes; block->m; block++) {
+        if (!suits(listing->gpu, &product, block)) continue;
+        const cvk_tile tile = tile_of(&product, block);
+        const int64_t steps = cvk_gather_steps(&product, tile), tiles = cvk_tile_count(&product, tile);
+        if (product.has_flat_result) offer(listing, &product, &(general_choice){*block, 1}, steps);
 
         /* The one split that about fills the card, if the tiles alone do not. */
         const int64_t slots = (int64_t)listing->gpu->sms * cvk_min(2, block->blocks_per_sm);
-        int64_t splits = cvk_min(cvk_min(slots / tiles, steps / FEWEST_SPLIT_STEPS), MOST_SPLITS);
-        while (splits > 1 && !cvk_splits_evenly(steps, splits)) splits--;
-        if (splits > 1 && conv->phase_count == 1)
-            offer(listing, conv, &(general_choice){*block, (int32_t)splits}, steps);
+        const int64_t splits =
+            cvk_even_splits(steps, cvk_min(cvk_min(slots / tiles, steps / FEWEST_SPLIT_STEPS), MOST_SPLITS));
+        if (splits > 1 && !cvk_is_phased(&product))
+            offer(listing, &product, &(general_choice){*block, (int32_t)splits}, steps);
     }
+}
+
+/* Phases and correlating take more registers than plain `contract`, so fewer blocks fit. */
+static int32_t blocks_to_allow(const cvk_product *product, const shape *block) {
+    return (int32_t)cvk_max(1, block->blocks_per_sm - (product->correlates || cvk_is_phased(product)));
 }
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
     (void)gpu;
     const general_choice *choice = chosen;
-    const cvk_conv *conv = &step->primitive.conv;
-    const cvk_tile tile = tile_of(conv, &choice->block);
-    cvk_define_tile(program, conv, tile);
-    cvk_define_gather(program, conv);
+    cvk_product product;
+    cvk_describe_product(&step->primitive, &product);
+    const cvk_tile tile = tile_of(&product, &choice->block);
+    const int32_t box = product.correlates ? row_elements(&product) : 0;
+    cvk_define_tile(program, &product, tile, box, box);
+    cvk_define_gather(program, &product);
+    cvk_define(program, "GATHER", true);
     cvk_define(program, "WARPS_M", choice->block.warps_m);
     cvk_define(program, "WARPS_N", choice->block.warps_n);
     cvk_define(program, "STAGES", choice->block.stages);
-    cvk_define(program, "BLOCKS_PER_SM", choice->block.blocks_per_sm);
+    cvk_define(program, "BLOCKS_PER_SM", blocks_to_allow(&product, &choice->block));
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    cvk_fill_matrix_arguments(arguments, conv, tile, choice->splits);
+    cvk_fill_matrix_arguments(arguments, &product, tile, choice->splits);
     arguments->partial_stride = step->partial_stride;
     launch->blocks[0] = arguments->tiles;
-    launch->blocks[1] = choice->splits;
+    launch->blocks[1] = (unsigned)(choice->splits * product.phases);
     launch->threads = threads_of(&choice->block);
     launch->shared_bytes = (unsigned)shared_bytes(&choice->block, arguments->steps_per_split);
 }
 
-const cvk_kernel_source cvk_general_source = {"general", CVK_CONTRACT, list, configure};
+const cvk_kernel_source cvk_general_source = {"general", CVK_MATRIX_KINDS, list, configure};

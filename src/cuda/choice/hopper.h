@@ -1,16 +1,21 @@
-/* A choice within the Hopper pipeline, as its listing and its cost model share it. */
+/* A choice within the Hopper pipeline, as its listings, its launch and its cost model share it. */
 #ifndef CVK_CUDA_CHOICE_HOPPER_H
 #define CVK_CUDA_CHOICE_HOPPER_H
 
 #include "core/arithmetic.h"
 #include "cuda/choice/matrix.h"
 
+enum { CVK_HOPPER_WIDEST = 256, CVK_HOPPER_ELEMENT_BYTES = 2 };
+
 typedef struct {
     cvk_tile tile;
     int32_t warpgroups;
+    int32_t a_box, b_box;   /* 0 unless the operand lies across */
     int32_t gathers;        /* else TMA loads */
     int32_t staged_columns; /* of a box that TMA stores; 0 if the sums leave from registers */
-    int32_t splits;         /* blocks of a cluster that share a tile's reduction */
+    int32_t splits;         /* blocks that share a tile's reduction */
+    int32_t cluster;        /* of them, those that add up their sums before they store */
+    int32_t spreads_phases; /* over blocks; else a block takes all phases of its tiles */
     int32_t blocks_per_sm, blocks;
     int32_t steps; /* that a block takes for a tile */
     cvk_ring_layout ring;
@@ -22,6 +27,21 @@ static inline int64_t cvk_sms_for_clusters(const cvk_gpu *gpu, int64_t size) {
     return size <= 2 ? gpu->sms : size * cvk_max(1, gpu->sms * 85 / 100 / size);
 }
 
-double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_conv *conv, const cvk_hopper_choice *choice);
+void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product);
+void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *product);
+
+/* Completes a choice with its ring and offers it, unless registers or shared memory fall short. */
+void cvk_hopper_offer(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice);
+
+/* Sets the choice's height to the index-th one on offer; false past the last. */
+bool cvk_hopper_height(int index, cvk_hopper_choice *choice);
+
+/* Whether a tile of this width is worth trying on `columns`, where widths go by `unit`. */
+bool cvk_is_useful_width(int64_t columns, int64_t width, int64_t unit);
+
+/* The widest box of 64, 32 or 16 for tiles of `width`. It may overhang the tile only where the tensor ends. */
+int32_t cvk_box_width(int64_t columns, int32_t width);
+
+double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const cvk_hopper_choice *choice);
 
 #endif

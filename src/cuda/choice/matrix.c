@@ -3,32 +3,49 @@
 #include <math.h>
 
 #include "core/arithmetic.h"
+#include "core/phases.h"
 #include "core/types.h"
+
+enum { FEW_RESIDUES = 8 };
 
 /* Half of the range, which leaves room for a last tile or step that overhangs. */
 static const double largest_count = 0x1p30;
 static const cvk_tile smallest_tile = {64, 16, 16};
 
-static bool phase_fits(const cvk_conv *conv, const cvk_phase *phase) {
-    double in_span = (double)conv->c * fabs((double)conv->in.channel);
-    double filter_span = (double)conv->c * fabs((double)conv->filter.channel);
-    double largest = fmax((double)cvk_phase_pixels(conv, phase), (double)conv->c * (double)cvk_volume(phase->taps));
-    for (int axis = 0; axis < CVK_AXES; axis++) {
-        const double gaps = fmax(0, (double)phase->taps[axis] - 1);
-        in_span += gaps * (double)conv->dilation[axis] * fabs((double)conv->in.axis[axis]);
-        filter_span += gaps * fabs((double)conv->filter.axis[axis]);
-        const double extent = (double)cvk_max(conv->input[axis], cvk_axis_reach(conv, phase, axis));
-        largest = fmax(largest, extent + fabs((double)phase->pad[axis]));
-    }
-    return fmax(largest, fmax(in_span, filter_span)) <= largest_count;
+static int64_t residue_count(const cvk_conv *conv) {
+    return cvk_axis_phase_count(conv, CVK_D) + cvk_axis_phase_count(conv, CVK_H) + cvk_axis_phase_count(conv, CVK_W);
 }
 
-bool cvk_fits_matrix_kernels(const cvk_conv *conv) {
-    for (int i = 0; i < conv->phase_count; i++)
-        if (!phase_fits(conv, &conv->phases[i])) return false;
-    return conv->in.place.type == conv->filter.place.type &&
-           fmax((double)conv->k, fabs((double)conv->filter.outer)) <= largest_count &&
-           (double)cvk_tile_count(conv, smallest_tile) <= largest_count;
+static void envelop_axis(const cvk_conv *conv, int axis, cvk_conv *envelope) {
+    int64_t first = INT64_MAX, last = INT64_MIN;
+    for (int64_t residue = 0; residue < cvk_axis_phase_count(conv, axis); residue++) {
+        const cvk_axis_phase part = cvk_phase_on_axis(conv, axis, residue);
+        if (!part.taps) continue;
+        first = cvk_min(first, -part.pad);
+        last = cvk_max(last, (part.taps - 1) * cvk_phase_dilation(conv, axis) - part.pad);
+    }
+    envelope->pad[axis] = first <= last ? -first : 0;
+    envelope->taps[axis] = first <= last ? last - first + 1 : 0;
+    envelope->output[axis] = cvk_ceil_div(conv->output[axis], conv->upsample[axis]);
+    envelope->out.axis[axis] *= envelope->output[axis] > 1 ? conv->upsample[axis] : 0;
+    envelope->dilation[axis] = envelope->upsample[axis] = 1;
+}
+
+static bool counts_fit(const cvk_product *product) {
+    const cvk_conv *conv = product->conv, *window = &product->envelope;
+    double in_span = (double)conv->c * fabs((double)conv->in.channel);
+    double filter_span = (double)conv->c * fabs((double)conv->filter.channel);
+    double largest = fmax((double)cvk_conv_pixels(window), (double)conv->c * (double)cvk_volume(conv->taps));
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        const double reach = fmax(0, (double)window->taps[axis] - 1) * (double)window->dilation[axis];
+        in_span += reach * fabs((double)conv->in.axis[axis]);
+        filter_span += fmax(0, (double)conv->taps[axis] - 1) * fabs((double)conv->filter.axis[axis]);
+        const double extent = (double)cvk_max(conv->input[axis], cvk_axis_reach(window, axis));
+        largest = fmax(largest, extent + fabs((double)window->pad[axis]));
+    }
+    largest = fmax(fmax(largest, (double)conv->k), fabs((double)conv->filter.outer));
+    return fmax(largest, fmax(in_span, filter_span)) <= largest_count &&
+           (double)cvk_tile_count(product, smallest_tile) <= largest_count;
 }
 
 bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes) {
@@ -37,109 +54,154 @@ bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes) {
            strides % (bytes / cvk_type_bytes(view->place.type)) == 0;
 }
 
-int32_t cvk_copy_bytes(const cvk_conv *conv) {
-    const int64_t element = cvk_type_bytes(conv->in.place.type);
-    int64_t counts = conv->c;
-    for (int i = 0; i < conv->phase_count; i++) counts |= conv->phases[i].filter_offset;
+static bool has_runs_of(const cvk_view *view, int64_t channels, int64_t bytes) {
+    return channels % (bytes / cvk_type_bytes(view->place.type)) == 0 && cvk_view_is_aligned(view, bytes);
+}
+
+static int32_t widest_copy(const cvk_view *view, int64_t channels) {
     int32_t bytes = 16;
-    while (bytes > element && !(counts % (bytes / element) == 0 && cvk_view_is_aligned(&conv->in, bytes) &&
-                                cvk_view_is_aligned(&conv->filter, bytes)))
-        bytes /= 2;
+    while (bytes > cvk_type_bytes(view->place.type) && !has_runs_of(view, channels, bytes)) bytes /= 2;
     return bytes;
 }
 
-bool cvk_can_store_vectors(const cvk_conv *conv) {
-    const int64_t element = cvk_type_bytes(conv->out.place.type), run = element == 2 ? 8 : 2;
-    int64_t counts = conv->k;
-    for (int i = 0; i < conv->phase_count; i++) counts |= conv->phases[i].out_offset;
-    return counts % run == 0 && cvk_view_is_aligned(&conv->out, run * element);
+static bool is_flat(const cvk_conv *conv) {
+    int64_t next = conv->c * conv->filter.channel;
+    for (int axis = CVK_W; axis >= CVK_D; next *= conv->taps[axis--])
+        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != next) return false;
+    return true;
 }
 
-int64_t cvk_tile_count(const cvk_conv *conv, cvk_tile tile) {
-    int64_t row_tiles = 0;
-    for (int i = 0; i < conv->phase_count; i++)
-        row_tiles += cvk_ceil_div(cvk_phase_pixels(conv, &conv->phases[i]), tile.m);
-    return row_tiles * cvk_ceil_div(conv->k, tile.n) * conv->groups;
+bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) {
+    const cvk_conv *conv = &primitive->conv;
+    const bool correlates = primitive->kind == CVK_CORRELATE;
+    const cvk_view *other = correlates ? &conv->out : &conv->filter, *result = correlates ? &conv->filter : &conv->out;
+    if (conv->in.place.type != other->place.type || residue_count(conv) > RESIDUE_SLOTS) return false;
+    *product = (cvk_product){
+        .conv = conv,
+        .envelope = *conv,
+        .correlates = correlates,
+        .atomic = primitive->accumulates,
+        .type = conv->in.place.type,
+        .phases = cvk_phase_count(conv),
+        .bytes = cvk_conv_bytes(conv),
+        .has_flat_result = !correlates || is_flat(conv),
+    };
+    for (int axis = 0; axis < CVK_AXES && cvk_is_phased(product); axis++) envelop_axis(conv, axis, &product->envelope);
+    const int64_t pixels = cvk_conv_pixels(&product->envelope), window = conv->c * cvk_volume(conv->taps);
+    product->rows = correlates ? conv->k : pixels;
+    product->columns = correlates ? window : conv->k;
+    product->reduction = correlates ? pixels : window;
+
+    const int32_t image_copy = widest_copy(&conv->in, conv->c),
+                  other_copy = widest_copy(other, correlates ? conv->k : conv->c);
+    const int32_t narrower = (int32_t)cvk_min(image_copy, other_copy);
+    /* `contract` finds one window point for both copies, and cp.async cannot move two bytes. */
+    const bool apart = correlates && narrower >= 4;
+    product->a_copy = apart ? other_copy : narrower;
+    product->b_copy = apart ? image_copy : narrower;
+    const int64_t stored_bytes = cvk_type_bytes(result->place.type) == 2 ? 16 : 8;
+    product->vector_stores = !product->atomic && has_runs_of(result, correlates ? conv->c : conv->k, stored_bytes);
+    return counts_fit(product);
 }
 
-/* A phase with no taps takes one step over zeros. */
-static int64_t phase_steps(const cvk_conv *conv, const cvk_phase *phase, cvk_tile tile) {
-    return cvk_max(1, cvk_ceil_div(cvk_volume(phase->taps) * conv->c, tile.k));
+int64_t cvk_tile_count(const cvk_product *product, cvk_tile tile) {
+    return cvk_ceil_div(product->rows, tile.m) * cvk_ceil_div(product->columns, tile.n) * product->conv->groups;
 }
 
-int64_t cvk_gather_steps(const cvk_conv *conv, cvk_tile tile) {
-    int64_t steps = 0;
-    for (int i = 0; i < conv->phase_count; i++) steps = cvk_max(steps, phase_steps(conv, &conv->phases[i], tile));
-    return steps;
+/* Each phase's last step may be a part of one. With no taps at all there is one step, over zeros. */
+int64_t cvk_gather_steps(const cvk_product *product, cvk_tile tile) {
+    const int64_t ragged =
+        product->conv->c % tile.k ? cvk_min(product->phases, cvk_volume(product->conv->taps)) - 1 : 0;
+    return cvk_max(1, cvk_ceil_div(product->reduction, tile.k) + ragged);
 }
 
-bool cvk_splits_evenly(int64_t steps, int64_t splits) { return (splits - 1) * cvk_ceil_div(steps, splits) < steps; }
+int64_t cvk_even_splits(int64_t steps, int64_t wanted) {
+    return cvk_ceil_div(steps, cvk_ceil_div(steps, cvk_max(1, wanted)));
+}
 
-void cvk_define_tile(cvk_program *program, const cvk_conv *conv, cvk_tile tile) {
-    cvk_define_type(program, "IN_TYPE", conv->in.place.type);
-    cvk_define_type(program, "OUT_TYPE", conv->out.place.type);
+void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box) {
+    const cvk_conv *conv = product->conv;
+    const bool has_many_residues = cvk_is_phased(product) && residue_count(conv) > FEW_RESIDUES;
+    cvk_define_type(program, "IN_TYPE", product->type);
+    cvk_define_type(program, "OUT_TYPE", product->correlates ? conv->filter.place.type : conv->out.place.type);
     cvk_define(program, "TILE_M", tile.m);
     cvk_define(program, "TILE_N", tile.n);
     cvk_define(program, "TILE_K", tile.k);
-    cvk_define(program, "PHASE_SLOTS", conv->phase_count > 1 ? CVK_MAX_PHASES : 1);
-    cvk_define(program, "VECTOR_STORES", cvk_can_store_vectors(conv));
+    cvk_define(program, "A_BOX", a_box);
+    cvk_define(program, "B_BOX", b_box);
+    cvk_define(program, "CORRELATE", product->correlates);
+    cvk_define(program, "PHASED", cvk_is_phased(product));
+    cvk_define(program, "RESIDUE_SLOTS", has_many_residues ? RESIDUE_SLOTS : cvk_is_phased(product) ? FEW_RESIDUES : 1);
+    cvk_define(program, "VECTOR_STORES", product->vector_stores);
+    cvk_define(program, "ATOMIC", product->atomic);
 }
 
-void cvk_define_gather(cvk_program *program, const cvk_conv *conv) {
+void cvk_define_gather(cvk_program *program, const cvk_product *product) {
     /* One padded axis counts as two, so that 1D and 2D layers share their kernels. */
     int64_t padded_axes = 0;
-    for (int i = 0; i < conv->phase_count; i++)
-        for (int axis = 0; axis < CVK_AXES; axis++)
-            if (cvk_axis_is_padded(conv, &conv->phases[i], axis))
-                padded_axes = cvk_max(padded_axes, axis == CVK_D ? 3 : 2);
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        if (cvk_axis_is_padded(&product->envelope, axis)) padded_axes = cvk_max(padded_axes, axis == CVK_D ? 3 : 2);
     cvk_define(program, "PADDED_AXES", padded_axes);
-    cvk_define(program, "COPY_BYTES", cvk_copy_bytes(conv));
+    cvk_define(program, "A_COPY", product->a_copy);
+    cvk_define(program, "B_COPY", product->b_copy);
 }
 
-static void fill_phase(cvk_matrix_phase *to, const cvk_conv *conv, const cvk_phase *phase, cvk_tile tile) {
-    to->pixels = (int)cvk_phase_pixels(conv, phase);
-    to->reduction = (int)(cvk_volume(phase->taps) * conv->c);
-    to->steps = (int)phase_steps(conv, phase, tile);
-    to->filter_offset = phase->filter_offset;
-    to->out_offset = phase->out_offset;
+static void fill_residues(cvk_matrix_arguments *arguments, const cvk_product *product) {
+    const cvk_conv *conv = product->conv;
+    cvk_residue *next = arguments->residues;
     for (int axis = 0; axis < CVK_AXES; axis++) {
-        to->pad[axis] = (int)phase->pad[axis];
-        to->output[axis] = cvk_make_divisor(phase->output[axis]);
-        to->taps[axis] = cvk_make_divisor(phase->taps[axis]);
+        arguments->residue_counts[axis] = cvk_make_divisor(cvk_axis_phase_count(conv, axis));
+        for (int64_t residue = 0; residue < cvk_axis_phase_count(conv, axis); residue++) {
+            const cvk_axis_phase part = cvk_phase_on_axis(conv, axis, residue);
+            *next++ = (cvk_residue){
+                .taps = cvk_make_divisor(part.taps),
+                .tap_count = (int)part.taps,
+                .shift = part.taps ? (int)(product->envelope.pad[axis] - part.pad) : 0,
+                .outputs = (int)part.outputs,
+                .filter_offset = (int)(part.first_tap * conv->filter.axis[axis]),
+                .out_offset = residue * conv->out.axis[axis],
+            };
+        }
     }
 }
 
-void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_conv *conv, cvk_tile tile, int64_t splits) {
+void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_product *product, cvk_tile tile,
+                               int64_t splits) {
+    const cvk_conv *conv = product->conv, *window = &product->envelope;
+    const int64_t steps = cvk_gather_steps(product, tile);
     *arguments = (cvk_matrix_arguments){
-        .tiles = (int)cvk_tile_count(conv, tile),
-        .steps_per_split = (int)cvk_ceil_div(cvk_gather_steps(conv, tile), splits),
-        .k = (int)conv->k,
+        .tiles = (int)cvk_tile_count(product, tile),
+        .rows = (int)product->rows,
+        .columns = (int)product->columns,
         .last_row = INT32_MAX,
         .last_column = INT32_MAX,
-        .column_tiles = cvk_make_divisor(cvk_ceil_div(conv->k, tile.n)),
+        .reduction = (int)product->reduction,
+        .steps = (int)steps,
+        .steps_per_split = (int)cvk_ceil_div(steps, splits),
+        .phases = (int)product->phases,
+        .column_tiles = cvk_make_divisor(cvk_ceil_div(product->columns, tile.n)),
         .groups = cvk_make_divisor(conv->groups),
-        .splits = cvk_make_divisor(splits),
         .channels = cvk_make_divisor(conv->c),
         .in_window.channel = (int)conv->in.channel,
         .filter_window.channel = (int)conv->filter.channel,
         .filter_outer = (int)conv->filter.outer,
         .filter_group = conv->filter.group,
         .in_strides = cvk_strides_of(&conv->in),
-        .out_strides = cvk_strides_of(&conv->out),
+        .out_strides = cvk_strides_of(&window->out),
     };
     /* What is cut off here belongs to an axis with one tap or one output, and is only ever multiplied by 0. */
     for (int axis = 0; axis < CVK_AXES; axis++) {
+        const uint64_t dilation = cvk_phase_dilation(conv, axis), tap_step = cvk_phase_tap_step(conv, axis);
+        arguments->output[axis] = cvk_make_divisor(window->output[axis]);
+        arguments->taps[axis] = cvk_make_divisor(conv->taps[axis]);
         arguments->input[axis] = (int)conv->input[axis];
+        arguments->pad[axis] = (int)window->pad[axis];
         arguments->stride[axis] = (int)conv->stride[axis];
-        arguments->dilation[axis] = (int)conv->dilation[axis];
-        arguments->in_window.tap[axis] = (int)((uint64_t)conv->dilation[axis] * (uint64_t)conv->in.axis[axis]);
-        arguments->filter_window.tap[axis] = (int)conv->filter.axis[axis];
+        arguments->dilation[axis] = (int)dilation;
+        arguments->in_window.tap[axis] = (int)(dilation * (uint64_t)conv->in.axis[axis]);
+        arguments->filter_window.tap[axis] = (int)(tap_step * (uint64_t)conv->filter.axis[axis]);
     }
-    for (int i = 0, row_tiles = 0; i < conv->phase_count; i++) {
-        fill_phase(&arguments->phases[i], conv, &conv->phases[i], tile);
-        row_tiles += (int)cvk_ceil_div(arguments->phases[i].pixels, tile.m);
-        arguments->phases[i].row_tiles_end = row_tiles;
-    }
+    if (cvk_is_phased(product)) fill_residues(arguments, product);
 }
 
 double cvk_overlapped(double a, double b) { return sqrt(hypot(a * a, b * b)); }

@@ -7,10 +7,11 @@
 #include "core/types.h"
 #include "cuda/choice/choice.h"
 
-enum { THREADS = 256, SIDE = 64, SECTOR_BYTES = 32 };
+enum { THREADS = 256, SIDE = 64, SECTOR_BYTES = 32, MOST_SLICES = 32, TERMS_IN_FLIGHT = 4 };
 
 typedef struct {
     int32_t run;
+    int32_t slices;      /* threads that share the terms of a run */
     int32_t loaded_axis; /* that a transpose reads along; -1 for a copy */
 } rearrange_choice;
 
@@ -21,6 +22,25 @@ static int32_t longest_run(const cvk_move *move) {
     for (int i = 0; i < move->rank - 1; i++) counts |= move->axes[i].to;
     while (counts % run) run /= 2;
     return inner->to == 1 ? (int32_t)run : 1;
+}
+
+/* The longest aligned load within a run. */
+static int32_t load_run(const cvk_move *move, int32_t run) {
+    const cvk_move_axis *inner = &move->axes[move->rank - 1];
+    int64_t counts = run | move->term_stride,
+            loaded = cvk_max(1, move->from.alignment / cvk_type_bytes(move->from.type));
+    for (int i = 0; i < move->rank - 1; i++) counts |= move->axes[i].from;
+    while (counts % loaded) loaded /= 2;
+    return inner->from == 1 && !inner->weight ? (int32_t)loaded : 1;
+}
+
+/* More, until a thread has all its terms in flight at once or the card is full. */
+static int32_t slice_count(const cvk_gpu *gpu, const cvk_move *move, int32_t run) {
+    const int64_t pieces = cvk_move_elements(move) / run, full = (int64_t)gpu->sms * 2 * THREADS;
+    int32_t slices = 1;
+    while (slices < MOST_SLICES && (int64_t)slices * TERMS_IN_FLIGHT < move->terms && pieces * slices * 2 <= full)
+        slices *= 2;
+    return slices;
 }
 
 static int32_t densest_source_axis(const cvk_move *move) {
@@ -38,7 +58,10 @@ static void offer(const cvk_listing *listing, const cvk_move *move, rearrange_ch
     const double elements = (double)cvk_move_elements(move), terms = (double)move->terms;
     const double bytes = terms * (double)cvk_type_bytes(move->from.type) + (double)cvk_type_bytes(move->to.type);
     const double working = terms * clocks_per_element / (gpu->sms * gpu->clock_hz);
-    cvk_kernel kernel = {.seconds = CVK_LAUNCH_SECONDS + elements * fmax(working, 1.1 * bytes / gpu->bytes_per_second)};
+    /* Partial sums are still in L2, and their launch starts early. */
+    const double start = move->terms > 1 ? 0.6 * CVK_LAUNCH_SECONDS : CVK_LAUNCH_SECONDS,
+                 slowness = move->terms > 1 ? 0.7 : 1.1;
+    cvk_kernel kernel = {.seconds = start + elements * fmax(working, slowness * bytes / gpu->bytes_per_second)};
     snprintf(kernel.name, sizeof kernel.name, choice.loaded_axis < 0 ? "rearrange_copy" : "rearrange_transpose");
     cvk_list_kernel(listing, &kernel, &choice, sizeof choice);
 }
@@ -51,9 +74,10 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     /* Lanes that run along the stored axis load a sector each if the source is strided there. */
     const double lanes_along = fmin(32, (double)inner->extent / run);
     const double scattered = fmin(1, (double)llabs(inner->from * cvk_type_bytes(move->from.type)) / SECTOR_BYTES);
-    offer(listing, move, (rearrange_choice){run, -1}, 0.08 + 0.5 / run + scattered * lanes_along / 32);
+    offer(listing, move, (rearrange_choice){run, slice_count(listing->gpu, move, run), -1},
+          load_run(move, run) > 1 ? 0.1 : 0.08 + 0.5 / run + scattered * lanes_along / 32);
     if (loaded == move->rank - 1) return;
-    offer(listing, move, (rearrange_choice){1, loaded},
+    offer(listing, move, (rearrange_choice){1, 1, loaded},
           0.16 / (filled_share(inner->extent) * filled_share(move->axes[loaded].extent)));
 }
 
@@ -71,7 +95,6 @@ static void add_axis(cvk_move_arguments *arguments, const cvk_move_axis *axis, i
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
-    (void)gpu;
     const rearrange_choice *choice = chosen;
     const cvk_move *move = &step->primitive.move;
     const bool transposes = choice->loaded_axis >= 0;
@@ -80,7 +103,10 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "THREADS", THREADS);
     cvk_define(program, "TRANSPOSE_SIDE", transposes ? SIDE : 0);
     cvk_define(program, "RUN", choice->run);
-    cvk_define(program, "SUMS", move->terms > 1);
+    cvk_define(program, "LOAD_RUN", transposes ? 1 : load_run(move, choice->run));
+    cvk_define(program, "SLICES", choice->slices);
+    cvk_define(program, "SUMS", move->terms != 1);
+    cvk_define(program, "ACCUMULATES", move->accumulates);
 
     cvk_move_arguments *arguments = &launch->arguments.move;
     *arguments =
@@ -89,10 +115,13 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     if (transposes) add_axis(arguments, &move->axes[choice->loaded_axis], SIDE);
     for (int i = move->rank - 2; i >= 0; i--)
         if (i != choice->loaded_axis) add_axis(arguments, &move->axes[i], 1);
-    launch->blocks[0] = cvk_blocks_for(arguments->pieces, transposes ? 1 : THREADS);
+    launch->blocks[0] = cvk_blocks_for(arguments->pieces, transposes ? 1 : THREADS / choice->slices);
     launch->blocks[1] = 1;
     launch->threads = THREADS;
-    launch->shared_bytes = transposes ? sizeof(float) * SIDE * (SIDE + 1) : 0;
+    launch->shared_bytes = sizeof(float) * (transposes           ? SIDE * (SIDE + 1)
+                                            : choice->slices > 1 ? THREADS * choice->run
+                                                                 : 0);
+    launch->starts_early = step->follows_closely && gpu->architecture >= CVK_HOPPER;
 }
 
-const cvk_kernel_source cvk_rearrange_source = {"rearrange", CVK_REARRANGE, list, configure};
+const cvk_kernel_source cvk_rearrange_source = {"rearrange", 1 << CVK_REARRANGE, list, configure};

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
+#include "core/phases.h"
 #include "core/types.h"
 
-enum { ELEMENT_BYTES = 2, ALIGNMENT = 16, LARGEST_TRAVERSAL_STRIDE = 8, STORED_ROWS = 16 };
+enum { ELEMENT_BYTES = 2, ALIGNMENT = 16, LARGEST_TRAVERSAL_STRIDE = 8 };
 static const int64_t stride_limit = INT64_C(1) << 39; /* elements */
 
 /* By rank: the bits of an im2col map's signed corners, and of a copy's unsigned tap offsets. */
@@ -14,8 +15,8 @@ static const int im2col_bits[] = {0, 16, 8, 5};
 static bool stride_fits(int64_t extent, int64_t stride) { return extent == 1 || (stride > 0 && stride < stride_limit); }
 
 static bool is_plain_axis(const cvk_conv *conv, int axis) {
-    return conv->phases->taps[axis] == 1 && conv->stride[axis] == 1 && conv->phases->pad[axis] == 0 &&
-           conv->input[axis] == conv->phases->output[axis];
+    return conv->taps[axis] == 1 && conv->stride[axis] == 1 && conv->pad[axis] == 0 &&
+           conv->input[axis] == conv->output[axis];
 }
 
 /* The spatial axes of the im2col map, or 0 for an image that is a matrix already. */
@@ -27,18 +28,19 @@ static int image_rank(const cvk_conv *conv) {
 
 /* Where the last window starts, from the last pixel. */
 static int64_t upper_corner(const cvk_conv *conv, int axis) {
-    return (conv->phases->output[axis] - 1) * conv->stride[axis] - conv->phases->pad[axis] - (conv->input[axis] - 1);
+    return (conv->output[axis] - 1) * conv->stride[axis] - conv->pad[axis] - (conv->input[axis] - 1);
 }
 
 static bool image_fits(const cvk_conv *conv) {
     const int rank = image_rank(conv);
     const int64_t range = INT64_C(1) << im2col_bits[rank];
+    if (!cvk_view_is_aligned(&conv->in, ALIGNMENT) || !cvk_volume(conv->taps)) return false;
     if (!stride_fits(conv->n, conv->in.outer) || !stride_fits(conv->input[CVK_W], conv->in.axis[CVK_W])) return false;
     for (int axis = CVK_AXES - rank; axis < CVK_AXES; axis++) {
-        const int64_t lower = -conv->phases->pad[axis], upper = upper_corner(conv, axis);
+        const int64_t lower = -conv->pad[axis], upper = upper_corner(conv, axis);
         if (cvk_min(lower, upper) < -range / 2 || cvk_max(lower, upper) >= range / 2 ||
-            (conv->phases->taps[axis] - 1) * conv->dilation[axis] >= range ||
-            conv->stride[axis] > LARGEST_TRAVERSAL_STRIDE || !stride_fits(conv->input[axis], conv->in.axis[axis]))
+            (conv->taps[axis] - 1) * conv->dilation[axis] >= range || conv->stride[axis] > LARGEST_TRAVERSAL_STRIDE ||
+            !stride_fits(conv->input[axis], conv->in.axis[axis]))
             return false;
     }
     return true;
@@ -46,38 +48,46 @@ static bool image_fits(const cvk_conv *conv) {
 
 /* The filter's map has one axis for all taps, whose rows lie this far apart. */
 static int64_t tap_pitch(const cvk_conv *conv) {
-    int64_t pitch = 0;
-    for (int axis = 0; axis < CVK_AXES; axis++)
-        for (int64_t other = conv->filter.axis[axis]; other;) {
-            const int64_t rest = pitch % other;
-            pitch = other;
-            other = rest;
-        }
-    return cvk_max(1, llabs(pitch));
+    const int64_t *strides = conv->filter.axis;
+    return cvk_max(1, cvk_gcd(cvk_gcd(strides[CVK_D], strides[CVK_H]), strides[CVK_W]));
+}
+
+/* The filter as TMA sees it: contiguous along `channel`, and from its lowest address on. */
+static cvk_view filter_in_memory(const cvk_conv *conv) {
+    cvk_view view = conv->filter;
+    if (cvk_filter_lies_across(conv)) {
+        view.outer = conv->filter.channel;
+        view.channel = conv->filter.outer;
+    }
+    for (int axis = 0; axis < CVK_AXES; axis++) view.axis[axis] = llabs(view.axis[axis]);
+    return view;
 }
 
 static bool filter_fits(const cvk_conv *conv) {
+    const cvk_view view = filter_in_memory(conv);
+    const bool across = cvk_filter_lies_across(conv);
     for (int axis = 0; axis < CVK_AXES; axis++)
-        if (!conv->phases->taps[axis] || !stride_fits(conv->phases->taps[axis], conv->filter.axis[axis])) return false;
-    return stride_fits(conv->k, conv->filter.outer) && stride_fits(conv->groups, conv->filter.group);
+        if (!stride_fits(conv->taps[axis], view.axis[axis])) return false;
+    return cvk_view_is_aligned(&view, ALIGNMENT) && stride_fits(across ? conv->c : conv->k, view.outer) &&
+           stride_fits(conv->groups, view.group) && !(across && conv->k % (ALIGNMENT / ELEMENT_BYTES));
 }
 
-/* Groups lie along the image map's channel axis. A step may not run on into the next group's channels: they would be
- * multiplied by zeros, which does not stop a NaN. */
-static bool groups_fit(const cvk_conv *conv, int32_t depth) {
-    return conv->groups == 1 ||
-           (conv->c % depth == 0 && conv->in.group == conv->c && conv->groups * conv->c <= INT32_MAX);
+/* Groups lie along the image map's channel axis. */
+static bool groups_fit(const cvk_conv *conv) {
+    return conv->groups == 1 || (conv->in.group == conv->c && conv->groups * conv->c <= INT32_MAX);
 }
 
-bool cvk_tma_can_load(const cvk_conv *conv, int32_t depth) {
-    return conv->phase_count == 1 && !conv->phases->filter_offset && cvk_view_is_aligned(&conv->in, ALIGNMENT) &&
-           cvk_view_is_aligned(&conv->filter, ALIGNMENT) && groups_fit(conv, depth) && filter_fits(conv) &&
-           image_fits(conv);
+/* A step may not run on into the next group's channels: they would be multiplied by zeros, which does not stop a NaN.
+ */
+bool cvk_tma_can_contract(const cvk_product *product, int32_t depth) {
+    const cvk_conv *conv = product->conv;
+    return groups_fit(conv) && (conv->groups == 1 || conv->c % depth == 0) && filter_fits(conv) &&
+           image_fits(&product->envelope);
 }
 
 /* The stride from each output pixel to the next, or 0 if it varies. */
 static int64_t pixel_pitch(const cvk_conv *conv) {
-    const int64_t *output = conv->phases->output, *strides = conv->out.axis;
+    const int64_t *output = conv->output, *strides = conv->out.axis;
     const int64_t axes[][2] = {{output[CVK_W], strides[CVK_W]},
                                {output[CVK_H], strides[CVK_H]},
                                {output[CVK_D], strides[CVK_D]},
@@ -91,14 +101,26 @@ static int64_t pixel_pitch(const cvk_conv *conv) {
     return pitch;
 }
 
-bool cvk_tma_can_store(const cvk_conv *conv) {
-    return conv->phase_count == 1 && !conv->phases->out_offset &&
-           cvk_type_bytes(conv->out.place.type) == ELEMENT_BYTES && cvk_can_store_vectors(conv) &&
+static bool output_is_a_matrix(const cvk_conv *conv) {
+    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && conv->k % (ALIGNMENT / ELEMENT_BYTES) == 0 &&
            stride_fits(2, pixel_pitch(conv)) && stride_fits(conv->groups, conv->out.group);
 }
 
-int64_t cvk_tma_steps(const cvk_conv *conv, int32_t depth) {
-    return cvk_volume(conv->phases->taps) * cvk_ceil_div(conv->c, depth);
+bool cvk_tma_can_store(const cvk_product *product) {
+    const cvk_conv *conv = product->conv;
+    return !cvk_is_phased(product) && cvk_type_bytes(conv->out.place.type) == ELEMENT_BYTES && output_is_a_matrix(conv);
+}
+
+/* The columns run on from one tap to the next, so boxes have to fill a tap exactly. */
+bool cvk_tma_can_correlate(const cvk_product *product, int32_t box) {
+    const cvk_conv *conv = product->conv;
+    const int64_t unit = cvk_volume(conv->taps) > 1 ? box : ALIGNMENT / ELEMENT_BYTES;
+    return conv->c % unit == 0 && groups_fit(conv) && output_is_a_matrix(conv) && image_fits(conv);
+}
+
+int64_t cvk_tma_steps(const cvk_product *product, int32_t depth) {
+    if (product->correlates) return cvk_ceil_div(product->reduction, depth);
+    return cvk_volume(product->conv->taps) * cvk_ceil_div(product->conv->c, depth);
 }
 
 static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box) {
@@ -108,57 +130,75 @@ static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t 
     map->steps[map->rank++] = 1;
 }
 
-static void lay_out_image(cvk_map_layout *map, const cvk_conv *conv, cvk_tile tile) {
+static void lay_out_image(cvk_map_layout *map, const cvk_conv *conv, int32_t pixels, int32_t channels) {
     const int rank = image_rank(conv);
-    add_axis(map, conv->groups * conv->c, 1, tile.k);
-    if (!rank) add_axis(map, conv->input[CVK_W], conv->in.axis[CVK_W], tile.m);
+    add_axis(map, conv->groups * conv->c, 1, channels);
+    if (!rank) add_axis(map, conv->input[CVK_W], conv->in.axis[CVK_W], pixels);
     for (int i = 0; i < rank; i++) {
         const int axis = CVK_W - i;
-        add_axis(map, conv->input[axis], conv->in.axis[axis], tile.m);
+        add_axis(map, conv->input[axis], conv->in.axis[axis], pixels);
         map->steps[1 + i] = (uint32_t)conv->stride[axis];
         /* The corners go innermost first too, whatever cuda.h says. */
-        map->lower[i] = (int)-conv->phases->pad[axis];
+        map->lower[i] = (int)-conv->pad[axis];
         map->upper[i] = (int)upper_corner(conv, axis);
     }
     if (rank) add_axis(map, conv->n, conv->in.outer, 1);
     map->im2col = rank;
 }
 
-void cvk_tma_plan_loads(const cvk_conv *conv, cvk_tile tile, cvk_launch *launch) {
-    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    /* TMA takes ten times as long over a row outside the tensor as over one inside. So boxes shrink to the tensor, and
-     * the last tiles move back into it; what they compute a second time comes out with the same bits. */
-    tile.m = (int32_t)cvk_min(tile.m, arguments->phases[0].pixels);
-    tile.n = (int32_t)cvk_min(tile.n, conv->k);
-    arguments->last_row = arguments->phases[0].pixels - tile.m;
-    arguments->last_column = arguments->k - tile.n;
-    arguments->image_bytes = tile.m * tile.k * ELEMENT_BYTES;
-    arguments->filter_bytes = tile.n * tile.k * ELEMENT_BYTES;
-
-    lay_out_image(&launch->maps[CVK_MAP_IN], conv, tile);
-    arguments->image_rank = image_rank(conv);
-
-    arguments->phases[0].steps = (int)cvk_tma_steps(conv, tile.k);
-    arguments->steps_per_split = (int)cvk_ceil_div(arguments->phases[0].steps, arguments->splits.value);
-
+/* From here on the arguments count taps in rows of the filter's map. */
+static void lay_out_filter(const cvk_product *product, int32_t inner, int32_t outer, cvk_launch *launch) {
+    const cvk_conv *conv = product->conv;
+    const cvk_view view = filter_in_memory(conv);
+    const bool across = cvk_filter_lies_across(conv);
     const int64_t pitch = tap_pitch(conv);
+    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
     int64_t tap_rows = 1;
     arguments->filter_window.channel = 0;
     for (int axis = 0; axis < CVK_AXES; axis++) {
-        arguments->filter_window.tap[axis] = (int)(conv->filter.axis[axis] / pitch);
-        tap_rows += (conv->phases->taps[axis] - 1) * arguments->filter_window.tap[axis];
+        const int64_t rows = conv->filter.axis[axis] / pitch, span = (conv->taps[axis] - 1) * llabs(rows);
+        arguments->filter_window.tap[axis] = (int)((uint64_t)rows * (uint64_t)cvk_phase_tap_step(conv, axis));
+        arguments->filter_origin += rows < 0 ? (int)span : 0;
+        tap_rows += span;
     }
-    cvk_map_layout *filter = &launch->maps[CVK_MAP_FILTER];
-    add_axis(filter, conv->c, 1, tile.k);
-    add_axis(filter, tap_rows, pitch, 1);
-    add_axis(filter, conv->k, conv->filter.outer, tile.n);
-    add_axis(filter, conv->groups, conv->filter.group, 1);
+    for (int i = 0; i < RESIDUE_SLOTS; i++) arguments->residues[i].filter_offset /= (int)pitch;
+
+    cvk_map_layout *map = &launch->maps[CVK_MAP_B];
+    map->offset = -arguments->filter_origin * pitch * ELEMENT_BYTES;
+    add_axis(map, across ? conv->k : conv->c, 1, inner);
+    add_axis(map, tap_rows, pitch, 1);
+    add_axis(map, across ? conv->c : conv->k, view.outer, outer);
+    add_axis(map, conv->groups, view.group, 1);
 }
 
-cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t columns) {
+void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box, cvk_launch *launch) {
+    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
+    const cvk_conv *conv = product->conv;
+    /* TMA takes ten times as long over a row outside the tensor as over one inside. So boxes shrink to the tensor, and
+     * the last tiles move back into it; what they compute a second time comes out with the same bits. */
+    const int32_t rows = (int32_t)cvk_min(tile.m, product->rows), columns = (int32_t)cvk_min(tile.n, product->columns);
+    if (!product->atomic) {
+        arguments->last_row = arguments->rows - rows;
+        arguments->last_column = arguments->columns - columns;
+    }
+    arguments->image_rank = image_rank(&product->envelope);
+    if (product->correlates) {
+        lay_out_image(&launch->maps[CVK_MAP_A], conv, tile.k, b_box);
+        launch->maps[CVK_MAP_B] = cvk_tma_output_map(conv, tile.k, a_box);
+        return;
+    }
+    arguments->steps_per_tap = (int)cvk_ceil_div(conv->c, tile.k);
+    arguments->steps = (int)cvk_tma_steps(product, tile.k);
+    arguments->a_bytes = rows * tile.k * ELEMENT_BYTES;
+    arguments->b_bytes = (b_box ? (int)cvk_round_up(tile.n, b_box) : columns) * tile.k * ELEMENT_BYTES;
+    lay_out_image(&launch->maps[CVK_MAP_A], &product->envelope, rows, tile.k);
+    lay_out_filter(product, b_box ? b_box : tile.k, b_box ? tile.k : columns, launch);
+}
+
+cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t pixels, int32_t channels) {
     cvk_map_layout map = {0};
-    add_axis(&map, conv->k, 1, columns);
-    add_axis(&map, cvk_phase_pixels(conv, conv->phases), pixel_pitch(conv), STORED_ROWS);
+    add_axis(&map, conv->k, 1, channels);
+    add_axis(&map, cvk_conv_pixels(conv), pixel_pitch(conv), pixels);
     add_axis(&map, conv->groups, conv->out.group, 1);
     return map;
 }

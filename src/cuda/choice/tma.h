@@ -4,17 +4,23 @@
 
 #include "cuda/choice/matrix.h"
 
-/* `depth` is the channels that one step takes. */
-bool cvk_tma_can_load(const cvk_conv *conv, int32_t depth);
-bool cvk_tma_can_store(const cvk_conv *conv);
+/* For `contract`. `depth` is the channels that one step takes. */
+bool cvk_tma_can_contract(const cvk_product *product, int32_t depth);
+bool cvk_tma_can_store(const cvk_product *product);
 
-/* Every tap takes whole steps. */
-int64_t cvk_tma_steps(const cvk_conv *conv, int32_t depth);
+/* Whether the filter's output channels are the contiguous ones, as they are in backward-data. */
+static inline bool cvk_filter_lies_across(const cvk_conv *conv) { return conv->filter.channel != 1; }
+
+/* For `correlate`. `box` is the channels of the image that one copy takes. */
+bool cvk_tma_can_correlate(const cvk_product *product, int32_t box);
+
+/* Of a tile in all phases together. In `contract` every tap takes whole steps. */
+int64_t cvk_tma_steps(const cvk_product *product, int32_t depth);
 
 /* Lays out the two operands' maps, and turns the launch's gather arguments into those of the TMA loader. */
-void cvk_tma_plan_loads(const cvk_conv *conv, cvk_tile tile, cvk_launch *launch);
+void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box, cvk_launch *launch);
 
-/* A box is 16 pixels of `columns` channels. */
-cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t columns);
+/* The output's pixels as the rows of a matrix, in boxes of `pixels` x `channels`. */
+cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t pixels, int32_t channels);
 
 #endif

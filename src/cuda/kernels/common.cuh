@@ -6,6 +6,8 @@
 
 template <class T> DEVICE constexpr T smaller(T a, T b) { return a < b ? a : b; }
 
+DEVICE bool is_inside(i64 coordinate, i64 extent) { return (u64)coordinate < (u64)extent; }
+
 template <class T> DEVICE T narrow(float value) {
     if constexpr (sizeof(T) == sizeof(float))
         return value;

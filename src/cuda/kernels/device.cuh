@@ -30,6 +30,7 @@ DEVICE int thread_index() { return threadIdx.x; }
 DEVICE int block_x() { return blockIdx.x; }
 DEVICE int block_y() { return blockIdx.y; }
 DEVICE int grid_x() { return gridDim.x; }
+DEVICE int grid_y() { return gridDim.y; }
 DEVICE void sync_block() { __syncthreads(); }
 DEVICE void sync_warp() { __syncwarp(); }
 
@@ -40,6 +41,20 @@ DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(~0U, value,
 
 /* Tells the compiler that the whole warp has this value, so that branches on it do not diverge. */
 DEVICE int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+
+/* From sm_90 on a launch may start before the one ahead of it has ended, once all blocks of that one allow it. It then
+ * has to wait before it touches their memory. */
+DEVICE void allow_next_launch() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+DEVICE void wait_for_last_launch() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
 
 /* ---- Arithmetic ---- */
 
@@ -74,6 +89,11 @@ template <> DEVICE u32 narrow_pair<bf16>(float low, float high) {
 DEVICE f32 load_global(const f32 *from) { return __ldg(from); }
 template <class T> DEVICE T load_global(const T *from) { return T{__ldg(&from->bits)}; }
 
+/* For memory that may be written while the kernel is running, so that the load may not move up. */
+template <class T> DEVICE T load_fresh(const T *from) { return *from; }
+
+DEVICE void add_atomically(f32 *to, float value) { atomicAdd(to, value); }
+
 /* The block's dynamic shared memory, which is aligned to 1024 bytes. */
 DEVICE u32 shared_base() {
     extern __shared__ __align__(1024) char shared[];
@@ -105,6 +125,14 @@ template <int PENDING> DEVICE void wait_for_copies() {
 /* Four 8x8 matrices of 16-bit values; each lane names one row. */
 DEVICE void load_matrices(u32 (&words)[4], u32 row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(row)
+                 : "memory");
+}
+
+/* The same, with each matrix transposed. */
+DEVICE void load_transposed(u32 (&words)[4], u32 row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                  : "r"(row)
                  : "memory");
@@ -173,6 +201,11 @@ DEVICE void prefetch_map(const tensor_map *map) { asm volatile("prefetch.tensorm
 
 DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y) {
     asm volatile(TMA_LOAD("2d", "") "[%0], [%1, {%3, %4}], [%2];" ::TMA_OPERANDS, "r"(x), "r"(y) : "memory");
+}
+
+DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z) {
+    asm volatile(TMA_LOAD("3d", "") "[%0], [%1, {%3, %4, %5}], [%2];" ::TMA_OPERANDS, "r"(x), "r"(y), "r"(z)
+                 : "memory");
 }
 
 DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w) {
@@ -244,11 +277,13 @@ template <int PENDING> DEVICE void wgmma_wait() {
 /* Keeps the compiler from reading a sum before the wgmma_wait above this call. */
 DEVICE void pin(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
 
-/* sums (64 x 2 COUNT) = a (64 x 16) * b transposed, plus the old sums if `add`. The operand list is as long as the
- * tile is wide, so the host writes it out: WGMMA_TEXT takes the sums, then a, b and add. */
+/* sums (64 x 2 COUNT) = a (64 x 16) * b transposed, plus the old sums if `add`. An operand lies ACROSS if its rows in
+ * shared memory run along M or N. The operand list is as long as the tile is wide, so the host writes it out:
+ * WGMMA_TEXT takes the sums, then a, b, add and the two flags. */
 #ifdef WGMMA_TEXT
-template <class T, int COUNT> DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
-    asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "l"(a), "l"(b), "r"((int)add));
+template <class T, bool A_ACROSS, bool B_ACROSS, int COUNT>
+DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
+    asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "l"(a), "l"(b), "r"((int)add), "n"((int)A_ACROSS), "n"((int)B_ACROSS));
 }
 #endif
 

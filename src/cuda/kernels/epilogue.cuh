@@ -2,7 +2,8 @@
  *
  * Every multiply leaves them in patches of 16 x 16, eight to a lane: for row = lane / 4 and column = lane % 4 * 2,
  * pairs at (row, column), (row + 8, column), (row, column + 8) and (row + 8, column + 8). With VECTOR_STORES the
- * channels are contiguous, and aligned to 16 bytes as 16-bit values or to a pair as floats. */
+ * channels are contiguous, and aligned to 16 bytes as 16-bit values or to a pair as floats. ATOMIC adds floats one by
+ * one. */
 #pragma once
 
 #include "tile.cuh"
@@ -33,14 +34,21 @@ template <class T> class output_rows {
     bool valid[2];
 
   public:
-    DEVICE output_rows(const arguments &args, const tile &work, int first_row, i64 offset = 0)
+    DEVICE output_rows(const arguments &args, const tile &work, int first_row, int partial)
         : args(args), lane(thread_index() % 32) {
 #pragma unroll
         for (int half = 0; half < (TRANSPOSES ? 1 : 2); half++) {
             const int row = work.row + first_row + lane / 4 + 8 * (TRANSPOSES ? lane & 1 : half);
-            valid[half] = row < work.phase.pixels;
-            rows[half] = (T *)args.at.out + offset + work.phase.out_offset +
-                         offset_of(locate_pixel(work.phase, row), work.group, args.out_strides);
+            valid[half] = row < args.rows;
+            rows[half] = (T *)args.at.result + partial * args.partial_stride;
+            if constexpr (CORRELATE) {
+                rows[half] += work.group * args.filter_group + (i64)row * args.filter_outer;
+            } else {
+                const pixel place = locate_pixel(args, row);
+                rows[half] += work.out_offset + offset_of(place, work.group, args.out_strides);
+#pragma unroll
+                for (int axis = 0; axis < 3 && PHASED; axis++) valid[half] &= place.at[axis] < work.outputs[axis];
+            }
         }
     }
 
@@ -50,17 +58,22 @@ template <class T> class output_rows {
             narrow_patch<T>(words, sums);
             const vector<u32, 4> eight = transpose_in_quad(words, lane);
             const int column = first_column + (lane & 2) * 4;
-            if (valid[0] && column < args.k) *(vector<u32, 4> *)(rows[0] + column) = eight;
+            if (valid[0] && column < args.columns) *(vector<u32, 4> *)(rows[0] + column) = eight;
         } else {
             constexpr int RUN = VECTOR_STORES ? 2 : 1;
+            const i64 pitch = CORRELATE ? args.filter_window.channel : args.out_strides.channel;
 #pragma unroll
             for (int i = 0; i < 8; i += RUN) {
                 const int half = i / 2 % 2, column = first_column + i / 4 * 8 + lane % 4 * 2 + i % 2;
                 vector<T, RUN> run;
 #pragma unroll
                 for (int j = 0; j < RUN; j++) run.at[j] = narrow<T>(sums[i + j]);
-                T *to = rows[half] + (VECTOR_STORES ? column : column * args.out_strides.channel);
-                if (valid[half] && column < args.k) *(vector<T, RUN> *)to = run;
+                T *to = rows[half] + (VECTOR_STORES ? column : column * pitch);
+                if (!valid[half] || column >= args.columns) continue;
+                if constexpr (ATOMIC && sizeof(T) == sizeof(float))
+                    add_atomically(to, sums[i]);
+                else
+                    *(vector<T, RUN> *)to = run;
             }
         }
     }

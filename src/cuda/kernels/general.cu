@@ -1,27 +1,38 @@
-/* `contract` for sm_80 and every later card. All warps gather STAGES - 1 steps ahead with cp.async, and multiply with
- * mma.sync, or with FMA on floats. They stand WARPS_M x WARPS_N over the tile. A split writes its own partial sums. */
+/* The matrix primitives for sm_80 and every later card. All warps gather STAGES - 1 steps ahead with cp.async, and
+ * multiply with mma.sync, or with FMA on floats. They stand WARPS_M x WARPS_N over the tile. The grid's y is the phase,
+ * or else the split, which writes its own partial sums. */
 #include "epilogue.cuh"
 #include "gather.cuh"
 
 constexpr int THREADS = 32 * WARPS_M * WARPS_N;
 constexpr int PATCHES_M = TILE_M / WARPS_M / 16, PATCHES_N = TILE_N / WARPS_N / 16;
-constexpr int IMAGE_BYTES = TILE_M * ROW_BYTES, STAGE_BYTES = IMAGE_BYTES + TILE_N * ROW_BYTES;
+constexpr int STAGE_BYTES = a_tile::BYTES + b_tile::BYTES;
 
 typedef float warp_sums[PATCHES_M][PATCHES_N][8];
 
-/* One step. `image` and `filter` are the warp's first rows. */
-template <class T> DEVICE void multiply(T type, warp_sums &sums, u32 image, u32 filter, int lane) {
+/* The 16 x 16 of an operand from `index` and `depth` on, as four 8 x 8 matrices in the order that mma.sync wants. */
+template <class TILE, bool DEPTH_FIRST>
+DEVICE void load_patch(u32 (&words)[4], u32 tile, int index, int depth, int lane) {
+    const int first_half = lane / 8 % 2 * 8, second_half = lane / 16 * 8;
+    const int index_half = DEPTH_FIRST ? second_half : first_half, depth_half = DEPTH_FIRST ? first_half : second_half;
+    /* Whole periods of the swizzle stay outside it, where they become constant offsets. */
+    if constexpr (TILE::ACROSS)
+        load_transposed(words, tile + depth * TILE::WIDTH + TILE::at(index + index_half, depth_half + lane % 8));
+    else
+        load_matrices(words, tile + TILE::eighth(index, index_half + lane % 8, depth + depth_half));
+}
+
+/* One step of the warp that starts at `row` and `column` of the tile. */
+template <class T> DEVICE void multiply(T type, warp_sums &sums, u32 stage, int row, int column, int lane) {
 #pragma unroll
-    for (int byte = 0; byte < ROW_BYTES; byte += 32) {
+    for (int depth = 0; depth < TILE_K; depth += 16) {
         u32 a[PATCHES_M][4];
 #pragma unroll
-        for (int m = 0; m < PATCHES_M; m++)
-            load_matrices(a[m], image + m * 16 * ROW_BYTES + swizzled<ROW_BYTES>(lane % 16, byte + lane / 16 * 16));
+        for (int m = 0; m < PATCHES_M; m++) load_patch<a_tile, false>(a[m], stage, row + 16 * m, depth, lane);
 #pragma unroll
         for (int n = 0; n < PATCHES_N; n++) {
             u32 b[4];
-            load_matrices(b, filter + n * 16 * ROW_BYTES +
-                                 swizzled<ROW_BYTES>(lane % 8 + lane / 16 * 8, byte + lane / 8 % 2 * 16));
+            load_patch<b_tile, true>(b, stage + a_tile::BYTES, column + 16 * n, depth, lane);
 #pragma unroll
             for (int m = 0; m < PATCHES_M; m++) {
                 mma_16x8x16(type, sums[m][n], a[m], b);
@@ -31,25 +42,26 @@ template <class T> DEVICE void multiply(T type, warp_sums &sums, u32 image, u32 
     }
 }
 
-/* Each lane computes the sums that mma.sync would give it, so one epilogue serves both. */
-DEVICE void multiply(f32, warp_sums &sums, u32 image, u32 filter, int lane) {
-    typedef vector<float, 4> four;
+/* Each lane computes the sums that mma.sync would give it, so one epilogue serves both. It reads along the rows of
+ * shared memory: four steps of the reduction, or if the operands lie across, its two neighbouring columns. */
+DEVICE void multiply(f32, warp_sums &sums, u32 stage, int row, int column, int lane) {
+    constexpr int DEEP = CORRELATE ? 1 : 4, WIDE = CORRELATE ? 2 : 1;
 #pragma unroll 2
-    for (int byte = 0; byte < ROW_BYTES; byte += 16) {
-        four a[2 * PATCHES_M];
+    for (int depth = 0; depth < TILE_K; depth += DEEP) {
+        vector<float, DEEP> a[2 * PATCHES_M];
 #pragma unroll
-        for (int row = 0; row < 2 * PATCHES_M; row++)
-            a[row] = load_shared<four>(image + row * 8 * ROW_BYTES + swizzled<ROW_BYTES>(lane / 4, byte));
+        for (int m = 0; m < 2 * PATCHES_M; m++)
+            a[m] = load_shared<vector<float, DEEP>>(stage + a_tile::eighth(row + 8 * m, lane / 4, depth));
 #pragma unroll
-        for (int column = 0; column < 4 * PATCHES_N; column++) {
-            const four b = load_shared<four>(filter + column / 2 * 8 * ROW_BYTES +
-                                             swizzled<ROW_BYTES>(lane % 4 * 2 + column % 2, byte));
+        for (int n = 0; n < 4 * PATCHES_N; n += WIDE) {
+            const vector<float, DEEP *WIDE> b = load_shared<vector<float, DEEP * WIDE>>(
+                stage + a_tile::BYTES + b_tile::eighth(column + n / 2 * 8, lane % 4 * 2 + n % 2, depth));
 #pragma unroll
-            for (int i = 0; i < 4; i++)
+            for (int i = 0; i < DEEP * WIDE; i++)
 #pragma unroll
-                for (int row = 0; row < 2 * PATCHES_M; row++) {
-                    float &sum = sums[row / 2][column / 4][column / 2 % 2 * 4 + row % 2 * 2 + column % 2];
-                    sum = multiply_add(a[row].at[i], b.at[i], sum);
+                for (int m = 0; m < 2 * PATCHES_M; m++) {
+                    float &sum = sums[m / 2][n / 4][n / 2 % 2 * 4 + m % 2 * 2 + n % 2 + i / DEEP];
+                    sum = multiply_add(a[m].at[i % DEEP], b.at[i], sum);
                 }
         }
     }
@@ -59,7 +71,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int lane = thread_index() % 32, warp = thread_index() / 32;
     const int warp_row = warp / WARPS_N * PATCHES_M * 16, warp_column = warp % WARPS_N * PATCHES_N * 16;
-    const tile work = locate_tile(args, block_x());
+    const tile work = locate_tile(args, given.residues, block_x(), block_y());
     const gather_loader<THREADS> loader(args, work, thread_index());
     const u32 ring = shared_base();
     const int steps = work.end_step - work.first_step;
@@ -73,16 +85,16 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
         }
         const int ahead = step + STAGES - 1;
         const u32 refilled = ring + ahead % STAGES * STAGE_BYTES;
-        if (ahead < steps) loader.load(work.first_step + ahead, refilled, refilled + IMAGE_BYTES, true);
+        if (ahead < steps) loader.load(work.first_step + ahead, refilled, refilled + a_tile::BYTES, true);
         commit_copies();
         if (step < 0) continue;
-        const u32 stage = ring + step % STAGES * STAGE_BYTES;
-        multiply(operand{}, sums, stage + warp_row * ROW_BYTES, stage + IMAGE_BYTES + warp_column * ROW_BYTES, lane);
+        multiply(operand{}, sums, ring + step % STAGES * STAGE_BYTES, warp_row, warp_column, lane);
     }
 
+    if (CORRELATE) allow_next_launch();
 #pragma unroll
     for (int m = 0; m < PATCHES_M; m++) {
-        const output_rows<result> rows(args, work, warp_row + 16 * m, block_y() * args.partial_stride);
+        const output_rows<result> rows(args, work, warp_row + 16 * m, block_y());
 #pragma unroll
         for (int n = 0; n < PATCHES_N; n++) rows.store_patch(work.column + warp_column + 16 * n, sums[m][n]);
     }

@@ -1,33 +1,41 @@
-/* `contract` for Hopper. Blocks are persistent: loading warps run ahead through the ring, into the next tile too,
- * while WARPGROUPS groups of four warps multiply with wgmma and store. */
+/* The matrix primitives for Hopper. Blocks are persistent: loading warps run ahead through the ring, into the next tile
+ * too, while WARPGROUPS groups of four warps multiply with wgmma and store. */
 #include "hopper_epilogues.cuh"
 #include "hopper_loaders.cuh"
 
 constexpr int MULTIPLIER_THREADS = 32 * MULTIPLIER_WARPS;
 
-/* wgmma's descriptor of swizzled rows: the address, 8 rows as the step between row groups, and the swizzle's code. */
-DEVICE u64 describe(u32 address) {
-    constexpr u64 swizzle = ROW_BYTES == 128 ? 1 : ROW_BYTES == 64 ? 2 : 3;
-    return (address & 0x3FFFF) >> 4 | 1ULL << 16 | (u64)(8 * ROW_BYTES >> 4) << 32 | swizzle << 62;
+/* wgmma's descriptor: the address, the step to the next box of an operand that lies across, the step over 8 rows, and
+ * the swizzle's code, all but the last in units of 16 bytes. */
+template <class TILE> DEVICE u64 describe(u32 address) {
+    constexpr u64 next_box = !TILE::ACROSS ? 16 : TILE::BOXES > 1 ? TILE::BOX_BYTES : 0, next_rows = 8 * TILE::WIDTH;
+    constexpr u64 swizzle = TILE::WIDTH == 128 ? 1 : TILE::WIDTH == 64 ? 2 : 3;
+    return (address & 0x3FFFF) >> 4 | next_box >> 4 << 16 | next_rows >> 4 << 32 | swizzle << 62;
 }
 
-DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int warp) {
+template <class TILE> DEVICE constexpr int bytes_to_depth(int depth) {
+    return depth * (TILE::ACROSS ? TILE::WIDTH : sizeof(operand));
+}
+
+DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int first_slot, int warp) {
+    constexpr int SLAB_BYTES = 64 * ROW_BYTES;
     const bool releases = thread_index() % 32 == 0;
     u32 in_use = 0;
     int step = work.first_step;
 #pragma unroll 1
     do {
-        const u64 a = describe(ring.image_tile() + warp / 4 * SLABS * 64 * ROW_BYTES),
-                  b = describe(ring.filter_tile(step));
+        const u64 a = describe<a_tile>(ring.a() + warp / 4 * SLABS * SLAB_BYTES);
+        const u64 b = describe<b_tile>(ring.b(first_slot + step));
         ring.wait_until_full();
         if (GATHER) fence_async_proxy();
         wgmma_fence();
 #pragma unroll
-        for (int byte = 0; byte < ROW_BYTES; byte += 32)
+        for (int depth = 0; depth < TILE_K; depth += 16)
 #pragma unroll
             for (int slab = 0; slab < SLABS; slab++)
-                wgmma<operand>(sums[slab], a + ((slab * 64 * ROW_BYTES + byte) >> 4), b + (byte >> 4),
-                               byte || step > work.first_step);
+                wgmma<operand, a_tile::ACROSS, b_tile::ACROSS>(
+                    sums[slab], a + ((slab * SLAB_BYTES + bytes_to_depth<a_tile>(depth)) >> 4),
+                    b + (bytes_to_depth<b_tile>(depth) >> 4), depth || step > work.first_step);
         wgmma_commit();
         wgmma_wait<1>(); /* the step before this one is done */
         if (releases && step > work.first_step) barrier_arrive(in_use);
@@ -47,24 +55,31 @@ KERNEL(MULTIPLIER_THREADS + LOADER_THREADS, BLOCKS_PER_SM)
 cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int thread = thread_index(), warp = uniform(thread / 32);
+    schedule tiles(args, given.residues);
+    if (CORRELATE) allow_next_launch();
     if (warp >= MULTIPLIER_WARPS) {
         if (warp == MULTIPLIER_WARPS && elect_one()) {
-            if (!GATHER) prefetch_map(&maps.in);
-            if (!GATHER) prefetch_map(&maps.filter);
-            if (STAGED_COLUMNS) prefetch_map(&maps.out);
+            if (!GATHER) prefetch_map(&maps.a);
+            if (!GATHER) prefetch_map(&maps.b);
+            if (STAGED_COLUMNS) prefetch_map(&maps.result);
         }
         sync_block();
-        return load_tiles(args, maps, thread - MULTIPLIER_THREADS);
+        return load_tiles(args, tiles, maps, thread - MULTIPLIER_THREADS);
     }
     if (elect_one()) init_barriers<MULTIPLIER_WARPS>(args.ring, warp, LOADER_ARRIVALS);
     sync_block();
 
     ring_cursor ring(args.ring);
     warp_sums sums;
-    for (int index = block_x(); index < args.tiles; index += grid_x()) {
-        const tile work = locate_tile(args, index);
-        multiply_tile(sums, ring, work, warp);
-        store_tile(args, &maps.out, work, sums, warp);
+    while (tiles.goes_on()) {
+        const tile work = tiles.current();
+        if (PHASED && !work.end_step) {
+            store_zeros(args, work, warp);
+        } else {
+            multiply_tile(sums, ring, work, tiles.first_slot, warp);
+            store_tile(args, &maps.result, work, sums, warp);
+        }
+        tiles.advance(work);
     }
     if (STAGED_COLUMNS) wait_for_store_reads();
 }

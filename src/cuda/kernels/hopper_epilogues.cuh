@@ -50,14 +50,15 @@ DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile 
 DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
     constexpr int HALF_BYTES = 32 * 4 * sizeof(float), PATCH_BYTES = 2 * HALF_BYTES;
     constexpr int TILE_PATCHES = MULTIPLIER_WARPS * SLABS * PATCHES;
-    const int rank = block_y(), blocks = args.splits.value, lane = thread_index() % 32;
+    int partial = block_y();
+    const int rank = take_digit(partial, args.cluster), blocks = args.cluster.value, lane = thread_index() % 32;
     const u32 inbox = shared_base() + lane * 4 * sizeof(float), arrived = inbox_barrier(args.ring);
 
     sync_cluster(); /* no block reads its ring any more */
 #pragma unroll
     for (int patch = 0; patch < SLABS * PATCHES; patch++) {
         int slot = warp * SLABS * PATCHES + patch;
-        const int owner = take_digit(slot, args.splits);
+        const int owner = take_digit(slot, args.cluster);
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             const float *values = &sums[patch / PATCHES][patch % PATCHES * 8 + 4 * half];
@@ -69,7 +70,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
         }
     }
     int owned = TILE_PATCHES - rank + blocks - 1;
-    take_digit(owned, args.splits);
+    take_digit(owned, args.cluster);
     sync_warp();
     if (lane == 0) barrier_arrive_expecting(arrived, warp ? 0 : owned * (blocks - 1) * PATCH_BYTES);
     barrier_wait(arrived, 0);
@@ -85,7 +86,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
                 for (int i = 0; i < 4; i++) total[4 * half + i] += part.at[i];
             }
         const int patch = slot * blocks + rank, strip = patch / PATCHES;
-        output_rows<result>(args, work, first_row_of(strip / SLABS, strip % SLABS))
+        output_rows<result>(args, work, first_row_of(strip / SLABS, strip % SLABS), partial)
             .store_patch(work.column + patch % PATCHES * 16, total);
     }
 }
@@ -95,7 +96,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
 DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
 #pragma unroll
     for (int slab = 0; slab < SLABS; slab++) {
-        const output_rows<result> rows(args, work, first_row_of(warp, slab));
+        const output_rows<result> rows(args, work, first_row_of(warp, slab), block_y());
 #pragma unroll
         for (int patch = 0; patch < PATCHES; patch++)
             rows.store_patch(work.column + 16 * patch, &sums[slab][8 * patch]);
@@ -103,3 +104,14 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
 }
 
 #endif
+
+/* For a phase that no tap serves. */
+DEVICE void store_zeros(const arguments &args, const tile &work, int warp) {
+    const float zeros[8] = {};
+#pragma unroll
+    for (int slab = 0; slab < SLABS; slab++) {
+        const output_rows<result> rows(args, work, first_row_of(warp, slab), 0);
+#pragma unroll
+        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(work.column + 16 * patch, zeros);
+    }
+}

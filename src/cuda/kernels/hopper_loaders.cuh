@@ -3,8 +3,9 @@
 
 #include "ring.cuh"
 
+/* Of the tensors that cvk_addresses has. */
 struct tensor_maps {
-    tensor_map in, filter, out;
+    tensor_map a, b, result;
 };
 
 #if GATHER
@@ -12,20 +13,21 @@ struct tensor_maps {
 
 constexpr int LOADER_THREADS = 128, LOADER_ARRIVALS = LOADER_THREADS;
 
-DEVICE void load_tiles(const arguments &args, const tensor_maps &, int thread) {
+DEVICE void load_tiles(const arguments &args, schedule tiles, const tensor_maps &, int thread) {
     ring_cursor ring(args.ring);
-    for (int index = block_x(); index < args.tiles; index += grid_x()) {
-        const tile work = locate_tile(args, index);
+    while (tiles.goes_on()) {
+        const tile work = tiles.current();
         const gather_loader<LOADER_THREADS> loader(args, work, thread);
 #pragma unroll 1
         for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
             ring.wait_until_empty();
-            loader.load(step, ring.image_tile(), ring.filter_tile(step), ring.needs_filter(index));
+            loader.load(step, ring.a(), ring.b(tiles.first_slot + step), tiles.needs_b());
             if constexpr (COPIES_ARE_ASYNC)
                 barrier_arrive_after_copies(ring.full());
             else
                 barrier_arrive(ring.full());
         }
+        tiles.advance(work);
     }
     commit_copies();
     wait_for_copies<0>();
@@ -33,80 +35,54 @@ DEVICE void load_tiles(const arguments &args, const tensor_maps &, int thread) {
 
 #else
 
-/* A warp for each operand: one thread cannot issue both copies as fast as a small tile uses them. */
+/* A warp for each operand: one thread cannot issue all copies as fast as a small tile uses them. The one that loads the
+ * image announces the other's bytes too. Those may land first: the phase stays open until it has arrived. */
 constexpr int LOADER_THREADS = 64, LOADER_ARRIVALS = 1;
 
-/* A step is one tap of TILE_K channels, which `channel` counts; TMA fills the last with zeros. Taps run fastest, so
- * that the pixels which neighbouring taps share are still in L2. */
-DEVICE window_point locate_step(const cvk_matrix_phase &phase, int step) {
-    const int s = take_digit(step, phase.taps[2]), r = take_digit(step, phase.taps[1]);
-    const int t = take_digit(step, phase.taps[0]);
-    return {step, {t, r, s}};
-}
-
-DEVICE void next_step(window_point &point, const cvk_matrix_phase &phase) {
+/* Moves to the next tap, and tells if that was the last. */
+DEVICE bool next_tap(window_point &point, const tile &work) {
 #pragma unroll
     for (int axis = 2; axis >= 0; axis--) {
-        if (++point.tap[axis] < (int)phase.taps[axis].value) return;
+        if (++point.tap[axis] < (int)work.taps[axis].value) return false;
         point.tap[axis] = 0;
     }
-    point.channel++;
+    return true;
 }
 
-template <int RANK> DEVICE void load_images(const arguments &args, const tensor_map *map) {
-    ring_cursor ring(args.ring);
-    for (int index = block_x(); index < args.tiles; index += grid_x()) {
-        const tile work = locate_tile(args, index);
-        const pixel origin = window_origin(args, work.phase, work.row);
-        const u32 bytes = args.image_bytes + (ring.needs_filter(index) ? args.filter_bytes : 0);
-        window_point point = locate_step(work.phase, work.first_step);
-#pragma unroll 1
-        for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
-            const int channel = work.group * (int)args.in_strides.group + point.channel * TILE_K;
-            ring.wait_until_empty();
-            barrier_arrive_expecting(ring.full(), bytes);
-            if constexpr (RANK == 0) {
-                load_box(ring.image_tile(), map, ring.full(), channel, work.row);
-                point.channel++;
-            } else {
-                const int offset[3] = {point.tap[0] * args.dilation[0], point.tap[1] * args.dilation[1],
-                                       point.tap[2] * args.dilation[2]};
-                load_im2col<RANK>(ring.image_tile(), map, ring.full(), channel, origin.at, origin.image, offset);
-                next_step(point, work.phase);
-            }
-        }
+/* The pixels from `first` on, whose windows start at `origin`, as one tap of `channel` and its neighbours sees them. */
+template <int RANK>
+DEVICE void load_pixels(u32 to, const tensor_map *map, u32 barrier, const arguments &args, const tile &work, int first,
+                        const pixel &origin, const int (&tap)[3], int channel) {
+    channel += work.group * (int)args.in_strides.group;
+    if constexpr (RANK == 0) {
+        load_box(to, map, barrier, channel, first);
+    } else {
+        int offset[3];
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) offset[axis] = work.shift[axis] + tap[axis] * args.dilation[axis];
+        load_im2col<RANK>(to, map, barrier, channel, origin.at, origin.image, offset);
     }
 }
 
-/* The image warp announces these bytes too. They may land first: the phase stays open until it has arrived. */
-DEVICE void load_filters(const arguments &args, const tensor_map *map) {
-    ring_cursor ring(args.ring);
-    for (int index = block_x(); index < args.tiles && ring.needs_filter(index); index += grid_x()) {
-        const tile work = locate_tile(args, index);
-        window_point point = locate_step(work.phase, work.first_step);
-#pragma unroll 1
-        for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
-            ring.wait_until_empty();
-            load_box(ring.filter_tile(step), map, ring.full(), point.channel * TILE_K,
-                     offset_of(point, args.filter_window), work.column, work.group);
-            next_step(point, work.phase);
-        }
-    }
-}
+#if CORRELATE
+#include "tma_correlate.cuh"
+#else
+#include "tma_contract.cuh"
+#endif
 
-DEVICE void load_tiles(const arguments &args, const tensor_maps &maps, int thread) {
-    const bool loads_filter = uniform(thread / 32);
+DEVICE void load_tiles(const arguments &args, const schedule &tiles, const tensor_maps &maps, int thread) {
+    const bool loads_image = uniform(thread / 32) == 0;
     if (!elect_one()) return;
-    if (loads_filter)
-        load_filters(args, &maps.filter);
+    if (!loads_image)
+        load_other_operand(args, tiles, &maps.b);
     else if (args.image_rank == 0)
-        load_images<0>(args, &maps.in);
+        load_image<0>(args, tiles, &maps.a);
     else if (args.image_rank == 1)
-        load_images<1>(args, &maps.in);
+        load_image<1>(args, tiles, &maps.a);
     else if (args.image_rank == 2)
-        load_images<2>(args, &maps.in);
+        load_image<2>(args, tiles, &maps.a);
     else
-        load_images<3>(args, &maps.in);
+        load_image<3>(args, tiles, &maps.a);
 }
 
 #endif

@@ -1,5 +1,6 @@
-/* `rearrange`. If TRANSPOSE_SIDE is 0 a thread gathers and stores RUN neighbouring elements. Otherwise a block turns a
- * square of that side in shared memory, so that loads and stores are both coalesced. SUMS is for more than one term. */
+/* `rearrange`. If TRANSPOSE_SIDE is 0 a thread gathers and stores RUN neighbouring elements, or SLICES threads share
+ * their terms; it loads LOAD_RUN at once. Otherwise a block turns a square of that side in shared memory, so that loads
+ * and stores are both coalesced. SUMS is for any number of terms but one, and ACCUMULATES adds the old value. */
 #include "common.cuh"
 
 typedef cvk_move_arguments arguments;
@@ -12,7 +13,7 @@ struct piece {
 };
 
 DEVICE piece locate_piece(const arguments &args, i64 index) {
-    piece found = {(const IN_TYPE *)args.at.in, (OUT_TYPE *)args.at.out, 0, {}};
+    piece found = {(const IN_TYPE *)args.at.a, (OUT_TYPE *)args.at.result, 0, {}};
 #pragma unroll
     for (int axis = 0; axis < 7; axis++) {
         const bool is_last = axis == args.rank - 1;
@@ -26,16 +27,37 @@ DEVICE piece locate_piece(const arguments &args, i64 index) {
     return found;
 }
 
-/* Reads COUNT elements a `stride` apart, all loads in flight together; the ones from `readable` on are zeros. */
+/* Adds up every SLICES-th term of COUNT elements a `stride` apart. The ones from `readable` on are zeros. */
 template <int COUNT>
-DEVICE void gather(float (&values)[COUNT], const arguments &args, const IN_TYPE *from, i64 stride, int readable) {
-    for (i64 term = 0; term < (SUMS ? args.terms : 1); term++, from += args.term_stride) {
-        IN_TYPE loaded[COUNT];
+DEVICE void gather(float (&values)[COUNT], const arguments &args, const IN_TYPE *from, i64 stride, int readable,
+                   int slice) {
+    typedef vector<IN_TYPE, LOAD_RUN> load;
+    constexpr int BATCH = SUMS && COUNT <= 8 ? 4 : 1; /* terms in flight together */
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) loaded[i] = i < readable ? load_global(from + i * stride) : IN_TYPE{};
+    for (int i = 0; i < COUNT; i++) values[i] = SUMS ? 0.0F : -0.0F; /* which leaves a single term as it is */
+#pragma unroll 1
+    for (i64 first = slice; first < (SUMS ? args.terms : 1); first += BATCH * SLICES) {
+        load loaded[BATCH][COUNT / LOAD_RUN];
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) values[i] = term ? values[i] + widen(loaded[i]) : widen(loaded[i]);
+        for (int j = 0; j < BATCH; j++)
+#pragma unroll
+            for (int i = 0; i < COUNT; i += LOAD_RUN) {
+                const i64 term = first + j * SLICES;
+                const load *at = (const load *)(from + term * args.term_stride + i * stride);
+                if (i < readable && (!j || term < args.terms))
+                    loaded[j][i / LOAD_RUN] = load_fresh(at);
+                else
+                    loaded[j][i / LOAD_RUN] = load{};
+            }
+#pragma unroll
+        for (int j = 0; j < BATCH; j++)
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) values[i] += widen(loaded[j][i / LOAD_RUN].at[i % LOAD_RUN]);
     }
+}
+
+DEVICE OUT_TYPE finish(float value, const OUT_TYPE *old) {
+    return narrow<OUT_TYPE>(ACCUMULATES ? value + widen(load_fresh(old)) : value);
 }
 
 /* How many of `most` elements, each `weight` above the last, stay under the limit. */
@@ -63,6 +85,7 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const cvk_move_strides &stored = args.inner[0], &loaded = args.inner[1];
     const int across = thread_index() % SIDE, line = thread_index() / SIDE;
+    wait_for_last_launch();
     for (i64 index = block_x(); index < args.pieces; index += grid_x()) {
         const piece square = locate_piece(args, index);
         const i64 stored_left = stored.extent - square.digits[0] * SIDE;
@@ -73,7 +96,7 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
                                      count_under_limit<PASSES>(args, level, LINES_AT_ONCE * stored.weight));
         float values[PASSES];
         gather(values, args, square.from + line * stored.from + across * loaded.from, LINES_AT_ONCE * stored.from,
-               readable);
+               readable, 0);
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) store_shared(cell(line + pass * LINES_AT_ONCE, across), values[pass]);
         sync_block();
@@ -82,23 +105,44 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
         OUT_TYPE *to = square.to + across * stored.to + line * loaded.to;
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++, to += LINES_AT_ONCE * loaded.to)
-            if (pass < writable) *to = narrow<OUT_TYPE>(load_shared<float>(cell(across, line + pass * LINES_AT_ONCE)));
+            if (pass < writable) *to = finish(load_shared<float>(cell(across, line + pass * LINES_AT_ONCE)), to);
         sync_block();
     }
 }
 
 #else
 
-KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
+constexpr int PIECES = THREADS / SLICES;
+
+/* Leaves the total of all slices with slice 0. */
+DEVICE void add_slices(float (&values)[RUN], int own, int slice) {
+    const u32 base = shared_base() + own * sizeof(float);
+#pragma unroll
+    for (int i = 0; i < RUN; i++) store_shared(base + (i * THREADS + slice * PIECES) * sizeof(float), values[i]);
+    sync_block();
+#pragma unroll 4
+    for (int other = 1; other < SLICES && slice == 0; other++)
+#pragma unroll
+        for (int i = 0; i < RUN; i++)
+            values[i] += load_shared<float>(base + (i * THREADS + other * PIECES) * sizeof(float));
+    sync_block();
+}
+
+KERNEL(THREADS, SUMS ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
-    for (i64 index = (i64)block_x() * THREADS + thread_index(); index < args.pieces; index += (i64)grid_x() * THREADS) {
-        const piece run = locate_piece(args, index);
+    const int own = thread_index() % PIECES, slice = thread_index() / PIECES;
+    for (i64 first = (i64)block_x() * PIECES; first < args.pieces; first += (i64)grid_x() * PIECES) {
+        const bool exists = first + own < args.pieces;
+        const piece run = locate_piece(args, first + own);
+        const int readable = exists ? count_under_limit<RUN>(args, run.level, args.inner[0].weight) : 0;
+        wait_for_last_launch();
         float values[RUN];
-        gather(values, args, run.from, args.inner[0].from,
-               count_under_limit<RUN>(args, run.level, args.inner[0].weight));
+        gather(values, args, run.from, args.inner[0].from, readable, slice);
+        if (SLICES > 1) add_slices(values, own, slice);
+        if (!exists || slice) continue;
         vector<OUT_TYPE, RUN> stored;
 #pragma unroll
-        for (int i = 0; i < RUN; i++) stored.at[i] = narrow<OUT_TYPE>(values[i]);
+        for (int i = 0; i < RUN; i++) stored.at[i] = finish(values[i], run.to + i);
         *(vector<OUT_TYPE, RUN> *)run.to = stored;
     }
 }

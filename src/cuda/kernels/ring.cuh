@@ -4,8 +4,6 @@
 
 #include "tile.cuh"
 
-constexpr int IMAGE_BYTES = TILE_M * ROW_BYTES, FILTER_BYTES = TILE_N * ROW_BYTES;
-
 /* The barriers are full and empty for each stage, then one for the sums that a cluster exchanges. */
 DEVICE u32 inbox_barrier(const cvk_ring_layout &layout) {
     return shared_base() + layout.barriers_at + 16 * layout.stages;
@@ -33,13 +31,8 @@ class ring_cursor {
 
     DEVICE u32 full() const { return barriers + 16 * stage; }
     DEVICE u32 empty() const { return full() + 8; }
-    DEVICE u32 image_tile() const { return base + stage * IMAGE_BYTES; }
-    DEVICE u32 filter_tile(int step) const {
-        return base + layout.filter_at + (layout.resident ? step : stage) * FILTER_BYTES;
-    }
-
-    /* A resident filter comes in with the block's first tile. The host gives every tile of a block the same columns. */
-    DEVICE bool needs_filter(int tile_index) const { return !layout.resident || tile_index == block_x(); }
+    DEVICE u32 a() const { return base + stage * a_tile::BYTES; }
+    DEVICE u32 b(int slot) const { return base + layout.b_at + (layout.resident ? slot : stage) * b_tile::BYTES; }
 
     DEVICE void wait_until_full() const { barrier_wait(full(), lap); }
     DEVICE void wait_until_empty() const { barrier_wait(empty(), lap ^ 1); }
@@ -48,5 +41,34 @@ class ring_cursor {
         if (++stage < layout.stages) return;
         stage = 0;
         lap ^= 1;
+    }
+};
+
+/* The tiles of one block, in the order that all its warps follow. The grid's y is the split. If PHASED it is the first
+ * phase instead, and a block takes a tile's phases one after another, while their pixels are still in L2. */
+class schedule {
+    const arguments &args;
+    const cvk_residue *residues;
+    int index = block_x(), part = block_y();
+
+  public:
+    int first_slot = 0; /* of the tile's steps in a resident operand */
+
+    DEVICE schedule(const arguments &args, const cvk_residue *residues) : args(args), residues(residues) {}
+
+    DEVICE bool goes_on() const { return index < args.tiles; }
+    DEVICE tile current() const { return locate_tile(args, residues, index, part); }
+
+    /* A resident operand comes in with the first tile. The host gives every tile of a block the same columns. */
+    DEVICE bool needs_b() const { return !args.ring.resident || index == block_x(); }
+
+    DEVICE void advance(const tile &done) {
+        if (PHASED) {
+            first_slot += done.end_step;
+            if ((part += grid_y()) < args.phases) return;
+            first_slot = 0;
+            part = block_y();
+        }
+        index += grid_x();
     }
 };

@@ -70,6 +70,7 @@ static cu_result read_cluster(const cu_launch_config *config, twin_grid *grid) {
     const unsigned *sides = (const unsigned[]){1, 1, 1};
     for (unsigned i = 0; i < config->attribute_count; i++) {
         const cu_launch_attribute *attribute = &config->attributes[i];
+        if (attribute->id == CU_LAUNCH_OVERLAP) continue; /* a permission, which the twin does not use */
         TWIN_REQUIRE(attribute->id == CU_LAUNCH_CLUSTER_SIZE, "the twin lacks the launch attribute %d", attribute->id);
         TWIN_REQUIRE(grid->kernel->architecture >= 90, "sm_%d has no clusters", grid->kernel->architecture);
         sides = attribute->cluster;

@@ -45,6 +45,7 @@ DEVICE int thread_index() { return twin_thread_index(); }
 DEVICE int block_x() { return twin_block_index(0); }
 DEVICE int block_y() { return twin_block_index(1); }
 DEVICE int grid_x() { return twin_grid_size(0); }
+DEVICE int grid_y() { return twin_grid_size(1); }
 DEVICE void sync_block() { twin_sync_block(); }
 DEVICE void sync_warp() { twin_sync_warp(); }
 
@@ -52,6 +53,10 @@ template <int COUNT> DEVICE void sync_some() { twin_sync_some(1, COUNT); }
 
 DEVICE u32 shuffle_xor(u32 value, int mask) { return twin_shuffle(value, thread_index() ^ mask); }
 DEVICE int uniform(int value) { return twin_shuffle(value, 0); }
+
+/* Launches never overlap here. */
+DEVICE void allow_next_launch() {}
+DEVICE void wait_for_last_launch() {}
 
 /* ---- Arithmetic ---- */
 
@@ -74,6 +79,15 @@ template <class T> DEVICE T load_global(const T *from) {
     return *from;
 }
 
+template <class T> DEVICE T load_fresh(const T *from) { return load_global(from); }
+
+DEVICE void add_atomically(f32 *to, float value) {
+    twin_check_store(to, sizeof *to);
+    f32 old = load_global(to), sum;
+    do sum = old + value;
+    while (!__atomic_compare_exchange(to, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+}
+
 DEVICE u32 shared_base() { return twin_shared_base(); }
 
 template <class T> DEVICE T load_shared(u32 from) { return *(const T *)twin_shared(from, sizeof(T)); }
@@ -92,6 +106,7 @@ template <int PENDING> DEVICE void wait_for_copies() { twin_wait_for_copies(PEND
 /* ---- Matrix units of sm_80 and later ---- */
 
 DEVICE void load_matrices(u32 (&words)[4], u32 row) { twin_load_matrices(words, row); }
+DEVICE void load_transposed(u32 (&words)[4], u32 row) { twin_load_transposed(words, row); }
 
 template <class T> DEVICE void mma_16x8x16(T, float *sums, const u32 *a, const u32 *b) {
     twin_mma(T::TYPE, sums, a, b);
@@ -156,8 +171,9 @@ template <int PENDING> DEVICE void wgmma_wait() { twin_wgmma_wait(PENDING); }
 
 DEVICE void pin(float &) {}
 
-template <class T, int COUNT> DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
-    const twin_product product = {T::TYPE, 2 * COUNT, add, a, b};
+template <class T, bool A_ACROSS, bool B_ACROSS, int COUNT>
+DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
+    const twin_product product = {T::TYPE, 2 * COUNT, add, A_ACROSS, B_ACROSS, a, b};
     twin_wgmma(sums, &product);
 }
 

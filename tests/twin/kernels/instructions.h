@@ -42,6 +42,7 @@ void twin_wait_for_copies(int pending);
 
 /* mma.c */
 void twin_load_matrices(unsigned *words, unsigned row);
+void twin_load_transposed(unsigned *words, unsigned row);
 void twin_store_matrices(unsigned row, const unsigned *words);
 void twin_mma(twin_type type, float *sums, const unsigned *a, const unsigned *b);
 
@@ -66,7 +67,7 @@ void twin_wait_for_stores(int pending);
 /* wgmma.c */
 typedef struct {
     twin_type type;
-    int columns, add;
+    int columns, add, a_across, b_across;
     unsigned long long a, b;
 } twin_product;
 

@@ -17,6 +17,19 @@ static void load_matrices(void *const *lanes) {
         for (int i = 0; i < 4; i++) *holder(lanes, lane, i) = ((matrices_operands *)lanes[lane])->row[i];
 }
 
+/* Lane i then holds rows 2 (i % 4) and the next of column i / 4. */
+static void load_transposed(void *const *lanes) {
+    for (int lane = 0; lane < TWIN_LANES; lane++)
+        for (int matrix = 0; matrix < 4; matrix++) {
+            unsigned word = 0;
+            for (int half = 0; half < 2; half++) {
+                const unsigned *row = ((matrices_operands *)lanes[matrix * 8 + lane % 4 * 2 + half])->row;
+                word |= (row[lane / 8] >> lane / 4 % 2 * 16 & 0xFFFF) << half * 16;
+            }
+            ((matrices_operands *)lanes[lane])->words[matrix] = word;
+        }
+}
+
 static void store_matrices(void *const *lanes) {
     for (int lane = 0; lane < TWIN_LANES; lane++)
         for (int i = 0; i < 4; i++) ((matrices_operands *)lanes[lane])->row[i] = *holder(lanes, lane, i);
@@ -24,6 +37,10 @@ static void store_matrices(void *const *lanes) {
 
 void twin_load_matrices(unsigned *words, unsigned row) {
     twin_as_warp("ldmatrix", load_matrices, &(matrices_operands){words, twin_shared(row, ROW_BYTES)});
+}
+
+void twin_load_transposed(unsigned *words, unsigned row) {
+    twin_as_warp("ldmatrix.trans", load_transposed, &(matrices_operands){words, twin_shared(row, ROW_BYTES)});
 }
 
 void twin_store_matrices(unsigned row, const unsigned *words) {

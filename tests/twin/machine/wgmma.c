@@ -1,4 +1,4 @@
-/* wgmma with both operands K-major in shared memory. Each warp of a group computes its own 16 rows. */
+/* wgmma with both operands in shared memory. Each warp of a group computes its own 16 rows. */
 #include <string.h>
 
 #include "machine/machine.h"
@@ -21,19 +21,33 @@ static void read_row(twin_type type, uint64_t descriptor, unsigned row, float va
         twin_widen_many(type, values + k, twin_shared(twin_swizzled(address, span), 16), 8);
 }
 
+/* MN-major: a line of shared memory holds one k of several rows, and the next of those lie a whole box on. */
+static void read_across(twin_type type, uint64_t descriptor, unsigned row, float values[TWIN_DEPTH]) {
+    const unsigned code = descriptor >> 62, span = 256 >> code, byte = 2 * row;
+    if (!code) twin_fault("an unswizzled MN-major operand is not modelled");
+    const unsigned start =
+        (twin_shared_base() & ~0x3FFFFU) + bytes_at(descriptor, 0) + byte / span * bytes_at(descriptor, 16);
+    unsigned short bits[TWIN_DEPTH];
+    for (unsigned k = 0; k < TWIN_DEPTH; k++) {
+        const unsigned address = start + k / 8 * bytes_at(descriptor, 32) + k % 8 * span + byte % span;
+        memcpy(&bits[k], twin_shared(twin_swizzled(address, span), 2), 2);
+    }
+    twin_widen_many(type, values, bits, TWIN_DEPTH);
+}
+
 static void multiply(const queued_product *queued) {
     const twin_product *product = &queued->product;
     const int first_row = twin_self->index / TWIN_LANES % 4 * 16;
     twin_rows a;
     float values[TWIN_DEPTH];
     for (int row = 0; row < 16; row++) {
-        read_row(product->type, product->a, first_row + row, values);
+        (product->a_across ? read_across : read_row)(product->type, product->a, first_row + row, values);
         for (int k = 0; k < TWIN_DEPTH; k++) a.at[k][row] = values[k];
     }
     for (int lane = 0; lane < TWIN_LANES && !product->add; lane++)
         memset(queued->sums[lane], 0, product->columns / 2 * sizeof(float));
     for (int column = 0; column < product->columns; column++) {
-        read_row(product->type, product->b, column, values);
+        (product->b_across ? read_across : read_row)(product->type, product->b, column, values);
         twin_add_column(queued->sums, &a, column, values);
     }
 }

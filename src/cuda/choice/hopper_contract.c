@@ -1,0 +1,92 @@
+/* The Hopper kernels that are worth trying for `contract`. */
+#include "core/phases.h"
+#include "cuda/choice/hopper.h"
+#include "cuda/choice/tma.h"
+
+enum { WIDTH_UNIT = 16 };
+
+static const int32_t cluster_sizes[] = {2, 3, 4, 6, 8};
+
+static void offer_persistent(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    const int64_t tiles = cvk_tile_count(product, choice.tile);
+    const int64_t across = cvk_ceil_div(product->columns, choice.tile.n) * product->conv->groups;
+    for (choice.blocks_per_sm = 1; choice.blocks_per_sm <= 4; choice.blocks_per_sm++) {
+        const int64_t slots = (int64_t)listing->gpu->sms * choice.blocks_per_sm;
+        choice.blocks = (int32_t)cvk_min(tiles, slots);
+        choice.ring.resident = false;
+        cvk_hopper_offer(listing, product, choice);
+        if (tiles <= slots) return;
+
+        /* A block keeps its columns, and so its filter, if the grid is a multiple of the tiles across. */
+        choice.blocks = (int32_t)(slots / across * across);
+        choice.ring.resident = true;
+        if (choice.blocks) cvk_hopper_offer(listing, product, choice);
+    }
+}
+
+static void offer_splits(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    const int64_t steps = choice.steps;
+    choice.blocks = (int32_t)cvk_tile_count(product, choice.tile);
+    for (int i = 0; i < CVK_COUNT(cluster_sizes); i++) {
+        choice.splits = choice.cluster = cluster_sizes[i];
+        choice.steps = (int32_t)cvk_ceil_div(steps, choice.splits);
+        const int64_t blocks_per_sm =
+            cvk_ceil_div((int64_t)choice.blocks * choice.splits, cvk_sms_for_clusters(listing->gpu, choice.splits));
+        if (blocks_per_sm > 2 || choice.steps < 2 || cvk_even_splits(steps, choice.splits) != choice.splits) continue;
+        choice.blocks_per_sm = (int32_t)blocks_per_sm;
+        cvk_hopper_offer(listing, product, choice);
+    }
+}
+
+/* With few tiles, each phase gets blocks of its own. The longest then sets the pace. */
+static void offer_spread_phases(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    const cvk_conv *conv = product->conv;
+    const int64_t tiles = cvk_tile_count(product, choice.tile);
+    const int64_t blocks_per_sm = cvk_ceil_div(tiles * product->phases, listing->gpu->sms);
+    int64_t most_taps = 1;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        most_taps *= cvk_ceil_div(conv->taps[axis], cvk_phase_tap_step(conv, axis));
+    if (blocks_per_sm > 4 || product->phases == 1) return;
+    choice.steps = (int32_t)cvk_max(1, choice.gathers ? cvk_ceil_div(most_taps * conv->c, choice.tile.k)
+                                                      : most_taps * cvk_ceil_div(conv->c, choice.tile.k));
+    choice.spreads_phases = true;
+    choice.blocks = (int32_t)tiles;
+    choice.blocks_per_sm = (int32_t)blocks_per_sm;
+    cvk_hopper_offer(listing, product, choice);
+}
+
+static void offer_loader(const cvk_listing *listing, const cvk_product *product, bool gathers, int32_t depth) {
+    const bool can_stage = cvk_tma_can_store(product);
+    cvk_hopper_choice choice = {.tile.k = depth, .gathers = gathers, .splits = 1, .cluster = 1};
+    choice.steps = (int32_t)(gathers ? cvk_gather_steps(product, choice.tile) : cvk_tma_steps(product, depth));
+    for (choice.tile.n = WIDTH_UNIT; choice.tile.n <= CVK_HOPPER_WIDEST; choice.tile.n += WIDTH_UNIT) {
+        /* Gathering threads hold state for each of their rows, and have too few registers for large tiles. */
+        if (!cvk_is_useful_width(product->columns, choice.tile.n, WIDTH_UNIT) || (gathers && choice.tile.n > 128))
+            continue;
+        const int32_t box = cvk_box_width(product->columns, choice.tile.n);
+        choice.b_box = !gathers && cvk_filter_lies_across(product->conv) ? box : 0;
+        for (int i = 0; cvk_hopper_height(i, &choice) && !(gathers && choice.tile.m > 128); i++) {
+            choice.staged_columns = 0;
+            (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
+            offer_persistent(listing, product, choice);
+            choice.staged_columns = box;
+            if (can_stage) offer_persistent(listing, product, choice);
+            if (choice.tile.m >= product->rows) break;
+        }
+    }
+}
+
+void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product) {
+    const int64_t c = product->conv->c;
+    offer_loader(listing, product, true, CVK_GATHER_ROW_BYTES / CVK_HOPPER_ELEMENT_BYTES);
+    /* A shallower step is only worth having if it spares a quarter of the zeros that fill a tap's last step. Where the
+     * filter lies across those are whole rows outside it, which TMA is slow over, so sparing any is worth it. */
+    int64_t padded = INT64_MAX / 4;
+    for (int32_t depth = 64; depth >= 16; depth /= 2) {
+        const int64_t worthwhile = cvk_filter_lies_across(product->conv) ? padded - 1 : padded * 3 / 4;
+        if (c <= depth / 2 && depth > 16) continue;
+        if (cvk_round_up(c, depth) > worthwhile || !cvk_tma_can_contract(product, depth)) continue;
+        offer_loader(listing, product, false, depth);
+        padded = cvk_round_up(c, depth);
+    }
+}

@@ -1,0 +1,67 @@
+/* The Hopper kernels that are worth trying for `correlate`. Its result is small and its reduction long, so most of the
+ * choice is in how to split: a cluster adds up in one launch but has at most 8 blocks, and partial sums can fill the
+ * card but go through memory. */
+#include "cuda/choice/hopper.h"
+#include "cuda/choice/tma.h"
+
+enum { DEPTH = 64, FULL_BOX = 64 };
+
+static const int32_t cluster_sizes[] = {1, 2, 3, 4, 6, 8};
+
+static void offer_split(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice,
+                        int64_t splits) {
+    const int64_t steps = cvk_ceil_div(product->reduction, choice.tile.k);
+    if (cvk_even_splits(steps, splits) != splits) return;
+    /* Only the move that adds partial sums can scatter them over a filter of another layout. */
+    if (!product->has_flat_result && (product->atomic || splits == choice.cluster)) return;
+    choice.splits = (int32_t)splits;
+    choice.steps = (int32_t)cvk_ceil_div(steps, splits);
+    cvk_hopper_offer(listing, product, choice);
+}
+
+static void offer_tile(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    const int64_t tiles = cvk_tile_count(product, choice.tile), steps = cvk_ceil_div(product->reduction, choice.tile.k);
+    choice.blocks_per_sm = 1;
+    for (int i = 0; i < (product->atomic ? 1 : CVK_COUNT(cluster_sizes)); i++) {
+        choice.cluster = cluster_sizes[i];
+        const int64_t room = cvk_sms_for_clusters(listing->gpu, choice.cluster) / (tiles * choice.cluster);
+        choice.blocks = (int32_t)cvk_min(tiles, listing->gpu->sms);
+        if (room || choice.cluster == 1) offer_split(listing, product, choice, choice.cluster);
+        if (choice.cluster > 4 || choice.cluster == 3) continue;
+
+        /* As many partial sums as fill the card, and half as many. */
+        for (int64_t most = room, last = 0; most >= 2 && most * 2 >= room - 1; most /= 2) {
+            int64_t partials = cvk_min(most, steps / choice.cluster);
+            while (partials >= 2 && cvk_even_splits(steps, partials * choice.cluster) != partials * choice.cluster)
+                partials--;
+            if (partials >= 2 && partials != last) offer_split(listing, product, choice, partials * choice.cluster);
+            last = partials;
+        }
+    }
+}
+
+static void offer_loader(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    for (choice.tile.n = choice.b_box; choice.tile.n <= CVK_HOPPER_WIDEST; choice.tile.n += choice.b_box) {
+        if (!cvk_is_useful_width(product->columns, choice.tile.n, choice.b_box)) continue;
+        for (int i = 0; cvk_hopper_height(i, &choice) && !(choice.gathers && choice.tile.m > 128); i++) {
+            if (choice.tile.m >= product->rows + FULL_BOX) break;
+            offer_tile(listing, product, choice);
+        }
+    }
+}
+
+void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *product) {
+    cvk_hopper_choice choice = {.tile.k = DEPTH, .a_box = FULL_BOX, .b_box = FULL_BOX};
+    choice.b_box = cvk_volume(product->conv->taps) == 1
+                       ? cvk_box_width(product->columns, (int32_t)product->columns)
+                       : cvk_box_width(INT64_MAX, (int32_t)product->conv->c | FULL_BOX);
+    const bool has_tma = cvk_tma_can_correlate(product, choice.b_box);
+    if (has_tma) {
+        choice.a_box = cvk_box_width(product->rows, (int32_t)product->rows);
+        offer_loader(listing, product, choice);
+    }
+    /* TMA takes as long over a narrow box as over a full one, so thin channels may be quicker to gather. */
+    if (!has_tma || choice.b_box < FULL_BOX)
+        offer_loader(listing, product,
+                     (cvk_hopper_choice){.tile.k = DEPTH, .a_box = FULL_BOX, .b_box = FULL_BOX, .gathers = true});
+}
