@@ -5,26 +5,33 @@
 #include "core/arithmetic.h"
 #include "cpu/methods.h"
 
+static bool is_matrix(const cvk_conv *conv) {
+    return conv->in.place.type == CVK_F32 && conv->out.place.type == CVK_F32 && conv->in.channel == 1 &&
+           conv->out.channel == 1;
+}
+
+/* The terms that are adjacent in both the input and the filter. */
+static int64_t run_terms(const cvk_conv *conv) {
+    const bool joined = conv->dilation[CVK_W] == 1 && conv->upsample[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
+    return conv->c * (joined ? cvk_max(conv->taps[CVK_W], 1) : 1);
+}
+
 static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                           cvk_cpu_plan *plan) {
     const cvk_conv *conv = &primitive->conv;
-    if (conv->in.place.type != CVK_F32 || conv->out.place.type != CVK_F32) return false;
-    if (conv->in.channel != 1 || conv->out.channel != 1) return false;
-
     const cvk_tile *tile = &cpu->kernels->contract_tiles[variant / 2];
-    if (!tile->run) return false;
+    if (!tile->run || !is_matrix(conv)) return false;
     /* A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and pays only where L2 is slow. */
     const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * cpu->kernels->lanes;
     const double tile_cycles = cvk_cpu_tile_cycles(cpu, tile->rows, tile->vectors);
-    /* Starting a run of terms costs about as much as one more. */
-    const bool joined = conv->dilation[CVK_W] == 1 && conv->upsample[CVK_W] == 1 && conv->in.axis[CVK_W] == conv->c;
-    const double run = (double)conv->c * (double)(joined ? cvk_max(conv->taps[CVK_W], 1) : 1);
     plan->sweep = (cvk_sweep){
         .tile = tile,
-        .packed = true,
+        .width = width,
+        .filter_block = width,
         .chunk_terms = (in_l1 ? cpu->l1_bytes / 2 : cpu->l2_bytes / 8) / (width * (int64_t)sizeof(float)),
-        .term_cycles = tile_cycles / tile->rows * (1 + 1 / run),
+        /* Starting a run of terms costs about as much as one more. */
+        .term_cycles = tile_cycles / tile->rows * (1 + 1 / (double)run_terms(conv)),
         .output_cycles = (conv->k < width ? 12 : 3) + tile->vectors,
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
@@ -36,3 +43,28 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
 }
 
 const cvk_cpu_method cvk_cpu_contract = {CVK_CONTRACT, 2 * CVK_MAX_CONTRACT_TILES, plan_contract, cvk_cpu_run_sweep};
+
+static bool plan_thin(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                      cvk_cpu_plan *plan) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_tile *tile = &cpu->kernels->thin_tiles[variant];
+    const int64_t lanes = cpu->kernels->lanes, run = run_terms(conv);
+    if (!is_matrix(conv) || conv->k >= lanes) return false;
+    /* A last vector that is not whole costs about three, and starting a run half of one. */
+    const double vectors = (double)cvk_ceil_div(run, lanes) + (run % lanes ? 2.5 : 0.5);
+    plan->sweep = (cvk_sweep){
+        .tile = tile,
+        .width = tile->vectors,
+        .filter_block = 1,
+        .chunk_terms = cvk_max(cpu->l1_bytes / 2 / (tile->vectors * (int64_t)sizeof(float)), 1),
+        .term_cycles = cvk_cpu_tile_cycles(cpu, tile->rows, tile->vectors) / tile->rows * vectors / (double)run,
+        .output_cycles = 10 + 4 * tile->vectors,
+    };
+    cvk_plan_sweep(cpu, conv, &plan->sweep);
+    snprintf(kernel->name, sizeof kernel->name, "%s_thin_%dx%d", cpu->kernels->name, tile->rows, tile->vectors);
+    kernel->seconds = plan->sweep.seconds;
+    kernel->filter_block = 1;
+    return true;
+}
+
+const cvk_cpu_method cvk_cpu_contract_thin = {CVK_CONTRACT, CVK_THIN_TILES, plan_thin, cvk_cpu_run_sweep};

@@ -8,13 +8,9 @@
 #include "core/error.h"
 #include "cpu/methods.h"
 
-static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,
-                                                &cvk_cpu_correlate,
-                                                &cvk_cpu_stencil_panels,
-                                                &cvk_cpu_stencil_bands,
-                                                &cvk_cpu_dots,
-                                                &cvk_cpu_rearrange,
-                                                NULL};
+static const cvk_cpu_method *const methods[] = {
+    &cvk_cpu_contract,      &cvk_cpu_contract_thin, &cvk_cpu_correlate, &cvk_cpu_stencil_panels,
+    &cvk_cpu_stencil_bands, &cvk_cpu_dots,          &cvk_cpu_rearrange, NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };

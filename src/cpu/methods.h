@@ -32,7 +32,7 @@ typedef struct {
 
 cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots;
 
-extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_correlate, cvk_cpu_stencil_panels, cvk_cpu_stencil_bands,
-    cvk_cpu_dots, cvk_cpu_rearrange;
+extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_correlate, cvk_cpu_stencil_panels,
+    cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange;
 
 #endif

@@ -24,7 +24,7 @@ static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_swe
     const cvk_phase first = cvk_phase_at(conv, 0); /* none has more outputs */
     workload load = {.cpu = cpu, .sweep = sweep, .phases = cvk_phase_count(conv), .classes = 1};
     load.pixels = cvk_conv_pixels(&first.conv);
-    load.panels = cvk_sweep_panels(cpu, conv, sweep);
+    load.panels = cvk_sweep_panels(conv, sweep);
     load.terms = (double)conv->c;
 
     double fresh_inputs = (double)conv->c;
@@ -38,7 +38,7 @@ static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_swe
     const int64_t pad = cvk_max(conv->pad[CVK_W], 0) / conv->upsample[CVK_W];
     load.classes += 2 * (double)cvk_min(cvk_ceil_div(pad, conv->stride[CVK_W]), conv->taps[CVK_W]);
 
-    const int64_t width = cvk_sweep_width(cpu, sweep);
+    const int64_t width = sweep->width;
     const double lanes = (double)cvk_min(width, sweep->across_groups ? conv->groups : conv->k);
     load.panels_per_input = sweep->across_groups ? 1 : (double)cvk_ceil_div(conv->k, width);
     load.input_bytes = fresh_inputs * (sweep->across_groups ? lanes : 1) * (double)cvk_type_bytes(conv->in.place.type);
@@ -57,7 +57,7 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
     const double rows = pixels + classes;
     const double strips = classes * ceil(load->terms / (double)sweep->chunk_terms);
     double panel = rows * (load->terms * sweep->term_cycles + sweep->output_cycles) + strips * strip_start_cycles;
-    if (!sweep->packed) panel += load->panel_bytes / sizeof(float) * stage_lane_cycles;
+    if (!sweep->filter_block) panel += load->panel_bytes / sizeof(float) * stage_lane_cycles;
 
     const double inputs = ceil(panels / load->panels_per_input);
     const double bytes =

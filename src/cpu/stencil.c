@@ -15,6 +15,7 @@ static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
     const int64_t count = groups ? conv->groups : conv->k;
     plan->sweep = (cvk_sweep){
         .tile = &cpu->kernels->stencil_tile,
+        .width = cpu->kernels->lanes,
         .across_groups = groups,
         .chunk_terms = CVK_STAGED_FLOATS / cpu->kernels->lanes,
         .term_cycles = cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /

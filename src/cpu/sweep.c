@@ -83,7 +83,7 @@ static const float *packed_chunk_start(const chunk *box, const float *panel) {
 static void find_packed_chunk(worker *self, const float *panel) {
     chunk *box = &self->chunk;
     memcpy(box->filter_step, self->phase.conv.filter.axis, sizeof self->phase.conv.filter.axis);
-    box->filter_step[CVK_C] = self->job->width;
+    box->filter_step[CVK_C] = self->job->sweep->filter_block;
     box->filter = packed_chunk_start(box, panel);
     chunk next = *box;
     self->strip.ahead = next_chunk(&next) ? (const char *)packed_chunk_start(&next, panel) : self->next_filter;
@@ -167,7 +167,7 @@ static void run_strip(worker *self, const cvk_pixel_class *pixels) {
 static bool is_empty(const cvk_pixel_class *pixels) { return pixels->taps[CVK_W].end == 0; }
 
 static const char *panel_filter(const sweep_job *job, const cvk_phase *phase, int64_t panel) {
-    const int64_t steps = cvk_take_digit(&panel, job->across) * (job->sweep->packed ? 1 : job->width);
+    const int64_t steps = cvk_take_digit(&panel, job->across) * (job->width / cvk_max(job->sweep->filter_block, 1));
     const int64_t offset = phase->filter_offset + panel * job->other.filter + steps * job->lanes.filter;
     return (const char *)job->operands->b + offset * job->filter_bytes;
 }
@@ -191,7 +191,7 @@ static void run_panel(worker *self, int64_t panel, const void *filter) {
     }
 
     do {
-        if (job->sweep->packed) {
+        if (job->sweep->filter_block) {
             find_packed_chunk(self, filter);
         } else {
             stage_chunk(self, filter);
@@ -235,6 +235,7 @@ static void run_items(const void *shared, cvk_range items) {
                              .out_type = job->conv->out.place.type,
                              .in_lane = job->lanes.in,
                              .out_lane = job->lanes.out,
+                             .filter_lane = job->lanes.filter,
                              .in_term = job->in_step[CVK_C],
                              .runs = self.runs};
     for (int64_t item = items.begin; item < items.end; item++) run_item(&self, item);
@@ -253,7 +254,7 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
                      .lanes = sweep->across_groups ? groups : channels,
                      .other = sweep->across_groups ? channels : groups,
                      .phases = cvk_phase_count(conv),
-                     .width = cvk_sweep_width(cpu, sweep),
+                     .width = sweep->width,
                      .in_bytes = cvk_type_bytes(conv->in.place.type),
                      .filter_bytes = cvk_type_bytes(conv->filter.place.type),
                      .out_bytes = cvk_type_bytes(conv->out.place.type)};
@@ -261,6 +262,6 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
     for (int axis = 0; axis < CVK_AXES; axis++)
         job.in_step[axis] = cvk_input_step(conv, axis, cvk_phase_dilation(conv, axis));
     /* A single channel has no step of its own, so its taps along W always make one run. */
-    job.in_step[CVK_C] = conv->c == 1 && !sweep->packed ? job.in_step[CVK_W] : conv->in.channel;
+    job.in_step[CVK_C] = conv->c == 1 && !sweep->filter_block ? job.in_step[CVK_W] : conv->in.channel;
     cvk_parallel_for(sweep->threads, sweep->panel_ranges * sweep->blocks * job.phases, run_items, &job);
 }

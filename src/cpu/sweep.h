@@ -5,7 +5,7 @@
  *             for each chunk of the sum                                its filter stays in the nearest cache
  *                 for each class of pixels: a strip of tiles
  *
- * A chunk carries on from the sums of the last one, so no size here changes a bit of the result. */
+ * A chunk carries on from the sums of the last one, so the division of the work changes no bit of the result. */
 #ifndef CVK_CPU_SWEEP_H
 #define CVK_CPU_SWEEP_H
 
@@ -17,8 +17,9 @@ enum { CVK_STAGED_FLOATS = 4096 };
 typedef struct {
     /* The caller's choices. */
     const cvk_tile *tile;
-    bool across_groups; /* lanes run over the groups, not over k */
-    bool packed;        /* else each chunk of the filter is staged on the stack */
+    bool across_groups;   /* lanes run over the groups, not over k */
+    int64_t width;        /* outputs of a panel */
+    int64_t filter_block; /* as packed, or 0 to stage each chunk of the filter on the stack */
     int64_t chunk_terms;
     double term_cycles, output_cycles; /* for one pixel of one panel */
 
@@ -30,14 +31,9 @@ typedef struct {
 
 void cvk_plan_sweep(const cvk_cpu *cpu, const cvk_conv *conv, cvk_sweep *sweep);
 
-static inline int64_t cvk_sweep_width(const cvk_cpu *cpu, const cvk_sweep *sweep) {
-    return (int64_t)sweep->tile->vectors * cpu->kernels->lanes;
-}
-
-static inline int64_t cvk_sweep_panels(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep) {
-    const int64_t width = cvk_sweep_width(cpu, sweep);
-    return sweep->across_groups ? conv->k * cvk_ceil_div(conv->groups, width)
-                                : conv->groups * cvk_ceil_div(conv->k, width);
+static inline int64_t cvk_sweep_panels(const cvk_conv *conv, const cvk_sweep *sweep) {
+    return sweep->across_groups ? conv->k * cvk_ceil_div(conv->groups, sweep->width)
+                                : conv->groups * cvk_ceil_div(conv->k, sweep->width);
 }
 
 #endif

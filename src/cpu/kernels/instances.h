@@ -8,6 +8,7 @@
 #include "cpu/kernels/dot_tile.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
+#include "cpu/kernels/thin_tile.h"
 
 /* A tile needs rows * vectors + vectors + 1 vector registers, and a general register for each row. */
 static const char *contract_8x1(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 1}); }
@@ -19,12 +20,22 @@ static const char *contract_8x2(const cvk_strip *strip) { return multiply_strip(
 
 static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
     {6, 4, contract_6x4}, {8, 3, contract_8x3}, {8, 2, contract_8x2}, {8, 1, contract_8x1}};
+
+static const char *thin_7x3(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){7, 3}); }
+static const char *thin_6x4(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){6, 4}); }
+
+static const cvk_tile thin_tiles[CVK_THIN_TILES] = {{7, 3, thin_7x3}, {6, 4, thin_6x4}};
 #else
 static const char *contract_4x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){4, 3}); }
 static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 2}); }
 
 static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
     {6, 2, contract_6x2}, {4, 3, contract_4x3}, {8, 1, contract_8x1}};
+
+static const char *thin_4x3(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){4, 3}); }
+static const char *thin_6x2(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){6, 2}); }
+
+static const cvk_tile thin_tiles[CVK_THIN_TILES] = {{4, 3, thin_4x3}, {6, 2, thin_6x2}};
 #endif
 
 static void pack_rows_6(const cvk_row_packing *packing) { pack_rows(packing, 6); }
@@ -69,8 +80,9 @@ static double spin(int64_t rounds) {
 
 /* The rest of a cvk_cpu_kernels' initialiser. */
 #define CVK_KERNEL_INSTANCES                                                                                           \
-    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .gradient_tiles = gradient_tiles, .add_dot = add_dot,        \
-    .store_dot = store_dot, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter,            \
-    .stencil_band = stencil_band, .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin
+    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .thin_tiles = thin_tiles, .gradient_tiles = gradient_tiles,  \
+    .add_dot = add_dot, .store_dot = store_dot, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip},                      \
+    .stage_filter = stage_filter, .stencil_band = stencil_band, .move_lines = move_lines,                              \
+    .move_transposed = move_transposed, .spin = spin
 
 #endif

@@ -10,7 +10,13 @@
 /* A sum runs over the taps of the three axes and then over the channels, always in that order. */
 enum { CVK_C = CVK_AXES, CVK_SUM_AXES };
 
-enum { CVK_CACHE_LINE = 64, CVK_MAX_TILE_WIDTH = 64, CVK_MAX_CONTRACT_TILES = 4, CVK_MAX_GRADIENT_TILES = 3 };
+enum {
+    CVK_CACHE_LINE = 64,
+    CVK_MAX_TILE_WIDTH = 64,
+    CVK_MAX_CONTRACT_TILES = 4,
+    CVK_THIN_TILES = 2,
+    CVK_MAX_GRADIENT_TILES = 3
+};
 
 /* A matrix tile prefetches at most one term of the filter for this many that it multiplies. */
 enum { CVK_UNROLLED_TERMS = 4 };
@@ -33,6 +39,7 @@ typedef struct {
     const int64_t *in_offsets, *out_offsets; /* one for each pixel */
 
     const float *filter; /* a tile's width of values for each term */
+    int64_t filter_lane; /* thin tiles have one value for each term instead, and this step to the next lane */
     const cvk_run_start *runs;
     int32_t run_count;
     int64_t run_terms, in_term; /* the length of every run, and the input's step along it */
@@ -153,6 +160,7 @@ typedef struct {
 
     /* f32 with adjacent channels, lanes over k. Ties in the estimate go to the first. */
     const cvk_tile *contract_tiles;          /* CVK_MAX_CONTRACT_TILES, of which the unused ones are zero */
+    const cvk_tile *thin_tiles;              /* CVK_THIN_TILES, with a vector along the sum for each k */
     const cvk_gradient_tile *gradient_tiles; /* CVK_MAX_GRADIENT_TILES likewise, with lanes over taps and c */
 
     /* Any types and strides. */

@@ -21,6 +21,7 @@
 typedef float vec __attribute__((vector_size(4 * CVK_LANES)));
 typedef uint32_t vec_bits __attribute__((vector_size(4 * CVK_LANES)));
 typedef uint16_t vec_halves __attribute__((vector_size(2 * CVK_LANES)));
+typedef float quad __attribute__((vector_size(16)));
 
 CVK_INLINE vec vec_fma(vec a, vec b, vec sum);
 
@@ -33,6 +34,7 @@ CVK_INLINE vec_halves vec_narrow(vec_bits bits); /* each below 2^16 */
 CVK_INLINE vec vec_from_f16(vec_halves halves);
 CVK_INLINE vec_halves vec_to_f16(vec value);
 CVK_INLINE void vec_transpose(vec rows[CVK_LANES]);
+CVK_INLINE quad vec_fold(vec value); /* adds its quads together */
 
 CVK_INLINE vec vec_zero(void) { return (vec){0}; }
 

@@ -46,6 +46,8 @@ CVK_INLINE vec_halves vec_narrow(vec_bits bits) {
 CVK_INLINE vec vec_from_f16(vec_halves halves) { return _mm256_cvtph_ps((__m128i)halves); }
 CVK_INLINE vec_halves vec_to_f16(vec value) { return (vec_halves)_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT); }
 
+CVK_INLINE quad vec_fold(vec value) { return _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1); }
+
 CVK_INLINE void vec_transpose(vec rows[CVK_LANES]) {
     vec quads[CVK_LANES];
     CVK_UNROLL

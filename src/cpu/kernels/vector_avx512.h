@@ -29,6 +29,11 @@ CVK_INLINE vec_halves vec_to_f16(vec value) {
     return (vec_halves)_mm512_maskz_cvtps_ph(lanes_below(CVK_LANES), value, _MM_FROUND_TO_NEAREST_INT);
 }
 
+CVK_INLINE quad vec_fold(vec value) {
+    value += _mm512_shuffle_f32x4(value, value, 0x4E);
+    return _mm512_castps512_ps128(value + _mm512_shuffle_f32x4(value, value, 0xB1));
+}
+
 /* Interleaving the two halves of the matrix rotates an element's 8-bit index by one, so four rounds swap row and lane.
  */
 CVK_INLINE void vec_transpose(vec rows[CVK_LANES]) {

@@ -43,6 +43,13 @@ CVK_INLINE vec_halves vec_to_f16(vec value) {
     return vec_narrow(vec_select((vec_bits)((vec)size < 0x1p16F), finite, special) | (bits >> 16 & 0x8000));
 }
 
+CVK_INLINE quad vec_fold(vec value) {
+    quad quads[CVK_LANES / 4];
+    memcpy(quads, &value, sizeof quads);
+    for (int i = 1; i < CVK_LANES / 4; i++) quads[0] += quads[i];
+    return quads[0];
+}
+
 CVK_INLINE void vec_transpose(vec rows[CVK_LANES]) {
     float values[CVK_LANES][CVK_LANES];
     memcpy(values, rows, sizeof values);
