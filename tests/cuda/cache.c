@@ -55,7 +55,8 @@ int main(void) {
     real_compile = nvrtc.compile;
     nvrtc.compile = count_and_compile;
     static cvk_program program;
-    const cvk_problem problem = described_problem((described_layer){1, 1, 1, 4, 1, 1, 1}, CVK_F32, CVK_NHWC);
+    const cvk_problem problem =
+        described_problem((described_layer){1, 1, 1, 4, 1, 1, 1, CVK_FORWARD}, CVK_F32, CVK_NHWC);
     described_visit(&described_a100, &problem, false, keep_last, &program);
     char root[] = P_tmpdir "/convkit-XXXXXX", folder[64];
     if (!EXPECT(mkdtemp(root), "a scratch folder")) return test_result();

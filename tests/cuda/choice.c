@@ -27,7 +27,8 @@ static void test_launches_fit_their_cards(void) {
                                        test_draw(&seed, 1, 100),
                                        1 + 2 * test_draw(&seed, 0, 2),
                                        test_draw(&seed, 1, 3),
-                                       groups};
+                                       groups,
+                                       (int32_t)test_draw(&seed, CVK_FORWARD, CVK_BACKWARD_FILTER)};
         const cvk_problem problem =
             described_problem(layer, (int32_t)test_draw(&seed, CVK_F32, CVK_BF16), i % 4 ? CVK_NHWC : CVK_NCHW);
         described_visit(cards[i % 3], &problem, i % 2, check_limits, (void *)cards[i % 3]);

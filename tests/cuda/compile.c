@@ -86,20 +86,29 @@ int main(int argc, char **argv) {
     nvrtc = described_nvrtc();
     every_program = argc > 1 && !strcmp(argv[1], "all");
     hcreate((size_t)2 * MOST_PROGRAMS);
-    const described_layer wide = {64, 256, 256, 14, 3, 1, 1}, few_tiles = {1, 512, 256, 16, 3, 1, 1};
-    const described_layer stem = {64, 3, 128, 224, 7, 2, 1};
+    const described_layer wide = {64, 256, 256, 14, 3, 1, 1, CVK_FORWARD},
+                          few_tiles = {1, 512, 256, 16, 3, 1, 1, CVK_FORWARD};
+    const described_layer stem = {64, 3, 128, 224, 7, 2, 1, CVK_FORWARD};
 
     for (int64_t k = 16; k <= 256; k += every_program ? 16 : 48) {
-        add(&described_h100, (described_layer){64, 256, k, 14, 3, 1, 1}, CVK_F16, CVK_NHWC, "hopper", false);
-        add(&described_h100, (described_layer){1, 512, k, 16, 3, 1, 1}, CVK_F16, CVK_NHWC, "hopper", false);
+        add(&described_h100, (described_layer){64, 256, k, 14, 3, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NHWC, "hopper",
+            false);
+        add(&described_h100, (described_layer){1, 512, k, 16, 3, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NHWC, "hopper",
+            false);
     }
     add(&described_h100, wide, CVK_F16, CVK_NHWC, NULL, false);
     add(&described_h100, stem, CVK_BF16, CVK_NCHW, NULL, false);
     add(&described_h100, few_tiles, CVK_F32, CVK_NCHW, NULL, false);
-    add(&described_h100, (described_layer){1, 64, 32, 8, 3, 1, 1}, CVK_BF16, CVK_NHWC, NULL, true);
+    add(&described_h100, (described_layer){1, 64, 32, 8, 3, 1, 1, CVK_FORWARD}, CVK_BF16, CVK_NHWC, NULL, true);
     for (int64_t taps = 3; taps <= 31; taps += 4)
-        add(&described_h100, (described_layer){8, 96, 96, 56, taps, 1 + taps / 4 % 2, 96}, CVK_F16, CVK_NHWC, "stencil",
-            false);
+        add(&described_h100, (described_layer){8, 96, 96, 56, taps, 1 + taps / 4 % 2, 96, CVK_FORWARD}, CVK_F16,
+            CVK_NHWC, "stencil", false);
+    for (int32_t pass = CVK_BACKWARD_DATA; pass <= CVK_BACKWARD_FILTER; pass++) {
+        add(&described_h100, (described_layer){64, 256, 256, 28, 3, 2, 1, pass}, CVK_F16, CVK_NHWC, NULL, false);
+        add(&described_h100, (described_layer){64, 3, 64, 224, 7, 2, 1, pass}, CVK_BF16, CVK_NHWC, NULL, false);
+        add(&described_h100, (described_layer){2, 16, 96, 14, 3, 2, 1, pass}, CVK_F16, CVK_NHWC, "hopper", true);
+        add(&described_a100, (described_layer){8, 64, 128, 28, 3, 2, 1, pass}, CVK_F32, CVK_NHWC, NULL, false);
+    }
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

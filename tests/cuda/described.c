@@ -13,6 +13,7 @@ cvk_problem described_problem(described_layer layer, int32_t type, int32_t layou
     const int64_t pad = layer.taps / 2;
     return (cvk_problem){
         .size = sizeof(cvk_problem),
+        .operation = layer.operation,
         .rank = 2,
         .n = layer.n,
         .c = layer.c,
@@ -60,7 +61,9 @@ void described_visit(const cvk_gpu *gpu, const cvk_problem *problem, bool fixed_
                      void (*visit)(void *user, const described_step *step), void *user) {
     static const cvk_backend_ops ops = {.list_kernels = list_kernels};
     visitor self = {cvk_gpu_backend(&ops), gpu, {.backend = &self.base}, problem, fixed_shape, visit, user};
-    REQUIRE_OK(cvk_list_plans(&self.context, problem, NULL, visit_plan, &self));
+    REQUIRE_OK(cvk_list_plans(&self.context, problem,
+                              &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS}, visit_plan,
+                              &self));
 }
 
 cvk_nvrtc described_nvrtc(void) {

@@ -9,6 +9,7 @@ extern const cvk_gpu described_h100, described_a100, described_rtx3090, describe
 
 typedef struct {
     int64_t n, c, k, side, taps, stride, groups;
+    int32_t operation;
 } described_layer;
 
 /* A square layer, padded to keep its size at stride 1. */

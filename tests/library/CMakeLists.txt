@@ -5,10 +5,13 @@ convkit_device_test(runs SOURCES runs.c rig.c LIBRARIES convkit_check Threads::T
 # Counts the library's calls to the allocator.
 target_link_options(test_runs PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
-add_dependencies(tests example_forward convkit)
+add_dependencies(tests example_forward example_transposed convkit)
 add_test(NAME example COMMAND example_forward)
 set_tests_properties(example PROPERTIES ENVIRONMENT CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache
   PASS_REGULAR_EXPRESSION "\n14 24 30 22\n33 54 63 45\n57 90 99 69\n46 72 78 54\n")
+
+add_test(NAME example_transposed COMMAND example_transposed)
+set_tests_properties(example_transposed PROPERTIES PASS_REGULAR_EXPRESSION "^10 102 20 203 30 300\n")
 
 add_test(NAME symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DHEADER=${PROJECT_SOURCE_DIR}/include/convkit.h
   -DSHARED=$<TARGET_FILE:convkit> -DSTATIC=$<TARGET_FILE:convkit_static> -P ${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake)

@@ -101,6 +101,37 @@ static void test_refusals(const cvk_problem *problem) {
            cvk_last_error());
 }
 
+static void count_varying(void *count, const cvk_plan_info *info) {
+    const bool varies = !(info->traits & CVK_DETERMINISTIC);
+    EXPECT(varies == !!strstr(info->algorithm, "atomic"), "%s", info->recipe);
+    *(int *)count += varies;
+}
+
+static void test_atomics_only_on_request(cvk_problem problem) {
+    cvk_context_info device = {.size = sizeof device};
+    cvk_plan_options options = {.size = sizeof options};
+    int varying = 0;
+    problem.operation = CVK_BACKWARD_FILTER;
+    REQUIRE_OK(cvk_context_describe(context, &device));
+    REQUIRE_OK(cvk_list_plans(context, &problem, &options, count_varying, &varying));
+    EXPECT(!varying, "%d plans", varying);
+    options.flags = CVK_ALLOW_ATOMICS;
+    REQUIRE_OK(cvk_list_plans(context, &problem, &options, count_varying, &varying));
+    EXPECT(!varying == !device.is_gpu, "%d plans", varying);
+    options.flags = CVK_PACKED_FILTER;
+    EXPECT_ERROR(cvk_list_plans(context, &problem, &options, count_varying, &varying), CVK_INVALID, "reads no filter");
+}
+
+static void test_backward_passes(cvk_problem problem) {
+    char recipe[RIG_NAME_BYTES];
+    for (problem.operation = CVK_BACKWARD_DATA; problem.operation <= CVK_BACKWARD_FILTER; problem.operation++) {
+        problem.features = problem.operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE : 0;
+        EXPECT(try_plan(&problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0, "%s",
+               recipe);
+        try_plan(&problem, (cvk_plan_options){.flags = CVK_MEASURE}, recipe);
+    }
+}
+
 /* Planning touches no tensor, so sizes past 32 bits can be tried without the memory. */
 static void test_huge_problems_plan(void) {
     cvk_problem problem = rig_layer(1, 1, CVK_F16, CVK_NHWC);
@@ -118,6 +149,8 @@ int main(int argc, char **argv) {
     test_workspace_limits(&problem);
     test_measuring(&plain);
     test_refusals(&problem);
+    test_atomics_only_on_request(plain);
+    test_backward_passes(plain);
     test_huge_problems_plan();
     cvk_context_destroy(context);
     return test_result();

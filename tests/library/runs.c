@@ -26,11 +26,13 @@ void *__wrap_realloc(void *old, size_t bytes) {
 
 enum { SIDE = 9, CHANNELS = 48, OUTPUTS = 2 * SIDE * SIDE * CHANNELS, SLACK_BYTES = 16 };
 
-/* A plan with f32 output, and random tensors that lie `offset` bytes past an aligned address. */
+/* A forward or backward-filter plan with an f32 result, and random tensors that lie `offset` bytes past an aligned
+ * address. */
 typedef struct {
     cvk_plan *plan;
     cvk_args args;
     void *memory[CHECK_TENSORS];
+    size_t result_bytes;
     float result[OUTPUTS];
 } bench;
 
@@ -51,8 +53,10 @@ static void set_up(bench *b, const cvk_problem *problem, cvk_plan_options option
         at[i] = (char *)b->memory[i] + offset;
         EXPECT(check_fill_random(context, problem, i, 1, at[i]).status == CHECK_OK, "tensor %d is filled", i);
     }
-    b->args = (cvk_args){sizeof b->args, .a = at[CHECK_X], .b = at[CHECK_W], .out = at[CHECK_Y],
-                         .workspace_bytes = info.workspace_bytes};
+    const check_tensor written = problem->operation == CVK_FORWARD ? CHECK_Y : CHECK_W;
+    b->result_bytes = check_tensor_bytes(problem, written);
+    b->args = (cvk_args){sizeof b->args, .a = at[CHECK_X], .b = at[written == CHECK_Y ? CHECK_W : CHECK_Y],
+                         .out = at[written], .workspace_bytes = info.workspace_bytes};
     REQUIRE_OK(cvk_alloc(context, info.workspace_bytes, &b->args.workspace));
 }
 
@@ -63,9 +67,9 @@ static void tear_down(bench *b) {
 }
 
 static cvk_status run(const cvk_plan *plan, bench *b) {
-    cvk_status status = cvk_fill(context, b->args.out, 0xFF, sizeof b->result, NULL);
+    cvk_status status = cvk_fill(context, b->args.out, 0xFF, b->result_bytes, NULL);
     if (status == CVK_OK) status = cvk_run(plan, &b->args);
-    if (status == CVK_OK) status = cvk_copy(context, b->result, b->args.out, sizeof b->result, NULL);
+    if (status == CVK_OK) status = cvk_copy(context, b->result, b->args.out, b->result_bytes, NULL);
     return status == CVK_OK ? cvk_wait(context, NULL) : status;
 }
 
@@ -132,6 +136,20 @@ static void test_threads_share_a_plan(void) {
     tear_down(&second);
 }
 
+static void test_split_sums_repeat(void) {
+    cvk_problem problem = rig_layer(24, 32, CVK_BF16, CVK_NHWC);
+    problem.operation = CVK_BACKWARD_FILTER;
+    problem.n = 16;
+    problem.w.type = CVK_F32;
+    set_up(&first, &problem, (cvk_plan_options){.kernel = "*_parts*"}, 0);
+    for (int i = 0; i < 20; i++) {
+        REQUIRE_OK(run(first.plan, &first));
+        if (!i) memcpy(second.result, first.result, sizeof first.result);
+        EXPECT(!count_differences(&first, &second, 0), "run %d", i);
+    }
+    tear_down(&first);
+}
+
 /* A NaN in the second group's channel 0 at pixel (4, 4) of image 0 reaches that group's 3x3 outputs and no others. */
 static void test_nan_stays_in_its_windows(const char *family) {
     cvk_problem problem = layer(CVK_F16, CVK_NHWC);
@@ -175,6 +193,7 @@ int main(int argc, char **argv) {
     test_threads_share_a_plan();
     for (int i = 0; cvk_algorithm_name(CVK_FORWARD, i); i++)
         test_nan_stays_in_its_windows(cvk_algorithm_name(CVK_FORWARD, i));
+    test_split_sums_repeat();
     test_timing();
     cvk_context_destroy(context);
     return test_result();

@@ -19,8 +19,11 @@ typedef struct {
 #define FMA "implicit_gemm/general_fma_"
 #define STENCIL "direct/stencil_"
 
+#define DATA .operation = CVK_BACKWARD_DATA
+#define FILTER .operation = CVK_BACKWARD_FILTER
+
 #define STAGED "!(*_direct|*_split*)"
-#define WHOLE "!(*_split*)"
+#define WHOLE "!(*_split*|*_parts*)"
 
 static const test_case hopper_cases[] = {
     {"each height and way to share an SM",
@@ -55,20 +58,64 @@ static const test_case hopper_cases[] = {
     {"channels first",
      SAME_2D(2, 40, 72, 13, 3, .x = {CVK_BF16, .layout = CVK_NCHW}),
      {GATHER "*", "copy_xwy/" TMA "*"}},
+    {"filter in place",
+     SAME_2D(3, 136, 64, 11, 3, DATA, .x.type = CVK_F16),
+     {TMA STAGED, TMA "*_direct", TMA "*_resident*", TMA "*x48x*"}},
+    {"narrow filter in place",
+     SAME_2D(1, 24, 200, 7, 3, DATA, .x.type = CVK_BF16),
+     {TMA "*x16x*", TMA "*x32x*", TMA "*_split*"}},
+    {"phases",
+     SAME_2D(5, 40, 32, 19, 3, DATA, .stride = {2, 2}, .x.type = CVK_F16),
+     {TMA "*", TMA "*_resident*", TMA "*_spread*", GATHER "*", "copy_w/" GATHER "*_resident*"}},
+    {"phases without taps",
+     SAME_2D(2, 16, 48, 14, 3, DATA, .stride = {4, 6}, .dilation = {2, 1}, .x.type = CVK_BF16),
+     {TMA "*", "copy_w/" GATHER "*"}},
+    {"phases in 3D",
+     {sizeof(cvk_problem), DATA, .rank = 3, .n = 2, .c = 32, .k = 64, .groups = 2, .input = {5, 10, 13},
+      .filter = {2, 3, 2}, .stride = {2, 1, 3}, .dilation = {3, 2, 1}, .pad_begin = {2, 1, 0}, .pad_end = {1, 0, 3},
+      .x.type = CVK_F16},
+     {TMA "*"}},
+    {"correlate",
+     SAME_2D(3, 64, 136, 9, 3, FILTER, .x.type = CVK_F16),
+     {TMA "64x*", TMA "128x*", TMA "192x*", TMA "*_parts*", TMA "*_split*"}},
+    {"correlate in narrow boxes",
+     SAME_2D(9, 48, 16, 15, 3, FILTER, .stride = {2, 1}, .x.type = CVK_BF16),
+     {TMA "*", TMA "*_parts*", GATHER "*"}},
+    {"correlate a matrix", SAME_2D(9, 56, 24, 13, 1, FILTER, .x.type = CVK_F16), {TMA "*_split*_parts*", TMA WHOLE}},
+    {"correlate a stem",
+     SAME_2D(2, 3, 40, 31, 7, FILTER, .stride = {2, 2}, .x.type = CVK_F16),
+     {GATHER "*", "pad_xw/" GATHER "*"}},
+    {"atomics", SAME_2D(5, 64, 72, 9, 1, FILTER, .x.type = CVK_BF16), {"implicit_gemm_atomic/hopper*_parts*"}},
 };
 
 static const test_case portable_cases[] = {
     {"mma", SAME_2D(1, 40, 136, 17, 3, .x.type = CVK_F16), {MMA "64x*", MMA "128x128*", MMA "128x64*", MMA "128x32*"}},
-    {"mma in parts", SAME_2D(1, 136, 24, 7, 3, .x.type = CVK_BF16), {MMA "*_split*", MMA WHOLE}},
+    {"mma in parts", SAME_2D(1, 136, 24, 7, 3, .x.type = CVK_BF16), {MMA "*_parts*", MMA WHOLE}},
     {"mma on odd channels", SAME_2D(2, 6, 10, 11, 3, .groups = 2, .x.type = CVK_F16), {MMA "*", "pad_*/" MMA "*"}},
     {"fma", SAME_2D(1, 20, 70, 13, 3, .x.type = CVK_F32), {FMA "64x*", FMA "128x*"}},
-    {"fma in parts", SAME_2D(1, 67, 9, 7, 3, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "*_split*"}},
+    {"fma in parts", SAME_2D(1, 67, 9, 7, 3, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "*_parts*"}},
     {"transposes", SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}), {MMA "*", "copy_xy/" MMA "*"}},
     {"depthwise", SAME_2D(2, 19, 19, 15, 3, .groups = 19, .x.type = CVK_F16), {STENCIL "*"}},
     {"thin groups",
      SAME_2D(1, 6, 9, 21, 5, .groups = 3, .stride = {2, 2}, .x = {CVK_BF16, .layout = CVK_NCHW}),
      {STENCIL "*"}},
     {"dilated stencil", SAME_2D(1, 4, 8, 15, 3, .groups = 4, .dilation = {2, 3}, .x.type = CVK_F32), {STENCIL "*"}},
+    {"phases",
+     SAME_2D(2, 24, 40, 13, 3, DATA, .stride = {2, 3}, .x.type = CVK_F16),
+     {MMA "*", "copy_w/" MMA "*", STENCIL "*"}},
+    {"phases of floats", SAME_2D(1, 20, 12, 11, 1, DATA, .stride = {2, 2}, .x.type = CVK_F32), {FMA "*"}},
+    {"correlate",
+     SAME_2D(5, 24, 72, 11, 3, FILTER, .features = CVK_BIAS_GRADIENT, .x.type = CVK_BF16),
+     {MMA WHOLE, MMA "*_parts*"}},
+    {"correlate floats",
+     SAME_2D(5, 6, 10, 11, 3, FILTER, .features = CVK_ACCUMULATE, .x.type = CVK_F32),
+     {FMA "*_parts*", "copy_w/" FMA WHOLE, "implicit_gemm_atomic/general*_parts*"}},
+    {"depthwise gradient",
+     SAME_2D(4, 5, 5, 15, 3, FILTER, .groups = 5, .features = CVK_BIAS_GRADIENT | CVK_ACCUMULATE, .x.type = CVK_F16),
+     {STENCIL WHOLE, STENCIL "*_parts*"}},
+    {"gradient by rows",
+     SAME_2D(9, 2, 2, 21, 3, FILTER, .groups = 2, .stride = {2, 2}, .x = {CVK_F32, .layout = CVK_NCHW}),
+     {STENCIL "*"}},
 };
 
 int main(int argc, char **argv) {

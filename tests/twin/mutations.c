@@ -13,7 +13,10 @@ typedef struct {
 static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F16),
                          one_tile = SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
                          odd = SAME_2D(1, 8, 13, 9, 3, .x.type = CVK_F16),
-                         transposed = SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW});
+                         transposed = SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}),
+                         strided_data = SAME_2D(2, 16, 24, 9, 3, .stride = {2, 2}, .x.type = CVK_F16,
+                                                .operation = CVK_BACKWARD_DATA),
+                         filter = SAME_2D(3, 16, 24, 9, 3, .x.type = CVK_F16, .operation = CVK_BACKWARD_FILTER);
 
 #define MMA "implicit_gemm/general_mma_*"
 #define STAGED "implicit_gemm/hopper_tma_64x+([0-9x])"
@@ -24,10 +27,10 @@ static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F1
 
 static const planted rows[] = {
     {"no bounds check on loads", "gather.cuh|inside &=|const bool unused =", &odd, MMA, POISON},
-    {"no bounds check on stores", "epilogue.cuh|valid[half] = row < work.phase.pixels|valid[half] = true", &odd, MMA,
-     WRONG},
-    {"no bounds check in the stencil", "stencil.cu|(u64)coordinate < (u64)extent|true", &odd, "direct/*", POISON},
-    {"a wild load", "gather.cuh|(const operand *)args.at.in|(const operand *)4096", &odd, MMA, "every allocation"},
+    {"no bounds check on stores", "epilogue.cuh|valid[half] = row < args.rows|valid[half] = true", &odd, MMA, WRONG},
+    {"no bounds check in the stencil", "common.cuh|(u64)coordinate < (u64)extent|true", &odd, "direct/*", POISON},
+    {"a wild load", "gather_contract.cuh|(const operand *)args.at.a|(const operand *)4096", &odd, MMA,
+     "every allocation"},
     {"a misaligned store", "epilogue.cuh|(rows[0] + column)|(rows[0] + column + 1)", &one_tile, SPLIT, "not aligned"},
     {"a ring past shared memory", "general.cu|ahead % STAGES|ahead", &many_tiles, MMA, "of shared memory"},
     {"no block barrier", "general.cu|sync_block();|", &many_tiles, MMA, POISON},
@@ -41,6 +44,10 @@ static const planted rows[] = {
     {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
     {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads();|", &many_tiles, STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
+    {"no bounds check on a phase", "epilogue.cuh|place.at[axis] < work.outputs[axis]|true", &strided_data, STAGED,
+     WRONG},
+    {"no bounds check on the last pixels",
+     "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
 };
 

@@ -48,7 +48,9 @@ static check_result check_recipe(cvk_context *context, const cvk_problem *proble
 
 check_result check_recipes(cvk_context *context, const cvk_problem *problem, const char *pattern, int most) {
     matches found = {.pattern = pattern};
-    if (cvk_list_plans(context, problem, NULL, keep_match, &found) != CVK_OK) return failure(cvk_last_error());
+    if (cvk_list_plans(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS},
+                       keep_match, &found) != CVK_OK)
+        return failure(cvk_last_error());
     if (!found.count) return failure("no recipe matches");
     check_result result = {.status = CHECK_OK};
     checker *check = check_create(context, problem, 1, &result);
