@@ -2,12 +2,12 @@
 #ifndef CVK_CHECK_BOUNDS_H
 #define CVK_CHECK_BOUNDS_H
 
-#include "check/shape.h"
+#include "check/data.h"
 
-/* For an output that has `taps` taps inside the input. */
-double check_bound(const check_shape *shape, int64_t taps, bool uses_matrix_units);
+/* For an output that has this many products inside the input. */
+double check_bound(const check_shape *shape, const check_data *data, int64_t products, bool uses_matrix_units);
 
 /* What a peer must meet, whatever its algorithm. */
-double check_peer_bound(const check_shape *shape);
+double check_peer_bound(const check_shape *shape, const check_data *data);
 
 #endif

@@ -1,4 +1,4 @@
-/* The checker: owns the buffers, and takes each subject through a trial on integers and a trial on reals. */
+/* The checker: owns the buffers, and takes each subject through trials on integers and on reals. */
 #include "check/check.h"
 
 #include <inttypes.h>
@@ -10,16 +10,16 @@
 #include "check/judge.h"
 #include "check/result.h"
 
-enum { INTEGERS, REALS, TRIALS };
+enum { MAIN, BIAS, OUTPUTS };
 
 enum {
-    SEPARATE_BYTES = 512 << 20, /* larger inputs are made again for each trial, to halve the memory */
+    SEPARATE_BYTES = 512 << 20, /* larger inputs are made again for each trial, to save memory */
     HOST_RESERVE = 128 << 20    /* for the window, the probes and the rest of the process */
 };
 
 typedef struct {
-    uint8_t *memory[CHECK_W + 1];
-    uint64_t checksum[CHECK_W + 1];
+    uint8_t *memory[CHECK_B + 1];
+    uint64_t checksum[CHECK_B + 1];
     const check_trial *holds; /* NULL before the first upload, and after a subject has damaged them */
 } input_set;
 
@@ -30,86 +30,97 @@ typedef struct {
     uint64_t bytes, capacity;
 } scratch;
 
+/* Something that a subject writes. */
+typedef struct {
+    check_shape shape;
+    check_trial trials[CHECK_MOST_TRIALS];
+    uint8_t *memory;
+} output;
+
 struct checker {
     check_device device;
-    check_shape shape;
     uint64_t seed;
     uint64_t spare_bytes; /* what is left for scratch */
-    check_trial trials[TRIALS];
-    int32_t input_sets;
-    input_set inputs[TRIALS];
-    uint8_t *y;
+    int32_t output_count, trial_count, input_sets;
+    output outputs[OUTPUTS];
+    input_set inputs[CHECK_MOST_TRIALS];
     scratch workspace, packed;
 };
+
+static const check_shape *shape_of(const checker *check) { return &check->outputs[MAIN].shape; }
+static const check_view *view_of(const output *written) { return check_view_of(&written->shape, CHECK_OUT); }
 
 /* ---- Setting up ---- */
 
 static bool read_problem(const cvk_problem *problem, check_shape *shape, check_result *result) {
-    int64_t output[3];
-    if (cvk_output_shape(problem, output) != CVK_OK) {
+    int64_t sizes[3];
+    if (cvk_output_shape(problem, sizes) != CVK_OK) {
         check_fail(result, "%s", cvk_last_error());
         return false;
     }
     *shape = check_shape_of(problem);
     for (int64_t i = 0; i < shape->rank; i++) {
         int64_t expected = shape->views[CHECK_Y].size[AXIS_C - shape->rank + i];
-        if (output[i] != expected)
+        if (sizes[i] != expected)
             return check_catch(result, CHECK_EXACT, "output axis %" PRId64 " has size %" PRId64 ", expected %" PRId64,
-                               i, output[i], expected);
+                               i, sizes[i], expected);
     }
-    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
-        if (!check_view_nests(&shape->views[tensor]))
-            return check_fail(result, "cannot check %c, whose axes overlap or interleave", "xwy"[tensor]);
+    for (check_role role = CHECK_A; role <= CHECK_OUT; role++)
+        if (!check_view_nests(check_view_of(shape, role)))
+            return check_fail(result, "cannot check %s, whose axes overlap or interleave", check_name_of(shape, role));
     return true;
 }
 
-static double tensor_bytes(const checker *check, check_tensor tensor) {
-    return (double)check_view_bytes(&check->shape.views[tensor]);
+static void choose_trials(checker *check) {
+    output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
+    check->trial_count = check_choose_trials(&out->shape, check->seed, out->trials);
+    check->output_count = out->shape.bias_type ? OUTPUTS : 1;
+    if (!out->shape.bias_type) return;
+    bias->shape = check_bias_shape(&out->shape);
+    for (int32_t i = 0; i < check->trial_count; i++) bias->trials[i] = check_bias_trial(&bias->shape, &out->trials[i]);
+}
+
+static int64_t input_bytes(const checker *check, check_role role) {
+    return check_view_bytes(check_view_of(shape_of(check), role));
 }
 
 /* Decides on the rounds and the input sets. Sizes are doubles until they are known to fit. */
 static bool plan_memory(checker *check) {
-    double inputs = tensor_bytes(check, CHECK_X) + tensor_bytes(check, CHECK_W);
-    check->input_sets = inputs <= SEPARATE_BYTES ? TRIALS : 1;
-    double needed = check->input_sets * inputs + tensor_bytes(check, CHECK_Y) + HOST_RESERVE;
+    double inputs = (double)input_bytes(check, CHECK_A) + (double)input_bytes(check, CHECK_B);
+    check->input_sets = inputs <= SEPARATE_BYTES ? check->trial_count : 1;
+    double needed = check->input_sets * inputs + HOST_RESERVE;
+    for (int32_t i = 0; i < check->output_count; i++) needed += (double)check_view_bytes(view_of(&check->outputs[i]));
     uint64_t available = check_free_bytes(check->device.context);
     if (needed > fmin((double)available, 0x1p62))
         return check_fail(check->device.result, "the check needs %.0f bytes of memory, and the device has %" PRIu64,
                           needed, available);
     check->spare_bytes = available - (uint64_t)needed;
 
-    int64_t rounds = check_rounds(&check->shape);
-    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
-        check_view_guard(&check->shape.views[tensor], rounds);
+    int64_t rounds = check_rounds(shape_of(check));
+    for (int32_t i = 0; i < check->output_count; i++)
+        for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
+            check_view_guard(&check->outputs[i].shape.views[tensor], rounds);
     return true;
 }
 
 static bool allocate(checker *check) {
-    const check_view *views = check->shape.views;
-    int64_t largest = check_view_bytes(&views[CHECK_Y]);
-    for (check_tensor tensor = CHECK_X; tensor <= CHECK_W; tensor++) {
-        int64_t bytes = check_view_bytes(&views[tensor]);
-        largest = check_max(largest, bytes);
+    int64_t largest = check_max(input_bytes(check, CHECK_A), input_bytes(check, CHECK_B));
+    for (check_role role = CHECK_A; role <= CHECK_B; role++)
         for (int32_t set = 0; set < check->input_sets; set++)
-            if (!check_alloc(&check->device, bytes, &check->inputs[set].memory[tensor])) return false;
+            if (!check_alloc(&check->device, input_bytes(check, role), &check->inputs[set].memory[role])) return false;
+    for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
+        largest = check_max(largest, check_view_bytes(view_of(written)));
+        if (!check_alloc(&check->device, check_view_bytes(view_of(written)), &written->memory)) return false;
     }
-    return check_alloc(&check->device, check_view_bytes(&views[CHECK_Y]), &check->y) &&
-           check_open_window(&check->device, largest);
+    return check_open_window(&check->device, largest);
 }
 
-static bool make_trials(checker *check) {
-    const check_shape *shape = &check->shape;
-    check_result *result = check->device.result;
-    bool is_small = check_is_small(shape);
-    check_trial *integers = &check->trials[INTEGERS], *reals = &check->trials[REALS];
-    integers->kind = is_small ? CHECK_EXACT : CHECK_PROJECTION;
-    integers->data = check_integer_data(shape, check->seed, !is_small);
-    reals->kind = CHECK_REAL;
-    reals->data.x = check_real_source(shape, CHECK_X, check->seed);
-    reals->data.w = check_real_source(shape, CHECK_W, check->seed);
-    if (!check_make_probes(shape, &reals->data, check->seed, &reals->probes, result)) return false;
-    return is_small ? check_make_probes(shape, &integers->data, check->seed, &integers->probes, result)
-                    : check_make_projection(shape, &integers->data, check->seed, &integers->projection, result);
+static bool prepare_trials(checker *check) {
+    for (output *written = check->outputs; written < check->outputs + check->output_count; written++)
+        for (int32_t i = 0; i < check->trial_count; i++)
+            if (!check_prepare_trial(&written->shape, check->seed, &written->trials[i], check->device.result))
+                return false;
+    return true;
 }
 
 checker *check_create(cvk_context *context, const cvk_problem *problem, uint64_t seed, check_result *failure) {
@@ -120,8 +131,10 @@ checker *check_create(cvk_context *context, const cvk_problem *problem, uint64_t
                        .seed = seed,
                        .workspace.name = "workspace",
                        .packed.name = "packed filter"};
-    if (read_problem(problem, &check->shape, failure) && plan_memory(check) && allocate(check) && make_trials(check))
-        return check;
+    if (read_problem(problem, &check->outputs[MAIN].shape, failure)) {
+        choose_trials(check);
+        if (plan_memory(check) && allocate(check) && prepare_trials(check)) return check;
+    }
     check_destroy(check);
     return NULL;
 }
@@ -129,12 +142,14 @@ checker *check_create(cvk_context *context, const cvk_problem *problem, uint64_t
 void check_destroy(checker *check) {
     if (!check) return;
     cvk_context *context = check->device.context;
-    for (int32_t i = 0; i < TRIALS; i++) {
-        free(check->trials[i].probes.items);
-        cvk_free(context, check->inputs[i].memory[CHECK_X]);
-        cvk_free(context, check->inputs[i].memory[CHECK_W]);
+    for (int32_t set = 0; set < check->input_sets; set++) {
+        cvk_free(context, check->inputs[set].memory[CHECK_A]);
+        cvk_free(context, check->inputs[set].memory[CHECK_B]);
     }
-    cvk_free(context, check->y);
+    for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
+        for (int32_t i = 0; i < check->trial_count; i++) free(written->trials[i].probes.items);
+        cvk_free(context, written->memory);
+    }
     cvk_free(context, check->workspace.memory);
     cvk_free(context, check->packed.memory);
     free(check->device.window);
@@ -183,42 +198,37 @@ static bool inspect_bands(const checker *check, const scratch *area) {
 
 /* ---- The inputs ---- */
 
-static const check_source *source_of(const check_trial *trial, check_tensor tensor) {
-    return tensor == CHECK_X ? &trial->data.x : &trial->data.w;
-}
-
 static bool load_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
     if (inputs->holds == trial) return true;
     inputs->holds = NULL;
-    for (check_tensor tensor = CHECK_X; tensor <= CHECK_W; tensor++)
-        if (!check_upload(&check->device, &check->shape.views[tensor], source_of(trial, tensor), inputs->memory[tensor],
-                          &inputs->checksum[tensor]))
+    for (check_role role = CHECK_A; role <= CHECK_B; role++)
+        if (!check_upload(&check->device, check_view_of(shape_of(check), role), &trial->data.of[role],
+                          inputs->memory[role], &inputs->checksum[role]))
             return false;
     inputs->holds = trial;
     return true;
 }
 
 static bool inspect_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
-    for (check_tensor tensor = CHECK_X; tensor <= CHECK_W; tensor++) {
-        const check_view *view = &check->shape.views[tensor];
+    for (check_role role = CHECK_A; role <= CHECK_B; role++) {
+        const check_view *view = check_view_of(shape_of(check), role);
         uint64_t checksum;
-        if (!check_checksum(&check->device, inputs->memory[tensor], check_view_bytes(view), &checksum)) return false;
-        if (checksum == inputs->checksum[tensor]) continue;
+        if (!check_checksum(&check->device, inputs->memory[role], check_view_bytes(view), &checksum)) return false;
+        if (checksum == inputs->checksum[role]) continue;
         inputs->holds = NULL;
         int64_t offset;
-        if (!check_find_change(&check->device, view, source_of(trial, tensor), inputs->memory[tensor], &offset))
+        if (!check_find_change(&check->device, view, &trial->data.of[role], inputs->memory[role], &offset))
             return false;
         check_catch(check->device.result, CHECK_GUARDS, "%s was written",
-                    check_place_at(&check->shape, tensor, offset).text);
+                    check_place_at(shape_of(check), role, offset).text);
     }
     return true;
 }
 
 /* ---- Running a subject ---- */
 
-static uint8_t *tensor_in(const checker *check, check_tensor tensor, uint8_t *memory, int64_t round) {
-    const check_view *view = &check->shape.views[tensor];
-    return memory + (view->origin + round * view->stride[AXIS_ROUND]) * view->element_bytes;
+static uint8_t *tensor_in(const check_view *view, uint8_t *memory, int64_t round) {
+    return memory ? memory + (view->origin + round * view->stride[AXIS_ROUND]) * view->element_bytes : NULL;
 }
 
 static bool callback_succeeded(const checker *check, const char *message) {
@@ -227,18 +237,20 @@ static bool callback_succeeded(const checker *check, const char *message) {
 
 static bool run_round(const checker *check, const check_subject *subject, const input_set *inputs, int64_t round) {
     const check_device *device = &check->device;
-    const uint8_t *w = tensor_in(check, CHECK_W, inputs->memory[CHECK_W], round);
+    const uint8_t *b = tensor_in(check_view_of(shape_of(check), CHECK_B), inputs->memory[CHECK_B], round);
+    const output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
     uint8_t *packed = interior(&check->packed);
     if (!poison_scratch(check, &check->packed, round) || !poison_scratch(check, &check->workspace, round)) return false;
-    if (subject->prepare_filter && !callback_succeeded(check, subject->prepare_filter(subject->user, w, packed)))
+    if (subject->prepare_filter && !callback_succeeded(check, subject->prepare_filter(subject->user, b, packed)))
         return false;
 
     /* The packed filter is an input too. Watching it means waiting for the device, so only one round does. */
     int64_t watched_bytes = round == 0 ? (int64_t)check->packed.bytes : 0;
     uint64_t before, after;
-    check_buffers buffers = {.a = tensor_in(check, CHECK_X, inputs->memory[CHECK_X], round),
-                             .b = packed ? packed : w,
-                             .out = tensor_in(check, CHECK_Y, check->y, round),
+    check_buffers buffers = {.a = tensor_in(check_view_of(shape_of(check), CHECK_A), inputs->memory[CHECK_A], round),
+                             .b = packed ? packed : b,
+                             .out = tensor_in(view_of(out), out->memory, round),
+                             .bias_gradient = tensor_in(view_of(bias), bias->memory, round),
                              .workspace = interior(&check->workspace)};
     if (!check_checksum(device, packed, watched_bytes, &before) ||
         !callback_succeeded(check, subject->launch(subject->user, &buffers)) ||
@@ -248,27 +260,40 @@ static bool run_round(const checker *check, const check_subject *subject, const 
     return true;
 }
 
+/* Poison, but for the elements of a result that accumulates. */
+static bool reset_output(const checker *check, const output *written, int32_t which) {
+    const check_view *view = view_of(written);
+    uint64_t checksum;
+    return written->shape.accumulates ? check_upload(&check->device, view, &written->trials[which].data.of[CHECK_OUT],
+                                                     written->memory, &checksum)
+                                      : check_poison(&check->device, written->memory, check_view_bytes(view));
+}
+
 static bool run_trial(checker *check, const check_subject *subject, int32_t which) {
-    const check_trial *trial = &check->trials[which];
-    const check_view *y = &check->shape.views[CHECK_Y];
+    const output *outputs = check->outputs;
+    const check_trial *trial = &outputs[MAIN].trials[which];
     input_set *inputs = &check->inputs[which % check->input_sets];
-    if (!load_inputs(check, inputs, trial) || !check_poison(&check->device, check->y, check_view_bytes(y)))
-        return false;
-    for (int64_t round = 0; round < y->size[AXIS_ROUND]; round++)
-        if (!run_round(check, subject, inputs, round)) return false;
-    return inspect_inputs(check, inputs, trial) && inspect_bands(check, &check->workspace) &&
-           inspect_bands(check, &check->packed) && check_judge(&check->device, &check->shape, trial, subject, check->y);
+    if (subject->is_peer && trial->kind != CHECK_REAL) return true;
+    bool runs = load_inputs(check, inputs, trial);
+    for (int32_t i = 0; runs && i < check->output_count; i++) runs = reset_output(check, &outputs[i], which);
+    for (int64_t round = 0; runs && round < view_of(&outputs[MAIN])->size[AXIS_ROUND]; round++)
+        runs = run_round(check, subject, inputs, round);
+    runs = runs && inspect_inputs(check, inputs, trial) && inspect_bands(check, &check->workspace) &&
+           inspect_bands(check, &check->packed);
+    for (int32_t i = 0; runs && i < check->output_count; i++)
+        runs = check_judge(&check->device, &outputs[i].shape, &outputs[i].trials[which], subject, outputs[i].memory);
+    return runs;
 }
 
 check_result check_run(checker *check, const check_subject *subject) {
     check_result result = {.status = CHECK_OK};
     check->device.result = &result;
     bool finished = resize(check, &check->workspace, subject->workspace_bytes) &&
-                    resize(check, &check->packed, subject->packed_filter_bytes) &&
-                    (subject->is_peer || run_trial(check, subject, INTEGERS)) && run_trial(check, subject, REALS);
+                    resize(check, &check->packed, subject->packed_filter_bytes);
+    for (int32_t i = 0; finished && i < check->trial_count; i++) finished = run_trial(check, subject, i);
     check->device.result = NULL;
     /* After a failed launch nobody has looked at the inputs. */
-    for (int32_t set = 0; !finished && set < TRIALS; set++) check->inputs[set].holds = NULL;
+    for (int32_t set = 0; !finished && set < check->input_sets; set++) check->inputs[set].holds = NULL;
     if (result.status == CHECK_WRONG) {
         size_t used = strlen(result.note);
         snprintf(result.note + used, sizeof result.note - used, " (seed %" PRIu64 ")", check->seed);

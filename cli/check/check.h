@@ -47,7 +47,8 @@ typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
 /* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
 typedef struct {
     const char *(*launch)(void *user, const check_buffers *buffers);
-    /* Optional: called before a launch whenever w has changed. `packed` is NULL without packed_filter_bytes. */
+    /* Optional: called before a launch whenever w, which is b, has changed. `packed` is NULL without
+     * packed_filter_bytes. */
     const char *(*prepare_filter)(void *user, const void *w, void *packed);
     void *user;
     uint64_t workspace_bytes;

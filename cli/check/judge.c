@@ -8,10 +8,10 @@
 
 #define NOWHERE INT64_MAX
 
-/* The part of y's buffer that is in the device's window. */
+/* The part of the result's buffer that is in the device's window. */
 typedef struct {
     const check_shape *shape;
-    const check_view *y;
+    const check_view *out;
     const check_trial *trial;
     const check_subject *subject;
     const uint8_t *host;
@@ -20,12 +20,12 @@ typedef struct {
 } window;
 
 static const uint8_t *address_of(const window *seen, int64_t offset) {
-    return seen->host + (offset - seen->begin) * seen->y->element_bytes;
+    return seen->host + (offset - seen->begin) * seen->out->element_bytes;
 }
 
 static float value_at(const window *seen, int64_t offset) {
     float value;
-    check_decode(seen->y->type, address_of(seen, offset), 1, &value);
+    check_decode(seen->out->type, address_of(seen, offset), 1, &value);
     return value;
 }
 
@@ -67,13 +67,13 @@ static inline bool find(bool (*matches)(float), const check_walk *run, const flo
 static findings scan_piece(const window *seen, int64_t begin, int64_t end) {
     findings found = nothing();
     float values[CHECK_LONGEST_RUN];
-    int64_t size = seen->y->element_bytes;
-    for (check_walk run = check_walk_start(seen->y, begin, end); check_walk_next(&run);) {
+    int64_t size = seen->out->element_bytes;
+    for (check_walk run = check_walk_start(seen->out, begin, end); check_walk_next(&run);) {
         if (run.gap < run.offset) {
             int64_t intact = check_poisoned_bytes(address_of(seen, run.gap), (run.offset - run.gap) * size) / size;
             if (run.gap + intact < run.offset) found.written_gap = check_min(found.written_gap, run.gap + intact);
         }
-        check_decode(seen->y->type, address_of(seen, run.offset), run.count, values);
+        check_decode(seen->out->type, address_of(seen, run.offset), run.count, values);
         if (find(is_nan, &run, values, &found.nan) || seen->trial->kind != CHECK_PROJECTION) continue;
         if (!find(is_not_small_integer, &run, values, &found.fraction))
             found.projection += check_project_run(&seen->trial->projection, &run, values);
@@ -92,15 +92,15 @@ static findings scan(const window *seen) {
 static void report_findings(const window *seen, const findings *found) {
     if (found->written_gap != NOWHERE)
         check_catch(seen->result, CHECK_GUARDS, "%s was written",
-                    check_place_at(seen->shape, CHECK_Y, found->written_gap).text);
+                    check_place_at(seen->shape, CHECK_OUT, found->written_gap).text);
     if (found->nan != NOWHERE) {
         check_catch(seen->result, CHECK_GUARDS, "%s is NaN: it was not written, or poisoned memory was read",
-                    check_place_at(seen->shape, CHECK_Y, found->nan).text);
+                    check_place_at(seen->shape, CHECK_OUT, found->nan).text);
         if (seen->trial->kind == CHECK_REAL) seen->result->error = INFINITY;
     }
     if (found->fraction != NOWHERE)
         check_catch(seen->result, CHECK_PROJECTION, "%s is %.9g, expected a small integer",
-                    check_place_at(seen->shape, CHECK_Y, found->fraction).text, value_at(seen, found->fraction));
+                    check_place_at(seen->shape, CHECK_OUT, found->fraction).text, value_at(seen, found->fraction));
 }
 
 /* ---- The probes ---- */
@@ -114,24 +114,28 @@ static verdict compare_exact(const window *seen, int64_t first, int64_t end) {
     for (int64_t i = first; i < end; i++) {
         const check_probe *probe = &seen->trial->probes.items[i];
         double got = value_at(seen, probe->offset);
-        if (got != probe->sum.value && got != check_round(seen->y->type, probe->sum.value))
+        if (got != probe->sum.value && got != check_round(seen->out->type, probe->sum.value))
             return (verdict){.first_wrong = i};
     }
     return (verdict){.first_wrong = NOWHERE};
 }
 
+static double bound_of(const window *seen, const check_probe *probe) {
+    return check_bound(seen->shape, &seen->trial->data, probe->sum.products, seen->subject->uses_matrix_units);
+}
+
 /* round(ref - e) <= got <= round(ref + e) holds once e reaches the distance from ref to the reals that round to got. */
 static verdict compare_real(const window *seen, int64_t first, int64_t end) {
     verdict found = {.first_wrong = NOWHERE};
-    int64_t taps = -1;
-    double bound = 0, peer_bound = check_peer_bound(seen->shape);
+    int64_t products = -1;
+    double bound = 0, peer_bound = check_peer_bound(seen->shape, &seen->trial->data);
     for (int64_t i = first; i < end; i++) {
         const check_probe *probe = &seen->trial->probes.items[i];
-        if (probe->sum.taps != taps) {
-            taps = probe->sum.taps;
-            bound = check_bound(seen->shape, taps, seen->subject->uses_matrix_units);
+        if (probe->sum.products != products) {
+            products = probe->sum.products;
+            bound = bound_of(seen, probe);
         }
-        double distance = check_rounding_distance(seen->y->type, probe->sum.value, value_at(seen, probe->offset));
+        double distance = check_rounding_distance(seen->out->type, probe->sum.value, value_at(seen, probe->offset));
         double error = distance / bound;
         if (error > found.error) found.error = error;
         if (seen->subject->is_peer ? distance > peer_bound : error > 1)
@@ -141,16 +145,15 @@ static verdict compare_real(const window *seen, int64_t first, int64_t end) {
 }
 
 static void report_probe(const window *seen, const check_probe *probe) {
-    check_place place = check_place_at(seen->shape, CHECK_Y, probe->offset);
+    check_place place = check_place_at(seen->shape, CHECK_OUT, probe->offset);
     double got = value_at(seen, probe->offset);
     if (isnan(got)) return; /* the guards' catch */
     if (seen->trial->kind == CHECK_EXACT) {
         check_catch(seen->result, CHECK_EXACT, "%s is %.9g, expected %.9g", place.text, got,
-                    check_round(seen->y->type, probe->sum.value));
+                    check_round(seen->out->type, probe->sum.value));
         return;
     }
-    double bound = seen->subject->is_peer ? check_peer_bound(seen->shape)
-                                          : check_bound(seen->shape, probe->sum.taps, seen->subject->uses_matrix_units);
+    double bound = seen->subject->is_peer ? check_peer_bound(seen->shape, &seen->trial->data) : bound_of(seen, probe);
     check_catch(seen->result, CHECK_REAL, "%s is %.9g, expected %.9g within %.3g before rounding", place.text, got,
                 probe->sum.value, bound);
 }
@@ -172,24 +175,24 @@ static void compare_probes(const window *seen, int64_t first, int64_t end) {
 /* The index of the first probe from `first` on that lies past the window. */
 static int64_t probes_end(const window *seen, int64_t first) {
     const check_probes *probes = &seen->trial->probes;
-    if (seen->end == seen->y->length) return probes->count;
+    if (seen->end == seen->out->length) return probes->count;
     while (first < probes->count && probes->items[first].offset < seen->end) first++;
     return first;
 }
 
 bool check_judge(const check_device *device, const check_shape *shape, const check_trial *trial,
-                 const check_subject *subject, const uint8_t *y) {
+                 const check_subject *subject, const uint8_t *out) {
     window seen = {.shape = shape,
-                   .y = &shape->views[CHECK_Y],
+                   .out = check_view_of(shape, CHECK_OUT),
                    .trial = trial,
                    .subject = subject,
                    .host = device->window,
                    .result = device->result};
-    int64_t size = seen.y->element_bytes, probe = 0;
+    int64_t size = seen.out->element_bytes, probe = 0;
     findings total = nothing();
-    for (; seen.begin < seen.y->length; seen.begin = seen.end) {
-        seen.end = check_min(seen.begin + device->window_bytes / size, seen.y->length);
-        if (!check_download(device, y + seen.begin * size, (seen.end - seen.begin) * size)) return false;
+    for (; seen.begin < seen.out->length; seen.begin = seen.end) {
+        seen.end = check_min(seen.begin + device->window_bytes / size, seen.out->length);
+        if (!check_download(device, out + seen.begin * size, (seen.end - seen.begin) * size)) return false;
         findings found = scan(&seen);
         report_findings(&seen, &found);
         total = merge(total, found);

@@ -5,8 +5,8 @@
 #include "check/reference.h"
 
 typedef struct {
-    int64_t offset; /* in y's buffer */
-    check_sum sum;
+    int64_t offset; /* in the result's buffer */
+    check_sum sum;  /* with what the result held before, if it accumulates */
 } check_probe;
 
 typedef struct {

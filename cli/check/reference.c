@@ -1,45 +1,100 @@
 #include "check/reference.h"
 
-static const float *fetch(const check_operand *operand, int64_t index, int64_t count, float *scratch) {
-    if (operand->values) return operand->values + index;
-    check_generate(&operand->source, index, 1, count, scratch);
+/* Evenly spaced values of an operand. */
+typedef struct {
+    const check_operand *operand;
+    int64_t index, step;
+} line;
+
+static const float *fetch(line from, int64_t first, int64_t count, float *scratch) {
+    const float *values = from.operand->values;
+    int64_t index = from.index + first * from.step;
+    if (values && from.step == 1) return values + index;
+    if (values)
+        for (int64_t i = 0; i < count; i++) scratch[i] = values[index + i * from.step];
+    else
+        check_generate(&from.operand->source, index, from.step, count, scratch);
     return scratch;
 }
 
-static double dot(const check_operand *x, int64_t x_index, const check_operand *w, int64_t w_index, int64_t length) {
-    float x_scratch[CHECK_LONGEST_RUN], w_scratch[CHECK_LONGEST_RUN];
-    double sum = 0;
+static void add_products(check_sum *sum, line a, line b, int64_t length) {
+    float a_scratch[CHECK_LONGEST_RUN], b_scratch[CHECK_LONGEST_RUN];
+    double total = 0;
     for (int64_t done = 0; done < length; done += CHECK_LONGEST_RUN) {
         int64_t count = check_min(length - done, CHECK_LONGEST_RUN);
-        const float *a = fetch(x, x_index + done, count, x_scratch), *b = fetch(w, w_index + done, count, w_scratch);
-        for (int64_t i = 0; i < count; i++) sum += (double)a[i] * b[i];
+        const float *left = fetch(a, done, count, a_scratch), *right = fetch(b, done, count, b_scratch);
+#pragma omp simd reduction(+ : total)
+        for (int64_t i = 0; i < count; i++) total += (double)left[i] * right[i];
     }
-    return sum;
+    sum->value += total;
+    sum->products += length;
 }
 
-check_sum check_reference(const check_shape *shape, const check_operand *x, const check_operand *w,
-                          const check_point *output) {
-    const int64_t *x_step = shape->views[CHECK_X].index_step, *w_step = shape->views[CHECK_W].index_step;
-    const int64_t *at = output->at;
-    int64_t first_channel = at[AXIS_C] / shape->group_k * shape->group_c;
-    int64_t image = at[AXIS_ROUND] * x_step[AXIS_ROUND] + at[AXIS_N] * x_step[AXIS_N] + first_channel;
-    int64_t filter = at[AXIS_ROUND] * w_step[AXIS_ROUND] + at[AXIS_C] * w_step[AXIS_N];
+/* Forward and backward-data: over the taps, and the channels of `a` in the output's group. */
+static check_sum sum_over_taps(const check_shape *shape, const check_operand *a, const check_operand *w,
+                               const int64_t *at) {
+    const int64_t *a_step = check_view_of(shape, CHECK_A)->index_step, *w_step = shape->views[CHECK_W].index_step;
+    check_tensor read = shape->tensors[CHECK_A];
+    int64_t channels = check_group_channels(shape, read);
+    int64_t out_channels = check_group_channels(shape, shape->tensors[CHECK_OUT]), group = at[AXIS_C] / out_channels;
+    int64_t image = at[AXIS_ROUND] * a_step[AXIS_ROUND] + at[AXIS_N] * a_step[AXIS_N] + group * channels;
+    int64_t k = read == CHECK_X ? at[AXIS_C] : group * channels, c = read == CHECK_X ? 0 : at[AXIS_C] % out_channels;
+    int64_t filter = at[AXIS_ROUND] * w_step[AXIS_ROUND] + k * w_step[AXIS_N] + c;
     check_sum sum = {0};
     for (int64_t t = 0; t < shape->d.filter; t++) {
-        int64_t plane = check_input_position(&shape->d, at[AXIS_D], t);
-        if (plane < 0 || plane >= shape->d.input) continue;
-        for (int64_t r = 0; r < shape->h.filter; r++) {
-            int64_t row = check_input_position(&shape->h, at[AXIS_H], r);
-            if (row < 0 || row >= shape->h.input) continue;
-            for (int64_t s = 0; s < shape->w.filter; s++) {
-                int64_t column = check_input_position(&shape->w, at[AXIS_W], s);
-                if (column < 0 || column >= shape->w.input) continue;
-                int64_t pixel = image + plane * x_step[AXIS_D] + row * x_step[AXIS_H] + column * x_step[AXIS_W];
+        int64_t plane = check_partner(&shape->d, read, at[AXIS_D], t);
+        for (int64_t r = 0; plane != CHECK_NONE && r < shape->h.filter; r++) {
+            int64_t row = check_partner(&shape->h, read, at[AXIS_H], r);
+            for (int64_t s = 0; row != CHECK_NONE && s < shape->w.filter; s++) {
+                int64_t column = check_partner(&shape->w, read, at[AXIS_W], s);
+                if (column == CHECK_NONE) continue;
+                int64_t pixel = image + plane * a_step[AXIS_D] + row * a_step[AXIS_H] + column * a_step[AXIS_W];
                 int64_t tap = filter + t * w_step[AXIS_D] + r * w_step[AXIS_H] + s * w_step[AXIS_W];
-                sum.value += dot(x, pixel, w, tap, shape->group_c);
-                sum.taps++;
+                add_products(&sum, (line){a, pixel, 1}, (line){w, tap, read == CHECK_X ? 1 : w_step[AXIS_N]}, channels);
             }
         }
     }
     return sum;
+}
+
+/* The pixels of y, along one axis, at which a tap is inside x. */
+typedef struct {
+    int64_t count, x_step, y_step;
+} span;
+
+/* Backward-filter: over the images and the pixels of y. */
+static check_sum sum_over_pixels(const check_shape *shape, const check_operand *x, const check_operand *y,
+                                 const int64_t *at) {
+    const int64_t *x_step = shape->views[CHECK_X].index_step, *y_step = shape->views[CHECK_Y].index_step;
+    int64_t k = at[AXIS_N], c = k / shape->group_k * shape->group_c + at[AXIS_C];
+    int64_t x_first = at[AXIS_ROUND] * x_step[AXIS_ROUND] + c, y_first = at[AXIS_ROUND] * y_step[AXIS_ROUND] + k;
+    span spans[AXES] = {[AXIS_N] = {shape->n, x_step[AXIS_N], y_step[AXIS_N]}};
+    int32_t longest = AXIS_N;
+    for (int32_t i = AXIS_D; i <= AXIS_W; i++) {
+        const check_axis *axis = check_axis_of(shape, i);
+        check_range inside = check_readers(axis, at[i], (check_range){0, axis->input});
+        if (inside.first == inside.end) return (check_sum){0};
+        x_first += check_input_position(axis, inside.first, at[i]) * x_step[i];
+        y_first += inside.first * y_step[i];
+        int64_t count = inside.end - inside.first; /* a stride that is never taken may be too large to multiply */
+        spans[i] = (span){count, count > 1 ? axis->stride * x_step[i] : 0, y_step[i]};
+        if (count >= spans[longest].count) longest = i;
+    }
+
+    span along = spans[longest];
+    spans[longest] = spans[AXIS_W];
+    const span *n = &spans[AXIS_N], *d = &spans[AXIS_D], *h = &spans[AXIS_H];
+    check_sum sum = {0};
+    for (int64_t i = 0; i < n->count; i++)
+        for (int64_t j = 0; j < d->count; j++)
+            for (int64_t l = 0; l < h->count; l++)
+                add_products(&sum, (line){x, x_first + i * n->x_step + j * d->x_step + l * h->x_step, along.x_step},
+                             (line){y, y_first + i * n->y_step + j * d->y_step + l * h->y_step, along.y_step},
+                             along.count);
+    return sum;
+}
+
+check_sum check_reference(const check_shape *shape, const check_operand *a, const check_operand *b,
+                          const check_point *output) {
+    return (check_sums_pixels(shape) ? sum_over_pixels : sum_over_taps)(shape, a, b, output->at);
 }

@@ -1,4 +1,5 @@
-/* The definition of convolution, one output at a time, in f64. */
+/* The definition of convolution, one output at a time, in f64. Every pass is a sum over the same terms, those in which
+ * a tap of one of y's pixels reads a pixel of x. The passes differ in the tensor whose element is held fixed. */
 #ifndef CVK_CHECK_REFERENCE_H
 #define CVK_CHECK_REFERENCE_H
 
@@ -11,10 +12,10 @@ typedef struct {
 
 typedef struct {
     double value;
-    int64_t taps; /* that fall inside the input */
+    int64_t products; /* padding left out */
 } check_sum;
 
-check_sum check_reference(const check_shape *shape, const check_operand *x, const check_operand *w,
+check_sum check_reference(const check_shape *shape, const check_operand *a, const check_operand *b,
                           const check_point *output);
 
 #endif

@@ -5,33 +5,86 @@
 #include "check/check.h"
 #include "check/view.h"
 
+enum { CHECK_ROLES = CHECK_OUT + 1, CHECK_NONE = -1 };
+
 typedef struct {
     int64_t input, filter, output, stride, dilation, pad;
 } check_axis;
 
+/* Two operands and one result. */
 typedef struct {
     int64_t rank;
     check_axis d, h, w; /* a lower rank leaves the first at size 1 */
     int64_t n, groups;
     int64_t group_c, group_k; /* channels in one group */
-    int64_t taps;
-    int64_t products; /* the most that one output can have, padding left out */
+    int64_t taps, pixels;     /* of a filter, and of y in all its images */
+    int64_t products;         /* the most that one output can have, padding left out */
     check_view views[CHECK_TENSORS];
+    check_tensor tensors[CHECK_ROLES];
+    bool accumulates;
+    int32_t bias_type; /* 0 without a bias gradient */
+    bool is_bias;
 } check_shape;
 
 /* The problem must be valid. */
 check_shape check_shape_of(const cvk_problem *problem);
 
-/* The input position that an output reads with a tap; in the padding unless it is in [0, input). */
+/* The bias gradient is the gradient of a one-tap filter over an image of ones, and is checked as such. */
+check_shape check_bias_shape(const check_shape *shape);
+
+static inline const check_view *check_view_of(const check_shape *shape, check_role role) {
+    return &shape->views[shape->tensors[role]];
+}
+
+static inline const check_axis *check_axis_of(const check_shape *shape, int32_t axis) {
+    return axis == AXIS_D ? &shape->d : axis == AXIS_H ? &shape->h : &shape->w;
+}
+
+static inline int64_t check_group_channels(const check_shape *shape, check_tensor tensor) {
+    return tensor == CHECK_Y ? shape->group_k : shape->group_c;
+}
+
+/* Whether an output sums over images and pixels, as in backward-filter, or else over taps and channels. */
+static inline bool check_sums_pixels(const check_shape *shape) { return shape->tensors[CHECK_OUT] == CHECK_W; }
+
+/* The forward definition, from which the rest follows: the position in x that a position in y reads with a tap. It is
+ * in the padding unless it is in [0, input). */
 static inline int64_t check_input_position(const check_axis *axis, int64_t output, int64_t tap) {
     return output * axis->stride - axis->pad + tap * axis->dilation;
 }
+
+typedef struct {
+    int64_t first, end;
+} check_range;
+
+/* The first position in y whose tap reads at or after `input`; the size of y if there is none. */
+static inline int64_t check_first_reader(const check_axis *axis, int64_t tap, int64_t input) {
+    int64_t ahead = check_max(input - check_input_position(axis, 0, tap), 0);
+    return check_min(check_divide_up(ahead, axis->stride), axis->output);
+}
+
+static inline check_range check_readers(const check_axis *axis, int64_t tap, check_range inputs) {
+    return (check_range){check_first_reader(axis, tap, inputs.first), check_first_reader(axis, tap, inputs.end)};
+}
+
+/* The position in `wanted`, x or y, that a tap joins to a position in the other of the two; or CHECK_NONE. */
+static inline int64_t check_partner(const check_axis *axis, check_tensor wanted, int64_t position, int64_t tap) {
+    if (wanted == CHECK_X) {
+        int64_t input = check_input_position(axis, position, tap);
+        return input >= 0 && input < axis->input ? input : CHECK_NONE;
+    }
+    int64_t output = check_first_reader(axis, tap, position);
+    return output < axis->output && check_input_position(axis, output, tap) == position ? output : CHECK_NONE;
+}
+
+/* Such as "x", or "dx" where the pass has its gradient. */
+const char *check_name_of(const check_shape *shape, check_role role);
 
 typedef struct {
     char text[160];
 } check_place;
 
 /* Names what lies at an offset of a tensor's buffer, such as "y[0,3,5,5]" or "memory at +2 from y[0,3,5,5]". */
-check_place check_place_at(const check_shape *shape, check_tensor tensor, int64_t offset);
+check_place check_place_at(const check_shape *shape, check_role role, int64_t offset);
 
 #endif

@@ -48,6 +48,12 @@ int64_t check_view_offset(const check_view *view, const check_point *point) {
     return offset;
 }
 
+int64_t check_view_index(const check_view *view, const check_point *point) {
+    int64_t index = 0;
+    for (int32_t axis = 0; axis < AXES; axis++) index += point->at[axis] * view->index_step[axis];
+    return index;
+}
+
 check_point check_view_locate(const check_view *view, int64_t offset) {
     check_point point = {{0}};
     int64_t rest = check_max(offset - view->origin, 0);
@@ -78,7 +84,7 @@ static void advance(check_walk *walk, int64_t elements) {
 check_walk check_walk_start(const check_view *view, int64_t begin, int64_t end) {
     check_walk walk = {.offset = begin, .point = check_view_locate(view, begin), .view = view, .end = end};
     walk.point_offset = check_view_offset(view, &walk.point);
-    for (int32_t axis = 0; axis < AXES; axis++) walk.index += walk.point.at[axis] * view->index_step[axis];
+    walk.index = check_view_index(view, &walk.point);
     if (walk.point_offset < begin) advance(&walk, 1);
     return walk;
 }

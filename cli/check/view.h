@@ -44,6 +44,7 @@ bool check_view_nests(const check_view *view);
 void check_view_guard(check_view *view, int64_t rounds);
 
 int64_t check_view_offset(const check_view *view, const check_point *point);
+int64_t check_view_index(const check_view *view, const check_point *point);
 
 /* The last element at or before `offset`, or else the first of all. */
 check_point check_view_locate(const check_view *view, int64_t offset);

@@ -136,7 +136,7 @@ static bool walk_is_complete(const check_view *view) {
 
 static bool projection_matches_reference(const check_shape *shape, uint64_t seed) {
     check_data data = check_integer_data(shape, seed, true);
-    check_operand x = {.source = data.x}, w = {.source = data.w};
+    check_operand x = {.source = data.of[CHECK_A]}, w = {.source = data.of[CHECK_B]};
     check_projection projection;
     check_result result;
     if (!check_make_projection(shape, &data, seed, &projection, &result)) return false;
@@ -170,7 +170,7 @@ static void test_thinned_projection(int64_t n, int64_t k) {
 
     check_shape shape = check_shape_of(&problem);
     check_data data = check_integer_data(&shape, 1, true);
-    check_operand x = {.source = data.x}, w = {.source = data.w};
+    check_operand x = {.source = data.of[CHECK_A]}, w = {.source = data.of[CHECK_B]};
     double squares = 0;
     for (int64_t i = 0; i < n * k; i++) {
         check_point point = check_view_locate(&shape.views[CHECK_Y], i);

@@ -1,0 +1,26 @@
+/* One set of inputs, and what is known of a result on them. */
+#ifndef CVK_CHECK_TRIAL_H
+#define CVK_CHECK_TRIAL_H
+
+#include "check/probes.h"
+#include "check/projection.h"
+
+enum { CHECK_MOST_TRIALS = 3 };
+
+typedef struct {
+    uint32_t kind; /* CHECK_EXACT, CHECK_PROJECTION or CHECK_REAL */
+    check_data data;
+    check_probes probes; /* none for a projection */
+    check_projection projection;
+} check_trial;
+
+/* Gives each trial that the case needs its kind and its data, and returns their number. */
+int32_t check_choose_trials(const check_shape *shape, uint64_t seed, check_trial trials[CHECK_MOST_TRIALS]);
+
+/* Likewise for the bias gradient that comes out of the same runs. */
+check_trial check_bias_trial(const check_shape *bias, const check_trial *trial);
+
+/* Works out what to expect. */
+bool check_prepare_trial(const check_shape *shape, uint64_t seed, check_trial *trial, check_result *result);
+
+#endif
