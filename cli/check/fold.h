@@ -12,6 +12,9 @@ typedef struct {
     int64_t columns, channels;
 } check_patch;
 
+/* The most that a patch can have, where a pixel has this many channels. */
+static inline int64_t check_patch_columns(int64_t channels) { return check_max(1, CHECK_PATCH_VALUES / channels); }
+
 typedef struct {
     const check_shape *shape;
     const check_data *data;

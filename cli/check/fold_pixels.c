@@ -75,7 +75,7 @@ static uint64_t project_patch(const check_folding *fold, const check_patch *part
     check_patch out = *part;
     for (out.column = check_first_reader(axis, axis->filter - 1, part->column); out.column < end;
          out.column += out.columns) {
-        out.columns = check_min(CHECK_PATCH_VALUES / out.channels, end - out.column);
+        out.columns = check_min(check_patch_columns(fold->shape->groups), end - out.column);
         if (filter_row(fold, part, pixels, &out, filtered)) total += meet_rows(fold, part, out, filtered);
     }
     return total;

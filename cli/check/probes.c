@@ -100,7 +100,7 @@ static void add_last_tile(sampler *to) {
         for (int32_t i = 0; i < 2 && indices[i] >= 0; i++) {
             check_point point;
             for (int32_t axis = 0; axis < AXES; axis++)
-                point.at[axis] = indices[i] / y->index_step[axis] % out->size[axis];
+                point.at[axis] = indices[i] / out->index_step[axis] % out->size[axis];
             add(to, point);
         }
     }

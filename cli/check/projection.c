@@ -21,7 +21,7 @@ int64_t check_patch_index(const check_view *view, const check_patch *part) {
 
 uint64_t check_project_patches(const check_folding *fold, check_patch_job job) {
     const int64_t *size = check_view_of(fold->shape, CHECK_A)->size;
-    int64_t channels = check_min(job.channels, CHECK_PATCH_VALUES), columns = CHECK_PATCH_VALUES / channels;
+    int64_t channels = check_min(job.channels, CHECK_PATCH_VALUES), columns = check_patch_columns(job.channels);
     uint64_t total = 0;
 #pragma omp parallel for collapse(5) schedule(guided) reduction(+ : total)
     for (int64_t n = 0; n < size[AXIS_N]; n += job.images)

@@ -1,5 +1,6 @@
 convkit_test(check_numbers SOURCES numbers.c LIBRARIES convkit_check)
 convkit_test(check_reference SOURCES reference.c draw.c LIBRARIES convkit_check)
+convkit_test(check_backward SOURCES backward.c draw.c LIBRARIES convkit_check)
 convkit_test(check_planted SOURCES planted.c naive.c LIBRARIES convkit_check)
 convkit_test(check_calls SOURCES calls.c naive.c LIBRARIES convkit_check)
 

@@ -19,13 +19,17 @@ static check_result check_once(const cvk_problem *problem, const check_subject *
     return result;
 }
 
-static check_result check_layer(naive_fault fault, bool is_peer) {
-    naive_conv conv = layer;
-    conv.fault = fault;
+static check_result check_naive(naive_conv conv, bool is_peer) {
     cvk_problem problem = naive_problem(&conv);
     check_subject subject = naive_subject(&conv);
     subject.is_peer = is_peer;
     return check_once(&problem, &subject);
+}
+
+static check_result check_layer(naive_fault fault, bool is_peer) {
+    naive_conv conv = layer;
+    conv.fault = fault;
+    return check_naive(conv, is_peer);
 }
 
 static void test_error_figure(void) {
@@ -41,6 +45,19 @@ static void test_peers(void) {
     const naive_fault wrong_calls[] = {FILTER_FLIPPED, PADS_SWAPPED, TAP_LOST, LAST_ROW_UNWRITTEN};
     for (size_t i = 0; i < sizeof wrong_calls / sizeof *wrong_calls; i++)
         EXPECT(check_layer(wrong_calls[i], true).status == CHECK_WRONG, "fault %d", wrong_calls[i]);
+}
+
+/* A stride divides the products of an output, and with them the size of the error that a wrong call makes. */
+static void test_backward_peers(void) {
+    naive_shape patches = {.n = 2, .c = 4, .k = 8, .groups = 1, .h = {32, 16, 16, 0, 0}, .w = {32, 16, 16, 0, 0}};
+    naive_conv data = {patches, CVK_F32, CVK_F32, .fault = FILTER_FLIPPED};
+    naive_conv filter = {layer.shape, CVK_F32, CVK_F32, .fault = ACCUMULATION_IGNORED};
+    data.shape.operation = CVK_BACKWARD_DATA;
+    filter.shape.operation = CVK_BACKWARD_FILTER;
+    filter.shape.features = CVK_ACCUMULATE;
+    EXPECT(check_naive(data, true).status == CHECK_WRONG && check_naive(filter, true).status == CHECK_WRONG, "wrong");
+    data.fault = filter.fault = TF32_OPERANDS;
+    EXPECT(check_naive(data, true).status == CHECK_OK && check_naive(filter, true).status == CHECK_OK, "imprecise");
 }
 
 static void test_tiny_cases_are_repeated(void) {
@@ -104,6 +121,7 @@ int main(void) {
         cvk_context_create(&(cvk_context_options){.size = sizeof(cvk_context_options), .device = "cpu"}, &context));
     test_error_figure();
     test_peers();
+    test_backward_peers();
     test_tiny_cases_are_repeated();
     test_refusals();
     test_benchmark_data();

@@ -24,7 +24,7 @@ static void draw_channels(uint64_t *state, cvk_problem *problem) {
 
 static void draw_axis(uint64_t *state, cvk_problem *problem, int64_t i, bool is_pointwise) {
     problem->filter[i] = is_pointwise ? 1 : test_draw(state, 1, one_in(state, 5) ? 7 : 3);
-    problem->stride[i] = one_in(state, 3) ? test_draw(state, 2, one_in(state, 6) ? 9 : 3) : 1;
+    problem->stride[i] = one_in(state, 3) ? test_draw(state, 2, one_in(state, 4) ? 12 : 4) : 1;
     problem->dilation[i] = one_in(state, 4) ? test_draw(state, 2, 4) : 1;
     int64_t reach = (problem->filter[i] - 1) * problem->dilation[i] + 1;
     bool is_even = is_pointwise || one_in(state, 2);
@@ -61,13 +61,16 @@ static void draw_tensors(uint64_t *state, cvk_problem *problem) {
         if (mixes_layouts) tensors[i]->layout = (int32_t)test_draw(state, CVK_NHWC, CVK_STRIDED);
         if (tensors[i]->layout == CVK_STRIDED) draw_strides(state, &dense.views[i], problem->rank, tensors[i]->strides);
     }
+    if (mixes_types && (problem->features & CVK_BIAS_GRADIENT))
+        problem->bias_type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
     if (!mixes_layouts) problem->x.layout = one_in(state, 3) ? CVK_NCHW : CVK_NHWC;
 }
 
 cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
     uint64_t state = seed * 0x9E3779B97F4A7C15U;
+    int32_t operation = (int32_t)test_draw(&state, CVK_FORWARD, CVK_BACKWARD_FILTER);
     for (;;) {
-        cvk_problem problem = {.size = sizeof problem, .rank = test_draw(&state, 1, 3)};
+        cvk_problem problem = {.size = sizeof problem, .operation = operation, .rank = test_draw(&state, 1, 3)};
         problem.n = one_in(&state, 8) ? draw_size(&state, 7) : test_draw(&state, 1, 3);
         draw_channels(&state, &problem);
         bool is_pointwise = one_in(&state, 6);
@@ -75,6 +78,8 @@ cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
         check_shape shape = check_shape_of(&problem);
         int64_t outputs = shape.views[CHECK_Y].count, values = outputs + shape.views[CHECK_X].count;
         if (outputs * shape.taps * shape.group_c > most_products || values > most_products / 32) continue;
+        if (operation == CVK_BACKWARD_FILTER)
+            problem.features = (one_in(&state, 2) ? CVK_BIAS_GRADIENT : 0) | (one_in(&state, 3) ? CVK_ACCUMULATE : 0);
         draw_tensors(&state, &problem);
         return problem;
     }
@@ -87,8 +92,9 @@ static void print_list(FILE *file, const char *name, const int64_t *values, int6
 
 void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
     static const char *const types[] = {"as x", "f32", "f16", "bf16"}, *const layouts[] = {"as x", "nhwc", "nchw", ""};
-    fprintf(file, "seed %" PRIu64 ": n=%" PRId64 ",c=%" PRId64 ",k=%" PRId64 ",groups=%" PRId64, seed, problem->n,
-            problem->c, problem->k, problem->groups);
+    static const char *const passes[] = {"forward", "backward-data", "backward-filter"};
+    fprintf(file, "seed %" PRIu64 ", %s: n=%" PRId64 ",c=%" PRId64 ",k=%" PRId64 ",groups=%" PRId64, seed,
+            passes[problem->operation], problem->n, problem->c, problem->k, problem->groups);
     print_list(file, "input", problem->input, problem->rank);
     print_list(file, "filter", problem->filter, problem->rank);
     print_list(file, "stride", problem->stride, problem->rank);
@@ -103,5 +109,7 @@ void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
         else
             fprintf(file, ", %s", layouts[tensors[i]->layout]);
     }
-    fputc('\n', file);
+    if (problem->features & CVK_BIAS_GRADIENT)
+        fprintf(file, "; bias gradient: %s", problem->bias_type ? types[problem->bias_type] : "as w");
+    fputs(problem->features & CVK_ACCUMULATE ? "; accumulates\n" : "\n", file);
 }

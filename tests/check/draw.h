@@ -1,4 +1,4 @@
-/* Random valid problems, biased to the edges of vectors and tiles. */
+/* Random valid problems of every pass, biased to the edges of vectors and tiles. */
 #ifndef CVK_TESTS_CHECK_DRAW_H
 #define CVK_TESTS_CHECK_DRAW_H
 

@@ -1,4 +1,4 @@
-/* A plain 2D convolution on the host, with channels last, in which one fault can be planted. */
+/* A plain 2D convolution and its backward passes on the host, with channels last, in which one fault can be planted. */
 #ifndef CVK_TESTS_CHECK_NAIVE_H
 #define CVK_TESTS_CHECK_NAIVE_H
 
@@ -16,13 +16,22 @@ typedef enum {
     WRONG_GROUP,
     PADDING_FROM_NEXT_ROW,
     IMAGE_INDEX_OF_16_BITS,
+    PHASE_TAP_LOST,
+    PIXEL_LOST,
+    SPLIT_LOST,
+    BIAS_IMAGE_LOST,
+    ACCUMULATION_IGNORED,
+    BIAS_ACCUMULATION_IGNORED,
+    ACCUMULATED_TWICE,
     /* Lost precision */
     TF32_OPERANDS,
     NARROW_ACCUMULATOR,
     OUTPUT_TRUNCATED,
+    ROUNDED_BEFORE_ACCUMULATING,
     /* A few wrong outputs */
     ONE_OFF_BY_ONE,
     ONE_OFF_BY_HALF,
+    ZEROS_NOT_EXACT,
     TILES_SWAPPED,
     IMAGES_PAST_65535_SKIPPED,
     /* Stray reads and writes */
@@ -32,7 +41,9 @@ typedef enum {
     WRITE_PAST_WORKSPACE,
     WRITE_BEFORE_WORKSPACE,
     WRITE_PAST_PACKED_FILTER,
+    WRITE_PAST_BIAS,
     LAST_ROW_UNWRITTEN,
+    UNREACHED_UNWRITTEN,
     OLD_OUTPUT_TIMES_ZERO,
     SCRATCH_NOT_CLEARED,
     CHANNEL_TAIL_TIMES_ZERO,
@@ -48,7 +59,9 @@ typedef struct {
 typedef struct {
     int64_t n, c, k, groups;
     naive_axis h, w;
-    int64_t gap; /* unused elements after each pixel of y */
+    int64_t gap; /* unused elements after each pixel of y; forward only */
+    int32_t operation;
+    uint32_t features;
 } naive_shape;
 
 typedef struct {

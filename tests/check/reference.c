@@ -1,5 +1,5 @@
-/* Pins the reference and the output size to examples small enough to redo on paper, then holds the walk, the data and
- * the projection to the reference. */
+/* Pins the forward reference and the output size to examples small enough to redo on paper, then holds the walk, the
+ * data and the projection to the reference. */
 #include "check/reference.h"
 
 #include <math.h>
@@ -136,17 +136,18 @@ static bool walk_is_complete(const check_view *view) {
 
 static bool projection_matches_reference(const check_shape *shape, uint64_t seed) {
     check_data data = check_integer_data(shape, seed, true);
-    check_operand x = {.source = data.of[CHECK_A]}, w = {.source = data.of[CHECK_B]};
+    check_operand a = {.source = data.of[CHECK_A]}, b = {.source = data.of[CHECK_B]};
     check_projection projection;
     check_result result;
     if (!check_make_projection(shape, &data, seed, &projection, &result)) return false;
-    const check_view *y = &shape->views[CHECK_Y];
+    const check_view *out = check_view_of(shape, CHECK_OUT);
     uint64_t sum = 0;
-    for (check_walk run = check_walk_start(y, 0, y->length); check_walk_next(&run);) {
+    for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
         float values[CHECK_LONGEST_RUN];
+        check_generate(&data.of[CHECK_OUT], run.index, out->index_step[out->order[0]], run.count, values);
         check_point point = run.point;
-        for (int64_t i = 0; i < run.count; i++, point.at[y->order[0]]++)
-            values[i] = (float)check_round(y->type, check_reference(shape, &x, &w, &point).value);
+        for (int64_t i = 0; i < run.count; i++, point.at[out->order[0]]++)
+            values[i] = (float)check_round(out->type, values[i] + check_reference(shape, &a, &b, &point).value);
         sum += check_project_run(&projection, &run, values);
     }
     return sum == projection.expected;
@@ -162,22 +163,37 @@ static void test_problem(const cvk_problem *problem, uint64_t seed) {
     if (!passes) print_problem(stderr, seed, problem);
 }
 
+/* Rows, pixels or groups that the projection must cut into several patches, and taps further apart than a patch. */
+static void test_patches(int32_t operation) {
+    cvk_problem problems[] = {
+        {.n = 2, .c = 2, .k = 3, .input = {9000}, .filter = {3}, .dilation = {3001}, .pad_begin = {5}},
+        {.n = 1, .c = 600, .k = 1200, .groups = 600, .input = {23}, .filter = {5}, .stride = {2}, .pad_begin = {3}},
+        {.n = 2, .c = 4200, .k = 2100, .groups = 2100, .input = {4}, .filter = {2}}};
+    for (size_t i = 0; i < sizeof problems / sizeof *problems; i++) {
+        problems[i].operation = operation;
+        problems[i].rank = 1;
+        test_problem(&problems[i], 1);
+    }
+}
+
 /* More images and channels than the projection folds at once, and sums that must be thinned to fit bf16. */
-static void test_thinned_projection(int64_t n, int64_t k) {
-    cvk_problem problem = {.rank = 1, .n = n, .c = 20002, .k = k, .groups = 2, .input = {3}, .filter = {3}};
+static void test_thinned_projection(cvk_problem problem) {
+    problem.rank = 1;
+    problem.groups = 2;
     problem.x.type = CVK_BF16;
     test_problem(&problem, 1);
 
     check_shape shape = check_shape_of(&problem);
+    const check_view *out = check_view_of(&shape, CHECK_OUT);
     check_data data = check_integer_data(&shape, 1, true);
-    check_operand x = {.source = data.of[CHECK_A]}, w = {.source = data.of[CHECK_B]};
+    check_operand a = {.source = data.of[CHECK_A]}, b = {.source = data.of[CHECK_B]};
     double squares = 0;
-    for (int64_t i = 0; i < n * k; i++) {
-        check_point point = check_view_locate(&shape.views[CHECK_Y], i);
-        squares += pow(check_reference(&shape, &x, &w, &point).value, 2);
+    for (int64_t i = 0; i < out->count; i++) {
+        check_point point = check_view_locate(out, i);
+        squares += pow(check_reference(&shape, &a, &b, &point).value, 2);
     }
     /* The mean square of a sum of random signs counts its terms: (256 / 9)^2 = 809 should be left. */
-    double terms = squares / (double)(n * k);
+    double terms = squares / (double)out->count;
     EXPECT(terms > 600 && terms < 1050, "%g products an output", terms);
 }
 
@@ -203,12 +219,17 @@ static void test_real_data(int32_t type) {
 
 int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
-    for (uint64_t seed = 1; seed <= 200; seed++) {
+    for (uint64_t seed = 1; seed <= 400; seed++) {
         cvk_problem problem = draw_problem(seed, 1000000);
         test_problem(&problem, seed);
     }
-    test_thinned_projection(130, 2);
-    test_thinned_projection(1, 260);
+    for (int32_t operation = CVK_FORWARD; operation <= CVK_BACKWARD_FILTER; operation++) test_patches(operation);
+    test_thinned_projection((cvk_problem){.n = 130, .c = 20002, .k = 2, .input = {3}, .filter = {3}});
+    test_thinned_projection((cvk_problem){.n = 1, .c = 20002, .k = 260, .input = {3}, .filter = {3}});
+    test_thinned_projection(
+        (cvk_problem){.operation = CVK_BACKWARD_DATA, .n = 70, .c = 2, .k = 20002, .input = {3}, .filter = {1}});
+    test_thinned_projection(
+        (cvk_problem){.operation = CVK_BACKWARD_FILTER, .n = 70, .c = 12, .k = 16, .input = {300}, .filter = {5}});
     for (int32_t type = CVK_F32; type <= CVK_BF16; type++) test_real_data(type);
     return test_result();
 }
