@@ -22,14 +22,19 @@ typedef struct {
     int32_t begin, end;
 } panel_part;
 
+/* A block of pixels in one group. */
+typedef struct {
+    const cvk_pixel_block *block; /* NULL past the item's end */
+    const float *x, *dy;          /* the second is at the item's first row */
+    float *gradient;
+} stage;
+
 /* One thread's state. */
 typedef struct {
     const correlate_job *job;
-    const float *x, *dy; /* at the item's group, and its first row */
-    float *gradient;
     cvk_range panels;
     cvk_pixel_block blocks[2];
-    const cvk_pixel_block *block, *next_block; /* the second is NULL at the item's end */
+    stage now, next;
     cvk_gradient_strip strip;
     float *rows;
     int32_t terms[CVK_MAX_BLOCK_PIXELS];
@@ -64,13 +69,13 @@ static bool pack_class(worker *self, const cvk_pixel_class *pixels, const panel_
     for (const panel_part *part = parts; part < parts + part_count; part++) {
         int64_t offset;
         if (!cvk_tap_offset(self->job->conv, pixels, part->tap, &offset)) continue;
-        const float *from = self->x + offset + part->channel;
+        const float *from = self->now.x + offset + part->channel;
         filled += part->end - part->begin;
         if (end > runs && end[-1].end == part->begin && from - end[-1].from == part->begin - end[-1].begin) {
             end[-1].end = part->end;
         } else {
-            *end++ =
-                (cvk_column_packing){from, self->block->in + pixels->first, to, pixels->count, part->begin, part->end};
+            *end++ = (cvk_column_packing){from,     self->now.block->in + pixels->first, to, pixels->count, part->begin,
+                                          part->end};
         }
     }
     if (filled == 0) return false;
@@ -89,8 +94,8 @@ static void pack_panel(worker *self, int64_t column) {
 
     const int32_t rows = self->job->cut->tile->rows;
     strip->term_count = 0;
-    for (int32_t i = 0; i < self->block->class_count; i++) {
-        const cvk_pixel_class *pixels = &self->block->classes[i];
+    for (int32_t i = 0; i < self->now.block->class_count; i++) {
+        const cvk_pixel_class *pixels = &self->now.block->classes[i];
         if (!pack_class(self, pixels, parts, count)) continue;
         int32_t *terms = self->terms + strip->term_count;
         for (int32_t j = 0, first = pixels->first, end = pixels->count; j < end; j++) terms[j] = (first + j) * rows;
@@ -120,28 +125,29 @@ static void list_fetches(worker *self, int64_t panel) {
     const bool last = panel + 1 == panels.end;
     self->ahead[0] = self->columns;
     self->strip.ahead_count = 0;
-    const cvk_pixel_block *block = last ? self->next_block : self->block;
+    const stage *source = last ? &self->next : &self->now;
+    const cvk_pixel_block *block = source->block;
     const panel_part part = part_at(job->conv, first_column(job, last ? panels.begin : panel + 1), 0, job->cut->width);
     for (int32_t i = 0; block && i < block->class_count; i++) {
         const cvk_pixel_class *pixels = &block->classes[i];
         int64_t offset;
         if (cvk_tap_offset(job->conv, pixels, part.tap, &offset))
-            fetch_later(self, self->x + offset + part.channel, block->in + pixels->first, pixels->count, part.end);
+            fetch_later(self, source->x + offset + part.channel, block->in + pixels->first, pixels->count, part.end);
     }
-    if (!self->next_block) return;
-    const cvk_range share = cvk_piece(self->next_block->pixels, panels.end - panels.begin, panel - panels.begin);
-    fetch_later(self, self->dy, self->next_block->out + share.begin, share.end - share.begin, self->strip.k);
+    if (!self->next.block) return;
+    const cvk_range share = cvk_piece(self->next.block->pixels, panels.end - panels.begin, panel - panels.begin);
+    fetch_later(self, self->next.dy, self->next.block->out + share.begin, share.end - share.begin, self->strip.k);
 }
 
-static void run_block(worker *self) {
+static void run_stage(worker *self) {
     const correlate_job *job = self->job;
     const cvk_correlation *cut = job->cut;
     cvk_gradient_strip *strip = &self->strip;
-    cut->tile->pack_rows(
-        &(cvk_row_packing){self->dy, self->block->out, self->rows, self->block->pixels, strip->k, cut->tile_step});
+    cut->tile->pack_rows(&(cvk_row_packing){self->now.dy, self->now.block->out, self->rows, self->now.block->pixels,
+                                            strip->k, cut->tile_step});
     for (int64_t panel = self->panels.begin; panel < self->panels.end; panel++) {
         const int64_t column = first_column(job, panel);
-        strip->out = self->gradient + column;
+        strip->out = self->now.gradient + column;
         strip->lanes = (int32_t)cvk_min(cut->width, cvk_filter_columns(job->conv) - column);
         pack_panel(self, column);
         if (strip->term_count == 0 && !strip->first) continue;
@@ -150,38 +156,53 @@ static void run_block(worker *self) {
     }
 }
 
-static const cvk_pixel_block *sort_block(worker *self, cvk_range pixels, int64_t blocks, int64_t index) {
-    if (index == blocks) return NULL;
-    const cvk_range piece = cvk_piece(pixels.end - pixels.begin, blocks, index);
-    cvk_pixel_block *block = &self->blocks[index % 2];
-    cvk_sort_pixels(self->job->conv, (cvk_range){pixels.begin + piece.begin, pixels.begin + piece.end}, block);
-    return block;
-}
+typedef struct {
+    int64_t split, k, blocks;
+    cvk_range pixels, groups;
+} work_item;
 
-static void run_item(worker *self, int64_t item) {
+/* The groups run fastest, since thin ones share cache lines. */
+static stage stage_at(worker *self, const work_item *item, int64_t index) {
     const correlate_job *job = self->job;
     const cvk_conv *conv = job->conv;
-    const cvk_correlation *cut = job->cut;
-    const int64_t granule = cvk_row_granule(cut);
-    self->panels = cvk_piece(cut->panels, cut->panel_ranges, cvk_take_digit(&item, cut->panel_ranges));
-    const cvk_range granules =
-        cvk_piece(cvk_ceil_div(conv->k, granule), cut->row_ranges, cvk_take_digit(&item, cut->row_ranges));
-    const int64_t group = cvk_take_digit(&item, conv->groups), split = item, k = granules.begin * granule;
-    self->strip.k = cvk_min(granules.end * granule, conv->k) - k;
-    self->x = (const float *)job->operands->a + group * conv->in.group;
-    self->dy = (const float *)job->operands->b + group * conv->out.group + k;
-    self->gradient = (float *)job->operands->result + split * job->partial_stride + group * conv->filter.group +
-                     k * conv->filter.outer;
+    const int64_t group = item->groups.begin + cvk_take_digit(&index, item->groups.end - item->groups.begin);
+    if (index == item->blocks) return (stage){0};
+    cvk_pixel_block *block = &self->blocks[index % 2];
+    if (group == item->groups.begin) {
+        const int64_t first = item->pixels.begin;
+        const cvk_range piece = cvk_piece(item->pixels.end - first, item->blocks, index);
+        cvk_sort_pixels(conv, (cvk_range){first + piece.begin, first + piece.end}, block);
+    }
+    return (stage){.block = block,
+                   .x = (const float *)job->operands->a + group * conv->in.group,
+                   .dy = (const float *)job->operands->b + group * conv->out.group + item->k,
+                   .gradient = (float *)job->operands->result + item->split * job->partial_stride +
+                               group * conv->filter.group + item->k * conv->filter.outer};
+}
 
+static cvk_range take_piece(int64_t *index, int64_t total, int64_t pieces) {
+    return cvk_piece(total, pieces, cvk_take_digit(index, pieces));
+}
+
+static void run_item(worker *self, int64_t index) {
+    const cvk_conv *conv = self->job->conv;
+    const cvk_correlation *cut = self->job->cut;
+    const int64_t granule = cvk_row_granule(cut);
+    self->panels = take_piece(&index, cut->panels, cut->panel_ranges);
+    const cvk_range granules = take_piece(&index, cvk_ceil_div(conv->k, granule), cut->row_ranges);
+    work_item item = {.k = granules.begin * granule, .groups = take_piece(&index, conv->groups, cut->group_ranges)};
+    self->strip.k = cvk_min(granules.end * granule, conv->k) - item.k;
+    item.split = index;
+    item.pixels = cvk_piece(cvk_conv_pixels(conv), cut->splits, item.split);
     /* A split with no pixels still takes one block, to write its zeros. */
-    const cvk_range pixels = cvk_piece(cvk_conv_pixels(conv), cut->splits, split);
-    const int64_t blocks = cvk_max(cvk_ceil_div(pixels.end - pixels.begin, cut->block_pixels), 1);
-    self->next_block = sort_block(self, pixels, blocks, 0);
-    for (int64_t block = 0; block < blocks; block++) {
-        self->block = self->next_block;
-        self->next_block = sort_block(self, pixels, blocks, block + 1);
-        self->strip.first = block == 0;
-        run_block(self);
+    item.blocks = cvk_max(cvk_ceil_div(item.pixels.end - item.pixels.begin, cut->block_pixels), 1);
+
+    self->next = stage_at(self, &item, 0);
+    for (int64_t i = 0; self->next.block; i++) {
+        self->now = self->next;
+        self->next = stage_at(self, &item, i + 1);
+        self->strip.first = i < item.groups.end - item.groups.begin;
+        run_stage(self);
     }
 }
 
@@ -202,7 +223,7 @@ static void run_seats(const void *shared, cvk_range seats) {
                                       .terms = self.terms,
                                       .out_step = job->conv->filter.outer,
                                       .ahead = self.ahead};
-    const int64_t items = cut->splits * job->conv->groups * cut->row_ranges * cut->panel_ranges;
+    const int64_t items = cut->splits * cut->group_ranges * cut->row_ranges * cut->panel_ranges;
     const int64_t end = cvk_piece(items, cut->threads, seats.end - 1).end;
     for (int64_t item = cvk_piece(items, cut->threads, seats.begin).begin; item < end; item++) run_item(&self, item);
 }

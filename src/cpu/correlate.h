@@ -1,8 +1,8 @@
 /* `correlate` as a matrix product: rows are the output channels, columns are the filter's taps and channels as one
  * axis, and the sum runs over the pixels.
  *
- *     for each work item: a split of the pixels, a range of rows and a range of panels of columns
- *         for each block of pixels            its dy is packed, and stays in L2
+ *     for each work item: a split of the pixels, and ranges of groups, of rows and of panels of columns
+ *         for each block of pixels and group  its dy is packed, and stays in L2
  *             for each panel                  its input is packed, and stays in L1
  *                 a strip of tiles down the rows, which adds to the gradient */
 #ifndef CVK_CPU_CORRELATE_H
@@ -19,7 +19,7 @@ typedef struct {
     int32_t threads;
     int64_t width, panels; /* columns of a panel, and their number */
     int64_t block_pixels;
-    int64_t splits, row_ranges, panel_ranges;
+    int64_t splits, group_ranges, row_ranges, panel_ranges;
     int64_t tile_step, row_floats; /* of packed dy: from one tile to the next, and all that a thread holds */
 } cvk_correlation;
 

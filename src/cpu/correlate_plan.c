@@ -8,12 +8,17 @@
 /* Each tile comes plain, with partial sums, and with no workspace at all. */
 typedef enum { PLAIN, SPLIT, LEAN, STYLES } style;
 
-static const double block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150, tile_start_cycles = 30;
+/* An item takes thin groups together up to about this many channels. */
+enum { GATHERED_CHANNELS = 128 };
+
+static const double part_cycles = 25, block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150,
+                    tile_start_cycles = 30;
 
 typedef struct {
     const cvk_cpu *cpu;
     const cvk_conv *conv;
-    int64_t granules, fewest_row_ranges;
+    int64_t granules, fewest_row_ranges, fewest_group_ranges;
+    double classes;      /* of pixels in a block */
     double filled;       /* the share of the terms that padding leaves */
     double fresh_inputs; /* for each pixel and column */
     cvk_correlation best;
@@ -43,17 +48,20 @@ static double item_cycles(const search *self, const cvk_correlation *cut) {
     const double columns = fmin(panels * (double)cut->width, (double)cvk_filter_columns(self->conv));
 
     const double term = tiles * cvk_cpu_tile_cycles(self->cpu, tile->rows, tile->vectors);
-    const double packing = 1 + tile->vectors * (self->conv->c % cut->width ? 3 : 1.5);
+    const double parts = ceil(columns / panels / (double)self->conv->c);
+    const double packing = 1 + 1.5 * (self->conv->c % cut->width ? 2 * tile->vectors + parts : tile->vectors);
     const double writing =
         ceil(tiles) * tile_start_cycles + rows * tile->vectors * (columns < (double)cut->width ? 6 : 1.5);
     const double work =
         pixels * (pixel_sort_cycles + 2 * ceil(tiles) + rows / 6 + panels * self->filled * (term + packing)) +
-        blocks * (block_start_cycles + panels * (panel_start_cycles + writing));
+        blocks * (block_start_cycles + panels * (panel_start_cycles + self->classes * parts * part_cycles + writing));
 
     /* A gradient that does not stay in L2 comes and goes with every block. */
+    const double groups = (double)cvk_ceil_div(self->conv->groups, cut->group_ranges);
     const double gradient = rows * columns * sizeof(float);
-    const double passes = gradient > (double)self->cpu->l2_bytes / 2 ? 2 * blocks : 2;
-    return cvk_cpu_cycles(work, pixels * (rows + columns * self->fresh_inputs) * sizeof(float) + passes * gradient);
+    const double passes = groups * gradient > (double)self->cpu->l2_bytes / 2 ? 2 * blocks : 2;
+    return groups *
+           cvk_cpu_cycles(work, pixels * (rows + columns * self->fresh_inputs) * sizeof(float) + passes * gradient);
 }
 
 static void consider(search *self, int64_t splits, int64_t panel_ranges) {
@@ -61,8 +69,9 @@ static void consider(search *self, int64_t splits, int64_t panel_ranges) {
     cvk_correlation cut = self->best;
     cut.splits = splits;
     cut.panel_ranges = panel_ranges;
+    cut.group_ranges = cvk_min(cvk_max(cut.threads / (splits * panel_ranges), self->fewest_group_ranges), conv->groups);
     /* As many ranges of rows as fit in the rounds that the fewest need. */
-    const int64_t others = conv->groups * splits * panel_ranges;
+    const int64_t others = cut.group_ranges * splits * panel_ranges;
     cut.row_ranges = cvk_min(cvk_round_up(others * self->fewest_row_ranges, cut.threads) / others, self->granules);
     const double seconds = cvk_cpu_seconds(cut.threads, others * cut.row_ranges, item_cycles(self, &cut));
     const double total = seconds + cvk_cpu_partials_seconds(self->cpu, conv, splits);
@@ -73,7 +82,8 @@ static void consider(search *self, int64_t splits, int64_t panel_ranges) {
 }
 
 static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_gradient_tile *tile, style kind) {
-    search self = {.cpu = cpu, .conv = conv, .filled = 1, .fresh_inputs = 1, .seconds_with_sum = INFINITY};
+    search self = {
+        .cpu = cpu, .conv = conv, .classes = 1, .filled = 1, .fresh_inputs = 1, .seconds_with_sum = INFINITY};
     cvk_correlation *cut = &self.best;
     *cut = (cvk_correlation){.tile = tile, .width = (int64_t)tile->vectors * cpu->kernels->lanes};
     cut->panels = cvk_ceil_div(cvk_filter_columns(conv), cut->width);
@@ -88,11 +98,14 @@ static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_g
     self.fewest_row_ranges = cvk_ceil_div(self.granules, cvk_max(row_floats / cut->tile_step, 1) * CVK_TILE_PARTS);
     for (int axis = 0; axis < CVK_AXES; axis++) {
         self.fresh_inputs *= fmin((double)conv->stride[axis] / (double)conv->taps[axis], 1);
+        if (cvk_axis_is_padded(conv, axis)) self.classes *= (double)cvk_min(conv->taps[axis], conv->output[axis]);
         if (conv->c >= cut->width) self.filled *= cvk_filled_share(conv, axis);
     }
-    cut->splits = cut->panel_ranges = 1;
+    self.classes = fmin(self.classes, (double)cut->block_pixels);
+    self.fewest_group_ranges = cvk_ceil_div(conv->groups, cvk_ceil_div(GATHERED_CHANNELS, cvk_max(conv->c, conv->k)));
+    cut->splits = cut->panel_ranges = cut->group_ranges = 1;
     cut->row_ranges = self.fewest_row_ranges;
-    cut->threads = cvk_cpu_threads_for(cpu, (double)(conv->groups * cut->row_ranges) * item_cycles(&self, cut));
+    cut->threads = cvk_cpu_threads_for(cpu, (double)cut->row_ranges * item_cycles(&self, cut));
     return self;
 }
 

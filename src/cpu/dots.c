@@ -69,9 +69,14 @@ static void add_pixel_block(batch *self, int64_t index) {
     const cvk_conv *conv = &self->job->primitive->conv;
     cvk_pixel_block block;
     cvk_sort_pixels(conv, cvk_piece(cvk_conv_pixels(conv), self->job->cut->blocks, index), &block);
-    self->dot.ahead = block.pixels * conv->out.axis[CVK_W];
+    /* A batch that has all the channels fetches the next block in order, which memory serves faster. */
+    const bool in_order = self->count == self->job->cut->units;
+    int64_t next = block.out[0] + block.pixels * conv->out.axis[CVK_W];
     for (unit *target = self->units; target < self->units + self->count; target++) {
         self->dot.lanes = target->lanes;
+        self->dot.ahead = in_order ? next - target->out : next;
+        self->dot.ahead_step = in_order ? target->lanes : conv->out.axis[CVK_W];
+        if (in_order) next += (int64_t)block.pixels * target->lanes;
         for (const cvk_pixel_class *pixels = block.classes; pixels < block.classes + block.class_count; pixels++) {
             int64_t offset;
             if (!cvk_tap_offset(conv, pixels, target->tap, &offset)) continue;

@@ -49,7 +49,8 @@ CVK_INLINE void dot_panel(const cvk_dot *dot, dot_access access) {
         for (int64_t v = 0; v < CVK_DOT_VECTORS; v++) {
             const int64_t lane = v * CVK_LANES;
             if (access.sums_only && lane * element_bytes(access.out_type) % CVK_CACHE_LINE == 0)
-                __builtin_prefetch(element_at(dot->out, access.out_type, out + lane + dot->ahead), 0, 2);
+                __builtin_prefetch(element_at(dot->out, access.out_type, dot->ahead + term * dot->ahead_step + lane), 0,
+                                   2);
             sums[v] = add_product(dot, access, in + lane * access.in_lane, out + lane, sums[v]);
         }
     }

@@ -114,7 +114,7 @@ typedef struct {
     int64_t terms;
     const int64_t *in_offsets, *out_offsets; /* or NULL */
     int64_t in_step, out_step;
-    int64_t ahead; /* from a term's `out` to what should be fetched with it */
+    int64_t ahead, ahead_step; /* what of `out` to fetch with each term of a plain sum */
     float *sums;
 } cvk_dot;
 
