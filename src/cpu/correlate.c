@@ -37,7 +37,7 @@ typedef struct {
     stage now, next;
     cvk_gradient_strip strip;
     float *rows;
-    int32_t terms[CVK_MAX_BLOCK_PIXELS];
+    int32_t terms[CVK_MAX_BLOCK_PIXELS], all_terms[CVK_MAX_BLOCK_PIXELS];
     const float *ahead[MAX_AHEAD_LINES];
     alignas(CVK_CACHE_LINE) float columns[CVK_PACKED_COLUMN_FLOATS];
     alignas(CVK_CACHE_LINE) float stacked_rows[CVK_STACKED_ROW_FLOATS];
@@ -92,13 +92,11 @@ static void pack_panel(worker *self, int64_t column) {
     for (int32_t lane = 0; lane < strip->lanes; lane = parts[count++].end)
         parts[count] = part_at(self->job->conv, column, lane, strip->lanes);
 
-    const int32_t rows = self->job->cut->tile->rows;
     strip->term_count = 0;
     for (int32_t i = 0; i < self->now.block->class_count; i++) {
         const cvk_pixel_class *pixels = &self->now.block->classes[i];
         if (!pack_class(self, pixels, parts, count)) continue;
-        int32_t *terms = self->terms + strip->term_count;
-        for (int32_t j = 0, first = pixels->first, end = pixels->count; j < end; j++) terms[j] = (first + j) * rows;
+        memcpy(self->terms + strip->term_count, self->all_terms + pixels->first, pixels->count * sizeof *self->terms);
         strip->term_count += pixels->count;
     }
 }
@@ -128,7 +126,9 @@ static void list_fetches(worker *self, int64_t panel) {
     const stage *source = last ? &self->next : &self->now;
     const cvk_pixel_block *block = source->block;
     const panel_part part = part_at(job->conv, first_column(job, last ? panels.begin : panel + 1), 0, job->cut->width);
-    for (int32_t i = 0; block && i < block->class_count; i++) {
+    /* Further along W, a tap reads what its neighbours have. */
+    const bool cold = block && part.tap[CVK_W] < job->conv->stride[CVK_W];
+    for (int32_t i = 0; cold && i < block->class_count; i++) {
         const cvk_pixel_class *pixels = &block->classes[i];
         int64_t offset;
         if (cvk_tap_offset(job->conv, pixels, part.tap, &offset))
@@ -217,6 +217,7 @@ static void run_seats(const void *shared, cvk_range seats) {
         char *scratch = job->operands->scratch;
         self.rows = (float *)(scratch + -(uintptr_t)scratch % CVK_CACHE_LINE) + seats.begin * cut->row_floats;
     }
+    for (int32_t i = 0; i < CVK_MAX_BLOCK_PIXELS; i++) self.all_terms[i] = i * cut->tile->rows;
     self.strip = (cvk_gradient_strip){.rows = self.rows,
                                       .tile_step = cut->tile_step,
                                       .columns = self.columns,

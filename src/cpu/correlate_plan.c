@@ -11,7 +11,7 @@ typedef enum { PLAIN, SPLIT, LEAN, STYLES } style;
 /* An item takes thin groups together up to about this many channels. */
 enum { GATHERED_CHANNELS = 128 };
 
-static const double part_cycles = 25, block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150,
+static const double part_cycles = 15, block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150,
                     tile_start_cycles = 30;
 
 typedef struct {
@@ -49,7 +49,7 @@ static double item_cycles(const search *self, const cvk_correlation *cut) {
 
     const double term = tiles * cvk_cpu_tile_cycles(self->cpu, tile->rows, tile->vectors);
     const double parts = ceil(columns / panels / (double)self->conv->c);
-    const double packing = 1 + 1.5 * (self->conv->c % cut->width ? 2 * tile->vectors + parts : tile->vectors);
+    const double packing = 1 + 1.5 * (self->conv->c % cut->width ? tile->vectors + parts / 2 : tile->vectors);
     const double writing =
         ceil(tiles) * tile_start_cycles + rows * tile->vectors * (columns < (double)cut->width ? 6 : 1.5);
     const double work =
@@ -96,9 +96,12 @@ static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_g
     const int64_t row_floats = kind == LEAN ? CVK_STACKED_ROW_FLOATS : cpu->l2_bytes * 5 / 9 / (int64_t)sizeof(float);
     self.granules = cvk_ceil_div(conv->k, cvk_row_granule(cut));
     self.fewest_row_ranges = cvk_ceil_div(self.granules, cvk_max(row_floats / cut->tile_step, 1) * CVK_TILE_PARTS);
-    for (int axis = 0; axis < CVK_AXES; axis++) {
+    double spanned = (double)cut->block_pixels;
+    for (int axis = CVK_W; axis >= CVK_D; axis--) {
         self.fresh_inputs *= fmin((double)conv->stride[axis] / (double)conv->taps[axis], 1);
-        if (cvk_axis_is_padded(conv, axis)) self.classes *= (double)cvk_min(conv->taps[axis], conv->output[axis]);
+        /* A block meets the edges of the axes that it spans. */
+        spanned /= (double)conv->output[axis];
+        self.classes *= 1 + (cvk_axis_classes(conv, axis) - 1) * fmin(spanned, 1);
         if (conv->c >= cut->width) self.filled *= cvk_filled_share(conv, axis);
     }
     self.classes = fmin(self.classes, (double)cut->block_pixels);

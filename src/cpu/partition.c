@@ -22,7 +22,7 @@ typedef struct {
 
 static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep) {
     const cvk_phase first = cvk_phase_at(conv, 0); /* none has more outputs */
-    workload load = {.cpu = cpu, .sweep = sweep, .phases = cvk_phase_count(conv), .classes = 1};
+    workload load = {.cpu = cpu, .sweep = sweep, .phases = cvk_phase_count(conv)};
     load.pixels = cvk_conv_pixels(&first.conv);
     load.panels = cvk_sweep_panels(conv, sweep);
     load.terms = (double)conv->c;
@@ -35,8 +35,7 @@ static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_swe
         fresh_inputs *=
             (double)cvk_max(cvk_min(conv->stride[axis], conv->taps[axis]), 1) / (double)conv->upsample[axis];
     }
-    const int64_t pad = cvk_max(conv->pad[CVK_W], 0) / conv->upsample[CVK_W];
-    load.classes += 2 * (double)cvk_min(cvk_ceil_div(pad, conv->stride[CVK_W]), conv->taps[CVK_W]);
+    load.classes = cvk_axis_classes(conv, CVK_W);
 
     const int64_t width = sweep->width;
     const double lanes = (double)cvk_min(width, sweep->across_groups ? conv->groups : conv->k);

@@ -26,11 +26,12 @@ static move_job cut(const cvk_cpu *cpu, const cvk_move *move) {
         job.outer = axis;
         job.transposed = true;
     }
-    int64_t length = PATCH_ELEMENTS;
+    /* Sums take smaller patches, so that the threads can share a small result with many terms. */
+    const int64_t elements = PATCH_ELEMENTS / cvk_min(cvk_max(move->terms, 1), 16);
+    int64_t length = job.transposed ? PATCH_ELEMENTS : elements;
     if (job.transposed) length /= cvk_min(cvk_round_up(axes[job.outer].extent, TRANSPOSED_SIDE / 4), TRANSPOSED_SIDE);
     length = cvk_min(length / TRANSPOSED_SIDE * TRANSPOSED_SIDE, axes[job.inner].extent);
-    const int64_t lines =
-        job.transposed ? PATCH_ELEMENTS / cvk_round_up(length, 16) / 16 * 16 : PATCH_ELEMENTS / length;
+    const int64_t lines = job.transposed ? PATCH_ELEMENTS / cvk_round_up(length, 16) / 16 * 16 : elements / length;
     for (int axis = 0; axis < move->rank; axis++) {
         job.patch[axis] = axis == job.inner ? length : axis == job.outer ? cvk_min(lines, axes[axis].extent) : 1;
         job.patches[axis] = cvk_ceil_div(axes[axis].extent, job.patch[axis]);

@@ -201,6 +201,19 @@ static void run_panel(worker *self, int64_t panel, const void *filter) {
     } while (next_chunk(&self->chunk));
 }
 
+/* For a phase with no taps and adjacent lanes, pixel by pixel so that memory is written in long stretches. */
+static void clear_panels(const worker *self, cvk_range panels) {
+    const sweep_job *job = self->job;
+    for (int64_t other = panels.begin / job->across; other * job->across < panels.end; other++) {
+        const int64_t begin = cvk_max(panels.begin - other * job->across, 0) * job->width;
+        const int64_t end = cvk_min((panels.end - other * job->across) * job->width, job->lanes.extent);
+        const int64_t first = self->phase.out_offset + other * job->other.out + begin;
+        for (int32_t pixel = 0; pixel < self->block.pixels; pixel++)
+            memset((char *)job->operands->result + (first + self->block.out[pixel]) * job->out_bytes, 0,
+                   (end - begin) * job->out_bytes);
+    }
+}
+
 /* Items go by (range of panels, block, phase), so a thread keeps to as little of the filter as it can. */
 static void run_item(worker *self, int64_t item) {
     const sweep_job *job = self->job;
@@ -217,6 +230,10 @@ static void run_item(worker *self, int64_t item) {
     self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, CVK_UNROLLED_TERMS));
 
     const cvk_range panels = cvk_piece(job->other.extent * job->across, sweep->panel_ranges, item / sweep->blocks);
+    if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1) {
+        clear_panels(self, panels);
+        return;
+    }
     self->next_filter = panel_filter(job, phase, panels.begin);
     for (int64_t panel = panels.begin; panel < panels.end; panel++) {
         const char *filter = self->next_filter;

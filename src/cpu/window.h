@@ -20,6 +20,12 @@ static inline cvk_range cvk_whole_windows(const cvk_conv *conv, int axis) {
     return cvk_inside(-conv->pad[axis], conv->stride[axis], conv->output[axis], conv->input[axis] - reach);
 }
 
+/* About how many classes of pixels an axis has: those with whole windows, and one for each that padding cuts. */
+static inline double cvk_axis_classes(const cvk_conv *conv, int axis) {
+    const int64_t pad = cvk_max(conv->pad[axis], 0) / conv->upsample[axis];
+    return 1 + 2 * (double)cvk_min(cvk_ceil_div(pad, conv->stride[axis]), conv->taps[axis]);
+}
+
 /* About what share of an axis's terms lie inside the input. */
 static inline double cvk_filled_share(const cvk_conv *conv, int axis) {
     const int64_t last = (conv->taps[axis] - 1) * conv->dilation[axis];
