@@ -7,7 +7,7 @@
 #include "cpu/methods.h"
 #include "cpu/pixels.h"
 
-enum { LINE_FLOATS = CVK_CACHE_LINE / sizeof(float), MAX_AHEAD_LINES = 1536 };
+enum { LINE_FLOATS = CVK_CACHE_LINE / sizeof(float), MAX_AHEAD_LINES = 896 };
 
 typedef struct {
     const cvk_conv *conv;

@@ -12,7 +12,7 @@
 #include "cpu/machine.h"
 
 /* Packed dy up to this size lies on the stack, and more than that in the scratch. */
-enum { CVK_STACKED_ROW_FLOATS = 13 * 1024, CVK_PACKED_COLUMN_FLOATS = 8 * 1024 };
+enum { CVK_STACKED_ROW_FLOATS = 9 * 1024 + 256, CVK_PACKED_COLUMN_FLOATS = 8 * 1024 };
 
 typedef struct {
     const cvk_gradient_tile *tile;

@@ -67,34 +67,87 @@ static void test_clock(cvk_backend *backend) {
     EXPECT(first.flops_per_second == second.flops_per_second, "measured twice");
 }
 
+static cvk_cpu *open_server(void) {
+    cvk_cpu *cpu = open_set(SET_COUNT - 1, 16);
+    cpu->l1_bytes = 48 << 10;
+    cpu->l2_bytes = 2 << 20;
+    return cpu;
+}
+
+static cvk_conv pointwise(int64_t pixels, int64_t c, int64_t k) {
+    const cvk_view view = {.place.type = CVK_F32, .channel = 1};
+    return (cvk_conv){.groups = 1,
+                      .n = 1,
+                      .c = c,
+                      .k = k,
+                      .input = {1, 1, pixels},
+                      .output = {1, 1, pixels},
+                      .taps = {1, 1, 1},
+                      .stride = {1, 1, 1},
+                      .dilation = {1, 1, 1},
+                      .upsample = {1, 1, 1},
+                      .in = view,
+                      .filter = view,
+                      .out = view};
+}
+
 /* Sixteen threads all get work. They divide the filter where that is the larger, and else the pixels. */
 static void test_partition(void) {
     static const struct {
         int64_t pixels, c, k;
         bool divides_filter;
     } rows[] = {{49, 2048, 512, true}, {49, 512, 2048, true}, {3136, 256, 64, false}, {50176, 64, 256, false}};
-    cvk_cpu *cpu = open_set(SET_COUNT - 1, 16);
-    cpu->l1_bytes = 48 << 10;
-    cpu->l2_bytes = 2 << 20;
+    cvk_cpu *cpu = open_server();
     for (int i = 0; i < CVK_COUNT(rows); i++) {
-        const cvk_view view = {.place.type = CVK_F32, .channel = 1};
-        const cvk_primitive product = {.kind = CVK_CONTRACT,
-                                       .conv = {.groups = 1,
-                                                .n = 1,
-                                                .c = rows[i].c,
-                                                .k = rows[i].k,
-                                                .stride = {1, 1, 1},
-                                                .in = view,
-                                                .filter = view,
-                                                .out = view,
-                                                .upsample = {1, 1, 1},
-                                                .output = {1, 1, rows[i].pixels},
-                                                .taps = {1, 1, 1}}};
+        const cvk_primitive product = {.kind = CVK_CONTRACT, .conv = pointwise(rows[i].pixels, rows[i].c, rows[i].k)};
         cvk_cpu_plan plan;
         if (!EXPECT(cvk_cpu_contract.plan(cpu, &product, 0, &(cvk_kernel){0}, &plan), "row %d", i)) continue;
         const int64_t blocks = plan.sweep.blocks, ranges = plan.sweep.panel_ranges;
         EXPECT(plan.sweep.threads == 16 && blocks * ranges % 16 == 0 && (ranges > blocks) == rows[i].divides_filter,
                "row %d: %d blocks by %d ranges", i, (int)blocks, (int)ranges);
+    }
+    close_set(cpu);
+}
+
+/* Sixteen threads all get work. They divide the pixels where the gradient is small, and else the gradient. */
+static void test_gradient_partition(void) {
+    static const struct {
+        int64_t pixels, c, k;
+        bool splits;
+    } rows[] = {{784, 4608, 512, false}, {784, 512, 2048, false}, {50176, 64, 64, true}, {200704, 147, 64, true}};
+    cvk_cpu *cpu = open_server();
+    for (int i = 0; i < CVK_COUNT(rows); i++) {
+        const cvk_primitive product = {.kind = CVK_CORRELATE, .conv = pointwise(rows[i].pixels, rows[i].c, rows[i].k)};
+        cvk_correlation best = {0};
+        double shortest = INFINITY;
+        for (int32_t variant = 0; variant < cvk_cpu_correlate.variants; variant++) {
+            cvk_kernel kernel = {0};
+            cvk_cpu_plan plan;
+            if (!cvk_cpu_correlate.plan(cpu, &product, variant, &kernel, &plan)) continue;
+            const double seconds = kernel.seconds + cvk_cpu_partials_seconds(cpu, &product.conv, kernel.partials);
+            if (seconds < shortest) best = plan.correlation;
+            shortest = fmin(shortest, seconds);
+        }
+        const int64_t items = best.splits * best.row_ranges * best.panel_ranges;
+        EXPECT(best.threads == 16 && items % 16 == 0 && best.splits == (rows[i].splits ? 16 : 1),
+               "row %d: %d items in %d splits", i, (int)items, (int)best.splits);
+    }
+    close_set(cpu);
+}
+
+/* Listing them one by one would never end. */
+static void test_countless_phases(void) {
+    cvk_cpu *cpu = open_server();
+    cvk_primitive primitive = {.conv = pointwise(2, 3, 3)};
+    primitive.conv.in.axis[CVK_W] = 1;
+    primitive.conv.upsample[CVK_W] = 1LL << 48;
+    primitive.conv.output[CVK_W] = (1LL << 48) + 1;
+    for (int i = 0; i < 2; i++) {
+        primitive.kind = i ? CVK_STENCIL : CVK_CONTRACT;
+        const kernel_list list = list_kernels(cpu, &primitive);
+        EXPECT(list.count > 0, "kind %d", i);
+        for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++)
+            EXPECT(isfinite(kernel->seconds) && kernel->seconds > 1 && !kernel->scratch_bytes, "%s", kernel->name);
     }
     close_set(cpu);
 }
@@ -106,5 +159,7 @@ int main(void) {
     test_clock(&cpu->backend);
     close_set(cpu);
     test_partition();
+    test_gradient_partition();
+    test_countless_phases();
     return test_result();
 }

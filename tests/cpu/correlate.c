@@ -147,6 +147,7 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
 static const table_row table[] = {
     {"dense", 1, 2, 64, 70, 9, 9, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"strided groups", 3, 2, 24, 13, 17, 9, 3, 1, 2, 1, 1, CHANNELS_LAST},
+    {"thin groups", 40, 1, 4, 4, 18, 18, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"stem", 1, 1, 3, 32, 44, 22, 7, 3, 2, 1, 1, CHANNELS_LAST},
     {"many rows", 1, 3, 5, 700, 10, 10, 1, 0, 1, 1, 1, CHANNELS_LAST},
     {"many blocks", 1, 3, 8, 16, 30, 30, 1, 0, 1, 1, 1, CHANNELS_LAST},
@@ -174,12 +175,34 @@ static void check_thread_counts(request asked, bool is_matrix) {
     }
 }
 
+/* With sums that round, a second run of each kernel must give the bits of the first. */
+static void check_repeats(test_case *test) {
+    uint64_t state = 2;
+    fill_tensor(&test->in, 0x1p-20, &state);
+    fill_tensor(&test->out, 0x1p-20, &state);
+    cvk_cpu *cpu = open_set(0, 7);
+    for (int i = 0; i < 2; i++) {
+        const cvk_primitive primitive = {.kind = i ? CVK_STENCIL_CORRELATE : CVK_CORRELATE, .conv = test->conv};
+        const kernel_list list = list_kernels(cpu, &primitive);
+        for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
+            test_case again = *test;
+            again.filter = test->expected;
+            run_case(cpu, (request){.test = test}, (cvk_step){.primitive = primitive, .kernel = *kernel});
+            run_case(cpu, (request){.test = &again}, (cvk_step){.primitive = primitive, .kernel = *kernel});
+            EXPECT(first_difference(&test->filter, &again.filter) == INT64_MAX, "%s: %s", test->name, kernel->name);
+        }
+    }
+    close_set(cpu);
+}
+
 static void test_table_row(const table_row *row) {
     test_case test = table_case(row, true);
     uint64_t state = 1;
     fill_tensor(&test.in, 1, &state);
     fill_tensor(&test.out, 1, &state);
     check_thread_counts((request){.test = &test}, row->order == CHANNELS_LAST);
+    check_repeats(&test);
+    fill_tensor(&test.out, 1, &state);
     make_bias_gradient(&test.conv);
     check_thread_counts((request){&test, .sums_only = true, .accumulates = true}, false);
     free_case(&test);

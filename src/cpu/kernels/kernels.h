@@ -75,7 +75,7 @@ typedef struct {
     int64_t ahead_count;
 } cvk_gradient_strip;
 
-/* Fills cvk_gradient_strip.rows, with zeros past k. It may write up to 8 pixels' worth and a little more. */
+/* Fills cvk_gradient_strip.rows, with zeros past k. It writes whole runs of 8 pixels, and up to 16 bytes past them. */
 typedef struct {
     const float *from;
     const int64_t *offsets;
