@@ -17,6 +17,7 @@ typedef struct {
 #define GATHER "implicit_gemm/hopper_gather_"
 #define MMA "implicit_gemm/general_mma_"
 #define FMA "implicit_gemm/general_fma_"
+#define NARROW "implicit_gemm/narrow_"
 #define STENCIL "direct/stencil_"
 
 #define DATA .operation = CVK_BACKWARD_DATA
@@ -66,13 +67,13 @@ static const test_case hopper_cases[] = {
      {TMA "*x16x*", TMA "*x32x*", TMA "*_split*"}},
     {"phases",
      SAME_2D(5, 40, 32, 19, 3, DATA, .stride = {2, 2}, .x.type = CVK_F16),
-     {TMA "*", TMA "*_resident*", GATHER "*", "copy_w/" GATHER "*_resident*"}},
+     {TMA STAGED, TMA "*_direct", TMA "*_resident*", GATHER "*", "copy_w/" GATHER "*_resident*"}},
     {"a block to each phase",
      SAME_2D(1, 16, 32, 11, 3, DATA, .stride = {2, 2}, .x.type = CVK_F16),
      {TMA "*_spread*", GATHER "*_spread*"}},
     {"phases without taps",
      SAME_2D(2, 16, 48, 14, 3, DATA, .stride = {4, 6}, .dilation = {2, 1}, .x.type = CVK_BF16),
-     {TMA "*", "copy_w/" GATHER "*"}},
+     {TMA STAGED, TMA "*_direct", "copy_w/" GATHER "*"}},
     {"phases in 3D",
      {sizeof(cvk_problem), DATA, .rank = 3, .n = 2, .c = 32, .k = 64, .groups = 2, .input = {5, 10, 13},
       .filter = {2, 3, 2}, .stride = {2, 1, 3}, .dilation = {3, 2, 1}, .pad_begin = {2, 1, 0}, .pad_end = {1, 0, 3},
@@ -105,6 +106,11 @@ static const test_case portable_cases[] = {
     {"phases",
      SAME_2D(2, 24, 40, 13, 3, DATA, .stride = {2, 3}, .x.type = CVK_F16),
      {MMA "*", "copy_w/" MMA "*", STENCIL "*"}},
+    {"few output channels", SAME_2D(2, 72, 5, 19, 3, .x.type = CVK_F16), {NARROW "*"}},
+    {"a stem's phases", SAME_2D(2, 3, 40, 45, 7, DATA, .stride = {2, 2}, .x.type = CVK_BF16), {NARROW "*"}},
+    {"uneven phases",
+     SAME_2D(1, 8, 16, 20, 4, DATA, .stride = {1, 3}, .x = {CVK_F16, .layout = CVK_NCHW}),
+     {"copy_x/" NARROW "*"}},
     {"phases of floats", SAME_2D(1, 20, 12, 11, 1, DATA, .stride = {2, 2}, .x.type = CVK_F32), {FMA "*"}},
     {"correlate",
      SAME_2D(5, 24, 72, 11, 3, FILTER, .features = CVK_BIAS_GRADIENT, .x.type = CVK_BF16),

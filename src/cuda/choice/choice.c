@@ -4,8 +4,9 @@
 
 #include "core/arithmetic.h"
 
-static const cvk_kernel_source *const sources[] = {&cvk_hopper_source, &cvk_general_source, &cvk_stencil_source,
-                                                   &cvk_stencil_correlate_source, &cvk_rearrange_source};
+static const cvk_kernel_source *const sources[] = {
+    &cvk_hopper_source,  &cvk_general_source,           &cvk_narrow_source,
+    &cvk_stencil_source, &cvk_stencil_correlate_source, &cvk_rearrange_source};
 
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
     return (cvk_backend){

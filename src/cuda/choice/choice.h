@@ -22,6 +22,7 @@ typedef struct {
 typedef union {
     cvk_addresses addresses; /* what each of the others starts with */
     cvk_matrix_arguments matrix;
+    cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
 } cvk_kernel_arguments;
@@ -61,8 +62,8 @@ typedef struct {
                       cvk_launch *launch);
 } cvk_kernel_source;
 
-extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_stencil_source, cvk_stencil_correlate_source,
-    cvk_rearrange_source;
+extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_narrow_source, cvk_stencil_source,
+    cvk_stencil_correlate_source, cvk_rearrange_source;
 
 enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
 

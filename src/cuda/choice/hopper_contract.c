@@ -63,13 +63,14 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
         /* Gathering threads hold state for each of their rows, and have too few registers for large tiles. */
         if (!cvk_is_useful_width(product->columns, choice.tile.n, WIDTH_UNIT) || (gathers && choice.tile.n > 128))
             continue;
-        const int32_t box = cvk_box_width(product->columns, choice.tile.n);
-        choice.b_box = !gathers && cvk_filter_lies_across(product->conv) ? box : 0;
+        /* A box that is loaded may overhang its tile anywhere, and few wide ones are quicker than many that fit. */
+        choice.b_box = !gathers && cvk_filter_lies_across(product->conv) ? cvk_box_width(0, choice.tile.n) : 0;
         for (int i = 0; cvk_hopper_height(i, &choice) && !(gathers && choice.tile.m > 128); i++) {
             choice.staged_columns = 0;
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
             offer_persistent(listing, product, choice);
-            choice.staged_columns = box;
+            choice.staged_columns = cvk_box_width(product->columns, choice.tile.n);
+            if (can_stage && cvk_is_phased(product)) offer_spread_phases(listing, product, choice);
             if (can_stage) offer_persistent(listing, product, choice);
             if (choice.tile.m >= product->rows) break;
         }

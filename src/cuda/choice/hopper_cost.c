@@ -32,6 +32,7 @@ static double transfer_clocks(const cvk_product *product, const cvk_hopper_choic
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.156 * sums;
+    if (choice->staged_columns && cvk_is_phased(product)) return 0.03 * sums + 4 * choice->tile.m;
     if (choice->staged_columns) return (0.028 + 1.02 / choice->staged_columns) * sums;
     const double used =
         fmin(1, (double)product->columns / choice->tile.n) * fmin(1, (double)product->rows / choice->tile.m);

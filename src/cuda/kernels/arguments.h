@@ -71,6 +71,15 @@ typedef struct {
     cvk_residue residues[RESIDUE_SLOTS]; /* of D, then H, then W; always read at run time */
 } cvk_matrix_arguments;
 
+/* `contract` with few output channels, in 2D. */
+typedef struct {
+    cvk_addresses at;
+    int tiles, c, chunks;
+    int input[2], output[2], pad[2]; /* the padding in whole periods of the upsampling */
+    cvk_divisor tiles_across, tiles_down;
+    cvk_strides in_strides, filter_strides, out_strides;
+} cvk_narrow_arguments;
+
 /* ---- `stencil`, in both directions. A run is some outputs of one row. ---- */
 
 typedef struct {
