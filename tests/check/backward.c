@@ -207,6 +207,14 @@ static void test_random_problem(uint64_t seed) {
     }
 }
 
+/* A stride leaves an element of dx only some of the taps. Counting the rest would loosen a peer's bound. */
+static void test_most_products(int64_t stride, int64_t dilation, int64_t expected) {
+    cvk_problem problem = {DATA_1D,       ONE_CHANNEL,        .input = {100},
+                           .filter = {8}, .stride = {stride}, .dilation = {dilation}};
+    int64_t products = check_shape_of(&problem).products;
+    EXPECT(products == expected, "stride %d, dilation %d: %d", (int)stride, (int)dilation, (int)products);
+}
+
 /* Too long to run, so the data's own figures must show that it is safe. */
 static void test_data_for_long_sums(int64_t pixels) {
     cvk_problem problem = {FILTER_1D,     ONE_CHANNEL,       .input = {pixels},
@@ -230,6 +238,9 @@ static void test_data_for_long_sums(int64_t pixels) {
 int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
     test_bias_example();
+    test_most_products(8, 1, 1);
+    test_most_products(3, 2, 3);
+    test_most_products(4, 2, 4);
     for (uint64_t seed = 1; seed <= 300; seed++) test_random_problem(seed);
     for (int64_t pixels = 1; pixels <= 1LL << 30; pixels *= 4) test_data_for_long_sums(pixels);
     return test_result();

@@ -47,7 +47,6 @@ static void test_peers(void) {
         EXPECT(check_layer(wrong_calls[i], true).status == CHECK_WRONG, "fault %d", wrong_calls[i]);
 }
 
-/* A stride divides the products of an output, and with them the size of the error that a wrong call makes. */
 static void test_backward_peers(void) {
     naive_shape patches = {.n = 2, .c = 4, .k = 8, .groups = 1, .h = {32, 16, 16, 0, 0}, .w = {32, 16, 16, 0, 0}};
     naive_conv data = {patches, CVK_F32, CVK_F32, .fault = FILTER_FLIPPED};
