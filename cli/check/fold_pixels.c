@@ -6,27 +6,29 @@
 #include "check/device.h"
 #include "check/fold.h"
 
-static void fold_channels(const check_folding *fold, check_role role, const check_patch *part, uint64_t *sums) {
+/* Returns the number of sums: one for each group of each column. */
+static int64_t fold_channels(const check_folding *fold, check_role role, const check_patch *part, uint64_t *sums) {
     const check_shape *shape = fold->shape;
     int64_t width = check_group_channels(shape, shape->tensors[role]);
     const uint64_t *weights = fold->table + (role == CHECK_B ? shape->groups * shape->group_c : 0);
     int64_t index = check_patch_index(check_view_of(shape, role), part) + part->channel * width;
-    int64_t end = index + part->columns * part->channels * width, used = 0, made = 0;
+    int64_t count = part->columns * part->channels, end = index + count * width, used = 0, made = 0;
     float values[CHECK_PATCH_VALUES];
-    for (int64_t column = 0; column < part->columns; column++)
-        for (int64_t group = part->channel; group < part->channel + part->channels; group++) {
-            uint64_t sum = 0;
-            for (int64_t c = group * width; c < (group + 1) * width; c++) {
-                if (used == made) {
-                    used = 0;
-                    made = check_min(end - index, CHECK_PATCH_VALUES);
-                    check_generate(&fold->data->of[role], index, 1, made, values);
-                    index += made;
-                }
-                sum += weights[c] * (int64_t)values[used++];
+    for (int64_t i = 0, group = part->channel; i < count; i++) {
+        uint64_t sum = 0;
+        for (int64_t c = group * width; c < (group + 1) * width; c++) {
+            if (used == made) {
+                used = 0;
+                made = check_min(end - index, CHECK_PATCH_VALUES);
+                check_generate(&fold->data->of[role], index, 1, made, values);
+                index += made;
             }
-            *sums++ = sum;
+            sum += weights[c] * (int64_t)values[used++];
         }
+        sums[i] = sum;
+        if (++group == shape->groups) group = 0;
+    }
+    return count;
 }
 
 /* What a row of taps gathers from the patch `in` for the columns of `out`. False if they read none of it. */
@@ -58,9 +60,9 @@ static uint64_t meet_rows(const check_folding *fold, const check_patch *in, chec
         for (int64_t r = 0; out.plane != CHECK_NONE && r < shape->h.filter; r++) {
             out.row = check_partner(&shape->h, CHECK_Y, in->row, r);
             if (out.row == CHECK_NONE) continue;
-            fold_channels(fold, CHECK_B, &out, gradient);
+            int64_t count = fold_channels(fold, CHECK_B, &out, gradient);
             uint64_t sum = 0;
-            for (int64_t i = 0; i < out.columns * out.channels; i++) sum += filtered[i] * gradient[i];
+            for (int64_t i = 0; i < count; i++) sum += filtered[i] * gradient[i];
             total += sum * check_weight(fold->projection, AXIS_D, t) * check_weight(fold->projection, AXIS_H, r);
         }
     }

@@ -18,6 +18,7 @@ typedef struct {
 #define DATA_1D .operation = CVK_BACKWARD_DATA, .rank = 1
 #define FILTER_1D .operation = CVK_BACKWARD_FILTER, .rank = 1
 #define ONE_CHANNEL .n = 1, .c = 1, .k = 1
+#define UNEVEN_2D .rank = 2, .input = {3, 3}, .filter = {2, 2}, .stride = {2, 1}, .pad_begin = {1, 0}
 
 static const example examples[] = {
     /* Each dy adds a copy of the filter, one place further on. */
@@ -57,13 +58,7 @@ static const example examples[] = {
      .out = {12, 21, 304, 403}},
     /* Windows start at rows -1 and 1, and columns 0 and 1. */
     {"dx, axes differ",
-     {.operation = CVK_BACKWARD_DATA,
-      .rank = 2,
-      ONE_CHANNEL,
-      .input = {3, 3},
-      .filter = {2, 2},
-      .stride = {2, 1},
-      .pad_begin = {1, 0}},
+     {.operation = CVK_BACKWARD_DATA, ONE_CHANNEL, UNEVEN_2D},
      .a = {1, 2, 3, 4},
      .b = {1000, 100, 10, 1},
      .count = 9,
@@ -90,13 +85,7 @@ static const example examples[] = {
      .out = {15, 26, 51, 62, 307, 408, 703, 804}},
     /* 1 2 3 / 4 5 6 / 7 8 9. Windows start at rows -1 and 1, and columns 0 and 1. */
     {"dw, axes differ",
-     {.operation = CVK_BACKWARD_FILTER,
-      .rank = 2,
-      ONE_CHANNEL,
-      .input = {3, 3},
-      .filter = {2, 2},
-      .stride = {2, 1},
-      .pad_begin = {1, 0}},
+     {.operation = CVK_BACKWARD_FILTER, ONE_CHANNEL, UNEVEN_2D},
      .a = {1, 2, 3, 4, 5, 6, 7, 8, 9},
      .b = {1000, 100, 10, 1},
      .count = 4,
