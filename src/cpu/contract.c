@@ -5,10 +5,7 @@
 #include "core/arithmetic.h"
 #include "cpu/methods.h"
 
-static bool is_matrix(const cvk_conv *conv) {
-    return conv->in.place.type == CVK_F32 && conv->out.place.type == CVK_F32 && conv->in.channel == 1 &&
-           conv->out.channel == 1;
-}
+static bool is_matrix(const cvk_conv *conv) { return cvk_holds_vectors(&conv->in) && cvk_holds_vectors(&conv->out); }
 
 /* The terms that are adjacent in both the input and the filter. */
 static int64_t run_terms(const cvk_conv *conv) {

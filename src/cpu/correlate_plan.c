@@ -26,9 +26,8 @@ typedef struct {
 } search;
 
 static bool is_matrix(const cvk_conv *conv) {
-    const cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
-    for (int i = 0; i < CVK_COUNT(views); i++)
-        if (views[i]->place.type != CVK_F32 || views[i]->channel != 1) return false;
+    if (!cvk_holds_vectors(&conv->in) || !cvk_holds_vectors(&conv->filter) || !cvk_holds_vectors(&conv->out))
+        return false;
     int64_t columns = conv->c;
     for (int axis = CVK_W; axis >= CVK_D; columns *= conv->taps[axis--])
         if (conv->taps[axis] > 1 && conv->filter.axis[axis] != columns) return false;

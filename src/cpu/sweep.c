@@ -247,7 +247,7 @@ static void run_items(const void *shared, cvk_range items) {
     const sweep_job *job = shared;
     worker self;
     self.job = job;
-    self.phase_index = -1;
+    self.phase = cvk_phase_at(job->conv, self.phase_index = 0);
     self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
                              .out_type = job->conv->out.place.type,
                              .in_lane = job->lanes.in,
