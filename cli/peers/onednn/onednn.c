@@ -182,6 +182,18 @@ static cvk_status next_implementation(problem *p) {
     return CVK_OK;
 }
 
+/* This implementation then writes past its scratchpad, and crashes or hangs:
+ * https://github.com/uxlfoundation/oneDNN/issues/6035 */
+static bool overruns_scratchpad(const problem *p, const char *name) {
+    const peer_shape *shape = &p->shape;
+    if (shape->operation != CVK_BACKWARD_FILTER || !strstr(name, "jit_1x1")) return false;
+    bool is_strided = false;
+    for (int64_t axis = 0; axis < shape->rank; axis++) is_strided |= shape->stride[axis] > 1;
+    const int64_t vector_channels = strstr(name, "avx512") ? 16 : 8;
+    return is_strided && shape->w.sizes[1] < vector_channels &&
+           dnnl_memory_desc_equal(inner_layout(p->cursor, shape->operation, PEER_X), p->layouts[CHANNELS_LAST][PEER_X]);
+}
+
 /* Names each reorder inside the call. */
 static void write_recipe(const problem *p, const char *name, char recipe[PEER_RECIPE_BYTES]) {
     snprintf(recipe, PEER_RECIPE_BYTES, "%s", name);
@@ -203,7 +215,7 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
         PEER_TRY(next_implementation(p));
         PEER_TRY(check_dnnl(dnnl_primitive_desc_query(p->cursor, dnnl_query_impl_info_str, 0, (void *)&name),
                             "to name an implementation"));
-    } while (strncmp(name, "ref", 3) == 0 && !p->current.admits_reference);
+    } while ((strncmp(name, "ref", 3) == 0 && !p->current.admits_reference) || overruns_scratchpad(p, name));
 
     dnnl_primitive_desc_t description;
     PEER_TRY(check_dnnl(dnnl_primitive_desc_clone(&description, p->cursor), "to copy an implementation"));
