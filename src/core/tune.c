@@ -13,7 +13,7 @@ enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 <<
 enum { FIELD_SIZE = CVK_MOST_MEASURED + FINALISTS };
 
 /* The cost models are rarely wrong by more than this between two plans. */
-static const double estimate_slack = 1.6;
+static const double estimate_slack = 1.7;
 
 int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans) {
     int64_t length = 1;

@@ -27,7 +27,7 @@ static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F1
 
 static const planted rows[] = {
     {"no bounds check on loads", "gather.cuh|inside &=|const bool unused =", &odd, MMA, POISON},
-    {"no bounds check on stores", "epilogue.cuh|exists = row < args.rows|exists = true", &odd, MMA, WRONG},
+    {"no bounds check on stores", "epilogue.cuh|valid[half] = row < args.rows|valid[half] = true", &odd, MMA, WRONG},
     {"no bounds check in the stencil", "common.cuh|(u64)coordinate < (u64)extent|true", &odd, "direct/*", POISON},
     {"a wild load", "gather_contract.cuh|(const operand *)args.at.a|(const operand *)4096", &odd, MMA,
      "every allocation"},
@@ -42,8 +42,7 @@ static const planted rows[] = {
     {"a stage handed back early", "hopper.cu|wgmma_wait<1>|wgmma_wait<2>", &many_tiles, STAGED, POISON},
     {"a stage never handed back", "hopper.cu|if (releases) barrier_arrive(in_use);|", &many_tiles, STAGED, "deadlock"},
     {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
-    {"no wait for a tensor store", "hopper_epilogues.cuh|();\n    wait_for_store_reads();|();", &many_tiles, STAGED,
-     WRONG},
+    {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads();|", &many_tiles, STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
     {"no bounds check on a phase", "epilogue.cuh|place.at[axis] < work.outputs[axis]|true", &strided_data, STAGED,
      WRONG},

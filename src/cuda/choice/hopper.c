@@ -64,30 +64,27 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
     return (int32_t)cvk_min(product->correlates ? 1 : 4, warps * 32 / threads_of(choice));
 }
 
-static int64_t epilogue_bytes(const cvk_product *product, const cvk_hopper_choice *choice) {
+static int64_t epilogue_bytes(const cvk_hopper_choice *choice) {
     const cvk_tile tile = choice->tile;
     if (choice->cluster > 1) return cvk_round_up(tile.m * tile.n / 256, choice->cluster) * 256 * (int64_t)sizeof(float);
-    if (choice->staged_columns && cvk_is_phased(product)) return tile.m * ((int64_t)tile.n * ELEMENT_BYTES + 16);
     return choice->staged_columns ? tile.m * cvk_round_up(tile.n, choice->staged_columns) * ELEMENT_BYTES : 0;
 }
 
 /* Gives the ring all the shared memory that it can use. False if that is too little. */
-static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hopper_choice *choice) {
-    const int64_t tiles = cvk_tile_count(product, choice->tile);
+static bool lay_out_ring(const cvk_gpu *gpu, int64_t tiles, cvk_hopper_choice *choice) {
     const int64_t row = (int64_t)choice->tile.k * ELEMENT_BYTES,
                   a = (choice->a_box && choice->a_box < 64 ? choice->a_box : choice->tile.m) * row;
     const int64_t b = cvk_round_up(choice->tile.n, cvk_max(1, choice->b_box)) * row;
     const int64_t room =
         cvk_min(gpu->shared_per_block, gpu->shared_per_sm / choice->blocks_per_sm - CVK_SHARED_RESERVED) -
         SWIZZLE_PERIOD - BARRIER_BYTES;
-    const int64_t rounds = cvk_ceil_div(tiles, choice->blocks), epilogue = epilogue_bytes(product, choice);
+    const int64_t rounds = cvk_ceil_div(tiles, choice->blocks), epilogue = epilogue_bytes(choice);
     const int64_t useful = cvk_min(MOST_STAGES, rounds * choice->steps);
     cvk_ring_layout *ring = &choice->ring;
     const int64_t fixed = ring->resident ? choice->steps * b : 0, stage = a + (ring->resident ? 0 : b);
 
     /* After a block's only tile the ring is free, at the price of waiting for every warp to be done with it. */
-    const bool reuses_ring =
-        rounds == 1 && !cvk_is_phased(product) && (choice->cluster > 1 || fixed + useful * stage + epilogue > room);
+    const bool reuses_ring = rounds == 1 && (choice->cluster > 1 || fixed + useful * stage + epilogue > room);
     const int64_t stages = cvk_min(useful, (room - fixed - (reuses_ring ? 0 : epilogue)) / stage);
     if (epilogue > room || stages < cvk_min(useful, ring->resident ? FEWEST_RESIDENT_STAGES : 2)) return false;
     const int64_t ring_bytes = cvk_round_up(fixed + stages * stage, SWIZZLE_PERIOD);
@@ -103,7 +100,7 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
     if (choice->cluster > 1) snprintf(split, sizeof split, "_split%d", choice->cluster);
     if (choice->splits > choice->cluster) snprintf(parts, sizeof parts, "_parts%d", choice->splits / choice->cluster);
     if (choice->blocks_per_sm > 1) snprintf(blocks, sizeof blocks, "_x%d", choice->blocks_per_sm);
-    const bool could_stage = !product->correlates && choice->cluster == 1;
+    const bool could_stage = !product->correlates && !cvk_is_phased(product) && choice->cluster == 1;
     const int length = snprintf(
         kernel->name, sizeof kernel->name, "hopper_%s_%dx%dx%d%s%s%s%s%s%s", choice->gathers ? "gather" : "tma",
         choice->tile.m, choice->tile.n, choice->tile.k, split, parts, choice->spreads_phases ? "_spread" : "", blocks,
@@ -113,7 +110,7 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
 
 void cvk_hopper_offer(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
     if (sums_per_thread(&choice) > MOST_SUMS || choice.blocks_per_sm > most_blocks_per_sm(product, &choice) ||
-        !lay_out_ring(listing->gpu, product, &choice))
+        !lay_out_ring(listing->gpu, cvk_tile_count(product, choice.tile), &choice))
         return;
     cvk_kernel kernel = {
         .seconds = cvk_hopper_seconds(listing->gpu, product, &choice),
@@ -166,7 +163,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
         cvk_define_gather(program, &product);
     else
         cvk_tma_plan_loads(&product, choice->tile, choice->a_box, choice->b_box, launch);
-    if (choice->staged_columns && !cvk_is_phased(&product))
+    if (choice->staged_columns)
         launch->maps[CVK_MAP_RESULT] = cvk_tma_output_map(product.conv, STORED_ROWS, choice->staged_columns);
     arguments->steps_per_split = choice->steps;
     arguments->cluster = cvk_make_divisor(choice->cluster);

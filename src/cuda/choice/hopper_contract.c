@@ -70,7 +70,6 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
             offer_persistent(listing, product, choice);
             choice.staged_columns = cvk_box_width(product->columns, choice.tile.n);
-            if (can_stage && cvk_is_phased(product)) offer_spread_phases(listing, product, choice);
             if (can_stage) offer_persistent(listing, product, choice);
             if (choice.tile.m >= product->rows) break;
         }

@@ -18,7 +18,8 @@ static double issue_clocks(const cvk_product *product, const cvk_hopper_choice *
         return a_rows * (3.7 * 16 / product->a_copy - 1.1) + b_rows * (3.7 * 16 / product->b_copy - 1.1);
     const int64_t c = product->conv->c;
     const double ragged = !product->correlates && c % tile.k ? 1 / (double)cvk_ceil_div(c, tile.k) : 0;
-    return 1.4 * (a_rows + b_rows) + ragged * (2.1 * a_rows + 3.6 * b_rows);
+    const bool overhangs = choice->b_box && tile.n % choice->b_box;
+    return 1.4 * a_rows + (overhangs ? 3.3 : 1.4) * b_rows + ragged * (2.1 * a_rows + 3.6 * b_rows);
 }
 
 /* To bring them from L2. Neighbouring SMs that want the same rows share one transfer, which a cluster rules out. */
@@ -32,7 +33,6 @@ static double transfer_clocks(const cvk_product *product, const cvk_hopper_choic
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.156 * sums;
-    if (choice->staged_columns && cvk_is_phased(product)) return 0.03 * sums + 4 * choice->tile.m;
     if (choice->staged_columns) return (0.028 + 1.02 / choice->staged_columns) * sums;
     const double used =
         fmin(1, (double)product->columns / choice->tile.n) * fmin(1, (double)product->rows / choice->tile.m);
@@ -47,17 +47,19 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
     const double b_share = choice->ring.resident ? 1 / (double)cvk_ceil_div(tiles, choice->blocks) : 1;
     const double stores = choice->spreads_phases ? 1 : (double)product->phases;
 
+    /* An SM with several phases gets short ones too. */
+    const double steps = choice->steps * (choice->spreads_phases && per_sm > 1 ? 0.84 : 1);
+
     const double multiply = 0.96 * tile.m * tile.n * tile.k / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
     const double store = store_clocks(product, choice);
-    const double working = (double)per_sm * (choice->steps * cvk_overlapped(multiply, load) + stores * store);
+    const double working = (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store);
 
     /* Blocks that share an SM wait at the same time. */
     const double step_latency = fmax(86, 570 / fmax(1, choice->ring.stages - 1));
-    const double tile_latency = stores * (choice->gathers ? 7.2 * tile.m : 100);
-    const double waiting =
-        (double)cvk_ceil_div(per_sm, choice->blocks_per_sm) * (choice->steps * step_latency + tile_latency);
+    const double tile_latency = stores * (choice->gathers ? 7.2 * tile.m : product->phases > 1 ? 610 : 100);
+    const double waiting = (double)cvk_ceil_div(per_sm, choice->blocks_per_sm) * (steps * step_latency + tile_latency);
 
     const double on_chip = (working + waiting) / gpu->clock_hz, memory = 1.02 * product->bytes / gpu->bytes_per_second;
     const double drain = (0.5 * store + (choice->cluster > 1 ? 280 + 240 * choice->cluster : 0)) / gpu->clock_hz;

@@ -62,7 +62,8 @@ static bool accepts(const cvk_primitive *primitive) {
 static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, int32_t rows) {
     const double per_mma = 2.2 * 2048 / cvk_matrix_products_per_clock(gpu), per_line = 3, load_latency = 1500;
     const double chunks = (double)cvk_ceil_div(conv->c, CHUNK);
-    const double mmas = (double)(cvk_volume(conv->taps) * cvk_ceil_div(conv->c, 32)) * 2 * WARPS * rows;
+    const double mmas = (double)(cvk_volume(conv->taps) * cvk_ceil_div(conv->c, 32)) * WARPS * rows *
+                        (conv->upsample[CVK_W] == 2 && conv->k <= 4 ? 1.2 : 2);
     const double working = mmas * per_mma * (1 + 1.0 / rows) + chunks * (double)patch_lines(conv, rows) * per_line;
     const int64_t tiles = tile_count(conv, rows);
     const double clocks = (double)cvk_ceil_div(tiles, gpu->sms) * working + 30 * (double)filter_lines(conv) +

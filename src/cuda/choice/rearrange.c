@@ -58,9 +58,9 @@ static void offer(const cvk_listing *listing, const cvk_move *move, rearrange_ch
     const double elements = (double)cvk_move_elements(move), terms = (double)move->terms;
     const double bytes = terms * (double)cvk_type_bytes(move->from.type) + (double)cvk_type_bytes(move->to.type);
     const double working = terms * clocks_per_element / (gpu->sms * gpu->clock_hz);
-    /* Partial sums are still in L2, and their launch starts early. */
-    const double start = move->terms > 1 ? 0.6 * CVK_LAUNCH_SECONDS : CVK_LAUNCH_SECONDS,
-                 slowness = move->terms > 1 ? 0.7 : 1.1;
+    /* A launch that adds partial sums starts early, and is charged for their writing too. */
+    const double start = move->terms > 1 ? 0.45 * CVK_LAUNCH_SECONDS : CVK_LAUNCH_SECONDS,
+                 slowness = move->terms > 1 ? 1.5 : 1.1;
     cvk_kernel kernel = {.seconds = start + elements * fmax(working, slowness * bytes / gpu->bytes_per_second)};
     snprintf(kernel.name, sizeof kernel.name, choice.loaded_axis < 0 ? "rearrange_copy" : "rearrange_transpose");
     cvk_list_kernel(listing, &kernel, &choice, sizeof choice);

@@ -108,8 +108,7 @@ static bool output_is_a_matrix(const cvk_conv *conv) {
 
 bool cvk_tma_can_store(const cvk_product *product) {
     const cvk_conv *conv = product->conv;
-    return cvk_type_bytes(conv->out.place.type) == ELEMENT_BYTES &&
-           (cvk_is_phased(product) ? product->vector_stores : output_is_a_matrix(conv));
+    return !cvk_is_phased(product) && cvk_type_bytes(conv->out.place.type) == ELEMENT_BYTES && output_is_a_matrix(conv);
 }
 
 /* The columns run on from one tap to the next, so boxes have to fill a tap exactly. */

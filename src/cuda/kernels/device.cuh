@@ -239,15 +239,9 @@ DEVICE void store_box(const tensor_map *map, u32 from, int x, int y, int z) {
                  : "memory");
 }
 
-/* A plain run of bytes, a multiple of 16 and aligned to that. */
-DEVICE void store_bytes(void *to, u32 from, int bytes) {
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from), "r"(bytes)
-                 : "memory");
-}
-
 DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
-/* Returns once this thread's committed store_box and store_bytes calls have read their shared memory. */
+/* Returns once this thread's committed store_box calls have read their shared memory. */
 DEVICE void wait_for_store_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
 /* The reverse of load_matrices. */

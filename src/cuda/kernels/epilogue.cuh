@@ -23,21 +23,6 @@ template <class T> DEVICE void narrow_patch(u32 (&words)[4], const float *sums) 
     for (int i = 0; i < 4; i++) words[i] = narrow_pair<T>(sums[2 * i], sums[2 * i + 1]);
 }
 
-/* Points `start` at a row of the product in memory. False if there is no such row. */
-template <class T> DEVICE bool locate_row(T *&start, const arguments &args, const tile &work, int row, int partial) {
-    bool exists = row < args.rows;
-    start = (T *)args.at.result + partial * args.partial_stride;
-    if constexpr (CORRELATE) {
-        start += work.group * args.filter_group + (i64)row * args.filter_outer;
-    } else {
-        const pixel place = locate_pixel(args, row);
-        start += work.out_offset + offset_of(place, work.group, args.out_strides);
-#pragma unroll
-        for (int axis = 0; axis < 3 && PHASED; axis++) exists &= place.at[axis] < work.outputs[axis];
-    }
-    return exists;
-}
-
 /* A warp's view of 16 rows of the output. */
 template <class T> class output_rows {
     /* After a transpose a lane holds 16 bytes of one row, so that two lanes fill a 32-byte sector. */
@@ -54,7 +39,16 @@ template <class T> class output_rows {
 #pragma unroll
         for (int half = 0; half < (TRANSPOSES ? 1 : 2); half++) {
             const int row = work.row + first_row + lane / 4 + 8 * (TRANSPOSES ? lane & 1 : half);
-            valid[half] = locate_row(rows[half], args, work, row, partial);
+            valid[half] = row < args.rows;
+            rows[half] = (T *)args.at.result + partial * args.partial_stride;
+            if constexpr (CORRELATE) {
+                rows[half] += work.group * args.filter_group + (i64)row * args.filter_outer;
+            } else {
+                const pixel place = locate_pixel(args, row);
+                rows[half] += work.out_offset + offset_of(place, work.group, args.out_strides);
+#pragma unroll
+                for (int axis = 0; axis < 3 && PHASED; axis++) valid[half] &= place.at[axis] < work.outputs[axis];
+            }
         }
     }
 

@@ -61,7 +61,7 @@ cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
         if (warp == MULTIPLIER_WARPS && elect_one()) {
             if (!GATHER) prefetch_map(&maps.a);
             if (!GATHER) prefetch_map(&maps.b);
-            if (STAGED_COLUMNS && !PHASED) prefetch_map(&maps.result);
+            if (STAGED_COLUMNS) prefetch_map(&maps.result);
         }
         sync_block();
         return load_tiles(args, tiles, maps, thread - MULTIPLIER_THREADS);
@@ -73,12 +73,12 @@ cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
     warp_sums sums;
     while (tiles.goes_on()) {
         const tile work = tiles.current();
-        const bool has_taps = !PHASED || work.end_step;
-        if (has_taps) multiply_tile(sums, ring, work, tiles.first_slot, warp);
-        if (has_taps || STAGED_COLUMNS)
-            store_tile(args, &maps.result, work, sums, warp);
-        else
+        if (PHASED && !work.end_step) {
             store_zeros(args, work, warp);
+        } else {
+            multiply_tile(sums, ring, work, tiles.first_slot, warp);
+            store_tile(args, &maps.result, work, sums, warp);
+        }
         tiles.advance(work);
     }
     if (STAGED_COLUMNS) wait_for_store_reads();

@@ -12,32 +12,7 @@ typedef float warp_sums[SLABS][TILE_N / 2];
 
 DEVICE int first_row_of(int warp, int slab) { return (warp / 4 * SLABS + slab) * 64 + warp % 4 * 16; }
 
-#if STAGED_COLUMNS && PHASED
-
-/* A phase's pixels lie apart, so each lane sends one row off by itself. The spare 16 bytes spread rows over banks. */
-DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
-    constexpr int PITCH = TILE_N * sizeof(result) + 16;
-    const int lane = thread_index() % 32;
-    const u32 rows = shared_base() + args.ring.staging_at + warp * SLABS * 16 * PITCH;
-    wait_for_store_reads();
-    sync_warp();
-#pragma unroll
-    for (int patch = 0; patch < SLABS * PATCHES; patch++) {
-        u32 words[4] = {};
-        if (work.end_step) narrow_patch<result>(words, &sums[patch / PATCHES][patch % PATCHES * 8]);
-        store_matrices(rows + (patch / PATCHES * 16 + lane % 16) * PITCH + patch % PATCHES * 32 + lane / 16 * 16,
-                       words);
-    }
-    fence_async_proxy();
-    sync_warp();
-    result *start;
-    if (lane < 16 * SLABS && locate_row(start, args, work, work.row + first_row_of(warp, lane / 16) + lane % 16, 0))
-        store_bytes(start + work.column, rows + lane * PITCH,
-                    smaller(TILE_N, args.columns - work.column) * sizeof(result));
-    commit_stores();
-}
-
-#elif STAGED_COLUMNS
+#if STAGED_COLUMNS
 
 /* Each warp stores its own rows, a box at a time, so no warp waits for another and the first bytes leave early. */
 DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile &work, const warp_sums &sums,
@@ -130,7 +105,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
 
 #endif
 
-/* For a phase that no tap serves, unless store_tile stages it. */
+/* For a phase that no tap serves. */
 DEVICE void store_zeros(const arguments &args, const tile &work, int warp) {
     const float zeros[8] = {};
 #pragma unroll

@@ -14,7 +14,15 @@ constexpr int REACH_H = (TAPS_H + UP_H - 2 - PAD_H) / UP_H + 1, REACH_W = (TAPS_
 constexpr int PATCH_H = WARPS * ROWS + REACH_H - 1, PATCH_W = 16 + REACH_W - 1;
 constexpr int PATCH_BYTES = PATCH_H * PATCH_W * PIXEL_BYTES, TAP_BYTES = CHANNELS_OUT * PIXEL_BYTES;
 
-typedef float warp_sums[ROWS][UP_H][UP_W][4];
+/* Up to 4 channels leave room in mma.sync's 8 columns for both residues of W. */
+constexpr bool PAIRED = UP_W == 2 && CHANNELS_OUT <= 4;
+constexpr int PRODUCTS_W = PAIRED ? 1 : UP_W;
+
+struct warp_sums {
+    float at[ROWS][UP_H][PRODUCTS_W][4];
+};
+
+DEVICE bool is_tap_w(int s) { return s >= 0 && s < TAPS_W; }
 
 /* A line is CHUNK channels. Lines that one ldmatrix reads together have their pieces in different banks. */
 DEVICE u32 piece_of_line(int line, int piece) { return line * PIXEL_BYTES + (piece ^ line % 8) * 16; }
@@ -55,7 +63,9 @@ DEVICE void load_patch(const arguments &args, u32 patch, const corner &at, int c
 
 /* 32 channels, from `first_piece` on. A column of the patch is loaded once for all the taps that meet it. */
 DEVICE void multiply(warp_sums &sums, u32 rows, u32 filter, int first_piece, int lane) {
-    const u32 weights = filter + piece_of_line(smaller(lane % 8, CHANNELS_OUT - 1), first_piece + lane / 8);
+    const int named_residue = PAIRED ? lane % 8 / 4 : 0,
+              named_channel = smaller(lane % (PAIRED ? 4 : 8), CHANNELS_OUT - 1);
+    const u32 weights = filter + piece_of_line(named_channel, first_piece + lane / 8);
 #pragma unroll
     for (int dw = 0; dw < REACH_W; dw++) {
         u32 a[ROWS + REACH_H - 1][2][4];
@@ -65,35 +75,40 @@ DEVICE void multiply(warp_sums &sums, u32 rows, u32 filter, int first_piece, int
             for (int half = 0; half < 2; half++)
                 load_matrices(a[y][half], rows + y * PATCH_W * PIXEL_BYTES +
                                               piece_of_line(dw + lane % 16, first_piece + 2 * half + lane / 16));
+        const warp_sums before = sums;
 #pragma unroll
-        for (int residue = 0; residue < UP_W * UP_H; residue++)
+        for (int product = 0; product < PRODUCTS_W * UP_H; product++)
 #pragma unroll
             for (int dh = 0; dh < REACH_H; dh++) {
-                const int ah = residue / UP_W, aw = residue % UP_W, r = dh * UP_H + PAD_H - ah,
-                          s = dw * UP_W + PAD_W - aw;
-                if (r < 0 || r >= TAPS_H || s < 0 || s >= TAPS_W) continue;
+                const int ah = product / PRODUCTS_W, aw = product % PRODUCTS_W;
+                const int r = dh * UP_H + PAD_H - ah, s = dw * UP_W + PAD_W - aw - named_residue;
+                if (r < 0 || r >= TAPS_H || (!PAIRED && !is_tap_w(s))) continue;
                 u32 b[4];
-                load_matrices(b, weights + (r * TAPS_W + s) * TAP_BYTES);
+                load_matrices(b, weights + (r * TAPS_W + (is_tap_w(s) ? s : 0)) * TAP_BYTES);
 #pragma unroll
                 for (int i = 0; i < 2 * ROWS; i++)
-                    mma_16x8x16(operand{}, sums[i % ROWS][ah][aw], a[i % ROWS + dh][i / ROWS], b + i / ROWS * 2);
+                    mma_16x8x16(operand{}, sums.at[i % ROWS][ah][aw], a[i % ROWS + dh][i / ROWS], b + i / ROWS * 2);
             }
+        /* At the filter's edge one of a pair has no tap. Zero weights would let a NaN through, so its lanes undo. */
+        const int s = dw * UP_W + PAD_W;
+        if (PAIRED && !(is_tap_w(s) && is_tap_w(s - 1)) && !is_tap_w(s - lane % 4 / 2)) sums = before;
     }
 }
 
 DEVICE void store(const arguments &args, const warp_sums &sums, const corner &at, int warp, int lane) {
     const cvk_strides &strides = args.out_strides;
-    const int top = (at.h + warp * ROWS) * UP_H, left = (at.w + lane / 4) * UP_W, k = lane % 4 * 2;
+    const int top = (at.h + warp * ROWS) * UP_H, k = lane % (PAIRED ? 2 : 4) * 2;
+    const int left = (at.w + lane / 4) * UP_W + (PAIRED ? lane % 4 / 2 : 0);
     OUT_TYPE *row = (OUT_TYPE *)args.at.result + at.image * strides.outer + k * strides.channel +
                     top * strides.axis[1] + left * strides.axis[2];
 #pragma unroll
     for (int y = 0; y < ROWS * UP_H; y++, row += strides.axis[1])
 #pragma unroll
-        for (int i = 0; i < 4 * UP_W; i++) {
+        for (int i = 0; i < 4 * PRODUCTS_W; i++) {
             const int aw = i / 4, x = i / 2 % 2 * 8 * UP_W + aw;
             if (k + i % 2 < CHANNELS_OUT && top + y < args.output[0] && left + x < args.output[1])
                 row[x * strides.axis[2] + i % 2 * strides.channel] =
-                    narrow<OUT_TYPE>(sums[y / UP_H][y % UP_H][aw][i % 4]);
+                    narrow<OUT_TYPE>(sums.at[y / UP_H][y % UP_H][aw][i % 4]);
         }
 }
 

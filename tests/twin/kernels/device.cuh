@@ -150,8 +150,6 @@ template <class... Int> DEVICE void store_box(const tensor_map *map, u32 from, I
     twin_store_box(map, from, &box);
 }
 
-DEVICE void store_bytes(void *to, u32 from, int bytes) { twin_store_bytes(to, from, bytes); }
-
 DEVICE void commit_stores() { twin_commit_stores(); }
 DEVICE void wait_for_store_reads() { twin_wait_for_stores(0); }
 

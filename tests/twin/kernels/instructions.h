@@ -61,7 +61,6 @@ typedef struct {
 
 void twin_load_box(unsigned to, const void *map, unsigned barrier, const twin_box *box);
 void twin_store_box(const void *map, unsigned from, const twin_box *box);
-void twin_store_bytes(void *to, unsigned from, int bytes);
 void twin_commit_stores(void);
 void twin_wait_for_stores(int pending);
 

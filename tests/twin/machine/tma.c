@@ -110,13 +110,6 @@ void twin_store_box(const void *map, unsigned from, const twin_box *box) {
     *store = (queued_store){twin_self->stores.committed, checked_transfer(map, from, box)};
 }
 
-void twin_store_bytes(void *to, unsigned from, int bytes) {
-    if (bytes <= 0 || bytes % PIECE_BYTES) twin_fault("a bulk store of %d bytes", bytes);
-    const twin_tensor_map run = {.rank = 1, .element_bytes = 1, .address = to, .sizes = {bytes}, .box = {bytes}};
-    queued_store *store = twin_push(&twin_self->stores.items, sizeof *store);
-    *store = (queued_store){twin_self->stores.committed, {.map = run, .shared = from}};
-}
-
 void twin_commit_stores(void) { twin_self->stores.committed++; }
 
 void twin_wait_for_stores(int pending) {
