@@ -41,7 +41,6 @@ typedef struct {
 typedef struct {
     const sweep_job *job;
     cvk_phase phase;
-    int64_t phase_index;
     cvk_pixel_block block;
     chunk chunk;
     const char *next_filter; /* of the panel after this one */
@@ -218,9 +217,8 @@ static void clear_panels(const worker *self, cvk_range panels) {
 static void run_item(worker *self, int64_t item) {
     const sweep_job *job = self->job;
     const cvk_sweep *sweep = job->sweep;
-    const cvk_phase *phase = &self->phase;
-    const int64_t phase_index = cvk_take_digit(&item, job->phases);
-    if (phase_index != self->phase_index) self->phase = cvk_phase_at(job->conv, self->phase_index = phase_index);
+    const cvk_phase current = cvk_phase_at(job->conv, cvk_take_digit(&item, job->phases)), *phase = &current;
+    self->phase = current;
     const cvk_range pixels = cvk_piece(cvk_conv_pixels(&phase->conv), sweep->blocks, item % sweep->blocks);
     if (pixels.begin == pixels.end) return;
     cvk_sort_pixels(&phase->conv, pixels, &self->block);
@@ -247,7 +245,6 @@ static void run_items(const void *shared, cvk_range items) {
     const sweep_job *job = shared;
     worker self;
     self.job = job;
-    self.phase = cvk_phase_at(job->conv, self.phase_index = 0);
     self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
                              .out_type = job->conv->out.place.type,
                              .in_lane = job->lanes.in,
