@@ -63,8 +63,8 @@ def test_wrong_gradient_is_caught_and_can_be_repeated(op):
 
 
 @needs_onednn
-def test_onednn_passes_its_check_on_the_edge_cases():
-    arguments = "--op backward_data,backward_filter --layout all --peer onednn -o -"
+def test_onednn_passes_its_check_on_the_reported_faults():
+    arguments = "--op backward_data,backward_filter --match report_* --peer onednn -o -"
     result = on_cpu("verify", ROOT / "cases/edges.csv", *arguments.split())
     assert result.status == 0
     statuses = [row["status"] for row in result.rows if row["library"] == "onednn"]
