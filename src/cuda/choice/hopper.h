@@ -24,7 +24,10 @@ typedef struct {
 /* A cluster lies within one group of SMs, and the groups' sizes vary from card to card, so larger clusters can count on
  * only part of the SMs. */
 static inline int64_t cvk_sms_for_clusters(const cvk_gpu *gpu, int64_t size) {
-    return size <= 2 ? gpu->sms : size * cvk_max(1, gpu->sms * 85 / 100 / size);
+    enum { USUAL_GROUP = 16, SURE_PERCENT = 85 };
+    const int64_t clusters =
+        cvk_min((int64_t)gpu->sms * SURE_PERCENT / 100 / size, gpu->sms / USUAL_GROUP * (USUAL_GROUP / size));
+    return size <= 2 ? gpu->sms : size * cvk_max(1, clusters);
 }
 
 void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product);
