@@ -37,7 +37,7 @@ static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
 static int32_t most_blocks_per_sm(const cvk_hopper_choice *choice) {
     const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40);
     const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 7 / 16 : 0;
-    const int64_t registers = cvk_round_up(cvk_max(multiplying, gathering), 8);
+    const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering), 8));
     /* Each quarter of an SM has its own registers and takes whole warps. */
     const int64_t warps = CVK_REGISTERS_PER_SM / 4 / 32 / registers * 4;
     return (int32_t)cvk_min(4, warps * 32 / threads_of(choice));
