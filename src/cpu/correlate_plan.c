@@ -132,7 +132,7 @@ static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     cut->row_floats = cvk_ceil_div(rows_of_item(&self, cut), tile->rows) * cut->tile_step;
     if (cut->row_floats > CVK_STACKED_ROW_FLOATS)
         kernel->scratch_bytes = threads * cut->row_floats * (int64_t)sizeof(float) + CVK_CACHE_LINE;
-    static const char *const suffixes[STYLES] = {"", "_split", "_lean"};
+    static const char *const suffixes[STYLES] = {"", "_parts", "_lean"};
     snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", cpu->kernels->name, tile->rows, (int)cut->width,
              suffixes[kind]);
     kernel->seconds = self.seconds;

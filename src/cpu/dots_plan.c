@@ -78,7 +78,7 @@ static bool plan_dots(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_
 
     static const char *const names[CVK_LANE_CHOICES] = {"channels", "groups", "rows"};
     snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s%s", cpu->kernels->name, names[cut->lanes],
-             split ? "_split" : "");
+             split ? "_parts" : "");
     kernel->seconds = cvk_cpu_seconds(cut->threads, cut->splits * cut->unit_ranges, item_cycles(cpu, primitive, cut));
     kernel->partials = (int32_t)cut->splits;
     return true;

@@ -45,7 +45,7 @@ static const planted rows[] = {
     {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads();|", &many_tiles, STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
     {"no bounds check on a phase", "epilogue.cuh|place.at[axis] < work.outputs[axis]|true", &strided_data, STAGED,
-     WRONG},
+     "guards:"},
     {"no bounds check on the last pixels",
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},

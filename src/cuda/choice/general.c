@@ -103,7 +103,7 @@ static bool suits(const cvk_gpu *gpu, const cvk_product *product, const shape *b
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     cvk_product product;
-    if (!cvk_describe_product(primitive, &product) || (product.atomic && !product.has_flat_result)) return;
+    if (!cvk_describe_product(primitive, &product)) return;
     for (const shape *block = product.type == CVK_F32 ? fma_shapes : mma_shapes; block->m; block++) {
         if (!suits(listing->gpu, &product, block)) continue;
         const cvk_tile tile = tile_of(&product, block);

@@ -13,7 +13,7 @@ static void offer_split(const cvk_listing *listing, const cvk_product *product, 
     const int64_t steps = cvk_ceil_div(product->reduction, choice.tile.k);
     if (cvk_even_splits(steps, splits) != splits) return;
     /* Only the move that adds partial sums can scatter them over a filter of another layout. */
-    if (!product->has_flat_result && (product->atomic || splits == choice.cluster)) return;
+    if (!product->has_flat_result && splits == choice.cluster) return;
     choice.splits = (int32_t)splits;
     choice.steps = (int32_t)cvk_ceil_div(steps, splits);
     cvk_hopper_offer(listing, product, choice);

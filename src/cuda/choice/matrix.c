@@ -101,7 +101,7 @@ bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) 
     product->b_copy = apart ? image_copy : narrower;
     const int64_t stored_bytes = cvk_type_bytes(result->place.type) == 2 ? 16 : 8;
     product->vector_stores = !product->atomic && has_runs_of(result, correlates ? conv->c : conv->k, stored_bytes);
-    return counts_fit(product);
+    return counts_fit(product) && (!product->atomic || (product->has_flat_result && result->channel == 1));
 }
 
 int64_t cvk_tile_count(const cvk_product *product, cvk_tile tile) {
@@ -132,6 +132,7 @@ void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile 
     cvk_define(program, "CORRELATE", product->correlates);
     cvk_define(program, "PHASED", cvk_is_phased(product));
     cvk_define(program, "RESIDUE_SLOTS", has_many_residues ? RESIDUE_SLOTS : cvk_is_phased(product) ? FEW_RESIDUES : 1);
+    cvk_define(program, "ADJACENT_COLUMNS", (product->correlates ? conv->filter.channel : conv->out.channel) == 1);
     cvk_define(program, "VECTOR_STORES", product->vector_stores);
     cvk_define(program, "ATOMIC", product->atomic);
 }

@@ -27,7 +27,8 @@ typedef struct {
 } cvk_product;
 
 /* False if the matrix kernels cannot take it. They count pixels, tiles and coordinates, and offsets within one window,
- * in 32 bits; they hold a limited table of residues; and they want both operands in one type. */
+ * in 32 bits; they hold a limited table of residues; and they want both operands in one type. Atomics
+ * need adjacent columns. */
 bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product);
 
 static inline bool cvk_is_phased(const cvk_product *product) {

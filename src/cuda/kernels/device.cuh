@@ -92,7 +92,9 @@ template <class T> DEVICE T load_global(const T *from) { return T{__ldg(&from->b
 /* For memory that may be written while the kernel is running, so that the load may not move up. */
 template <class T> DEVICE T load_fresh(const T *from) { return *from; }
 
-DEVICE void add_atomically(f32 *to, float value) { atomicAdd(to, value); }
+DEVICE void add_atomically(f32 *to, float value) {
+    asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
+}
 
 /* The block's dynamic shared memory, which is aligned to 1024 bytes. */
 DEVICE u32 shared_base() {

@@ -2,7 +2,7 @@
  *
  * Every multiply leaves them in patches of 16 x 16, eight to a lane: for row = lane / 4 and column = lane % 4 * 2,
  * pairs at (row, column), (row + 8, column), (row, column + 8) and (row + 8, column + 8). With VECTOR_STORES the
- * channels are contiguous, and aligned to 16 bytes as 16-bit values or to a pair as floats. ATOMIC adds floats one by
+ * columns are adjacent, and also aligned to 16 bytes as 16-bit values or to a pair as floats. ATOMIC adds floats one by
  * one. */
 #pragma once
 
@@ -18,29 +18,42 @@ DEVICE vector<u32, 4> transpose_in_quad(const u32 (&words)[4], int lane) {
     return {{upper ? got[0] : low[0], upper ? got[1] : low[1], upper ? high[0] : got[0], upper ? high[1] : got[1]}};
 }
 
+template <class T> DEVICE vector<T, 2> narrow_two(float low, float high) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+        return {{low, high}};
+    } else {
+        const u32 word = narrow_pair<T>(low, high);
+        return {{{(unsigned short)word}, {(unsigned short)(word >> 16)}}};
+    }
+}
+
 template <class T> DEVICE void narrow_patch(u32 (&words)[4], const float *sums) {
 #pragma unroll
     for (int i = 0; i < 4; i++) words[i] = narrow_pair<T>(sums[2 * i], sums[2 * i + 1]);
 }
 
-/* A warp's view of 16 rows of the output. */
+/* A warp's view of 16 rows of a tile. Each lane points at its own first column, so that patches lie at constant
+ * offsets and take no registers for their addresses. */
 template <class T> class output_rows {
     /* After a transpose a lane holds 16 bytes of one row, so that two lanes fill a 32-byte sector. */
     static constexpr bool TRANSPOSES = VECTOR_STORES && sizeof(T) == 2;
 
-    const arguments &args;
-    int lane;
+    int lane, columns_left;
+    i64 pitch;
     T *rows[2];
     bool valid[2];
 
   public:
     DEVICE output_rows(const arguments &args, const tile &work, int first_row, int partial)
-        : args(args), lane(thread_index() % 32) {
+        : lane(thread_index() % 32) {
+        const int column = work.column + (TRANSPOSES ? (lane & 2) * 4 : lane % 4 * 2);
+        columns_left = args.columns - column;
+        pitch = ADJACENT_COLUMNS ? 1 : CORRELATE ? args.filter_window.channel : args.out_strides.channel;
 #pragma unroll
         for (int half = 0; half < (TRANSPOSES ? 1 : 2); half++) {
             const int row = work.row + first_row + lane / 4 + 8 * (TRANSPOSES ? lane & 1 : half);
             valid[half] = row < args.rows;
-            rows[half] = (T *)args.at.result + partial * args.partial_stride;
+            rows[half] = (T *)args.at.result + partial * args.partial_stride + column * pitch;
             if constexpr (CORRELATE) {
                 rows[half] += work.group * args.filter_group + (i64)row * args.filter_outer;
             } else {
@@ -52,29 +65,34 @@ template <class T> class output_rows {
         }
     }
 
-    DEVICE void store_patch(int first_column, const float *sums) const {
+    /* `column` counts from the tile's first. */
+    DEVICE void store_patch(int column, const float *sums) const {
         if constexpr (TRANSPOSES) {
             u32 words[4];
             narrow_patch<T>(words, sums);
             const vector<u32, 4> eight = transpose_in_quad(words, lane);
-            const int column = first_column + (lane & 2) * 4;
-            if (valid[0] && column < args.columns) *(vector<u32, 4> *)(rows[0] + column) = eight;
+            if (valid[0] && column < columns_left) *(vector<u32, 4> *)(rows[0] + column) = eight;
         } else {
-            constexpr int RUN = VECTOR_STORES ? 2 : 1;
-            const i64 pitch = CORRELATE ? args.filter_window.channel : args.out_strides.channel;
 #pragma unroll
-            for (int i = 0; i < 8; i += RUN) {
-                const int half = i / 2 % 2, column = first_column + i / 4 * 8 + lane % 4 * 2 + i % 2;
-                vector<T, RUN> run;
+            for (int i = 0; i < 4; i++)
+                store_pair(i % 2, column + i / 2 * 8, narrow_two<T>(sums[2 * i], sums[2 * i + 1]));
+        }
+    }
+
+  private:
+    DEVICE void store_pair(int half, int column, const vector<T, 2> &pair) const {
+        T *to = rows[half] + column * pitch;
+        if constexpr (VECTOR_STORES) {
+            if (valid[half] && column < columns_left) *(vector<T, 2> *)to = pair;
+            return;
+        }
 #pragma unroll
-                for (int j = 0; j < RUN; j++) run.at[j] = narrow<T>(sums[i + j]);
-                T *to = rows[half] + (VECTOR_STORES ? column : column * pitch);
-                if (!valid[half] || column >= args.columns) continue;
-                if constexpr (ATOMIC && sizeof(T) == sizeof(float))
-                    add_atomically(to, sums[i]);
-                else
-                    *(vector<T, RUN> *)to = run;
-            }
+        for (int i = 0; i < 2; i++, to += pitch) {
+            if (!valid[half] || column + i >= columns_left) continue;
+            if constexpr (ATOMIC && sizeof(T) == sizeof(float))
+                add_atomically(to, pair.at[i]);
+            else
+                *to = pair.at[i];
         }
     }
 };

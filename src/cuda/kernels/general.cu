@@ -96,6 +96,6 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
     for (int m = 0; m < PATCHES_M; m++) {
         const output_rows<result> rows(args, work, warp_row + 16 * m, block_y());
 #pragma unroll
-        for (int n = 0; n < PATCHES_N; n++) rows.store_patch(work.column + warp_column + 16 * n, sums[m][n]);
+        for (int n = 0; n < PATCHES_N; n++) rows.store_patch(warp_column + 16 * n, sums[m][n]);
     }
 }

@@ -87,7 +87,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
             }
         const int patch = slot * blocks + rank, strip = patch / PATCHES;
         output_rows<result>(args, work, first_row_of(strip / SLABS, strip % SLABS), partial)
-            .store_patch(work.column + patch % PATCHES * 16, total);
+            .store_patch(patch % PATCHES * 16, total);
     }
 }
 
@@ -98,8 +98,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
     for (int slab = 0; slab < SLABS; slab++) {
         const output_rows<result> rows(args, work, first_row_of(warp, slab), block_y());
 #pragma unroll
-        for (int patch = 0; patch < PATCHES; patch++)
-            rows.store_patch(work.column + 16 * patch, &sums[slab][8 * patch]);
+        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(16 * patch, &sums[slab][8 * patch]);
     }
 }
 
@@ -112,6 +111,6 @@ DEVICE void store_zeros(const arguments &args, const tile &work, int warp) {
     for (int slab = 0; slab < SLABS; slab++) {
         const output_rows<result> rows(args, work, first_row_of(warp, slab), 0);
 #pragma unroll
-        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(work.column + 16 * patch, zeros);
+        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(16 * patch, zeros);
     }
 }
