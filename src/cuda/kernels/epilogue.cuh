@@ -84,15 +84,15 @@ template <class T> class output_rows {
         T *to = rows[half] + column * pitch;
         if constexpr (VECTOR_STORES) {
             if (valid[half] && column < columns_left) *(vector<T, 2> *)to = pair;
-            return;
-        }
+        } else {
 #pragma unroll
-        for (int i = 0; i < 2; i++, to += pitch) {
-            if (!valid[half] || column + i >= columns_left) continue;
-            if constexpr (ATOMIC && sizeof(T) == sizeof(float))
-                add_atomically(to, pair.at[i]);
-            else
-                *to = pair.at[i];
+            for (int i = 0; i < 2; i++, to += pitch) {
+                if (!valid[half] || column + i >= columns_left) continue;
+                if constexpr (ATOMIC && sizeof(T) == sizeof(float))
+                    add_atomically(to, pair.at[i]);
+                else
+                    *to = pair.at[i];
+            }
         }
     }
 };
