@@ -67,12 +67,12 @@ static void time_work(const void *job, cvk_range threads) {
 }
 
 /* The best of many short tries, since other programs can only slow one down. */
-static double best_rate(probe job, double (*work)(const probe *, int64_t)) {
+static double best_rate(probe job, double (*work)(const probe *, int64_t), double seconds) {
     const int32_t threads = job.cpu->threads;
     double rates[CVK_MAX_THREADS], best = 0;
     job.work = work;
     job.rates = rates;
-    const double deadline = now() + 0.04;
+    const double deadline = now() + seconds;
     do {
         cvk_parallel_for(threads, threads, time_work, &job);
         double total = 0;
@@ -88,8 +88,9 @@ static cvk_status measure_rates(cvk_cpu *cpu) {
     job.memory = malloc(2 * job.bytes * cpu->threads);
     if (!job.memory) return CVK_OUT_OF_MEMORY();
     cvk_parallel_for(cpu->threads, cpu->threads, touch, &job);
-    cpu->rates.bytes_per_second = best_rate(job, copy);
-    cpu->rates.flops_per_second = best_rate(job, spin);
+    cpu->rates.bytes_per_second = best_rate(job, copy, 0.05);
+    /* Long enough to outlast a busy spell on a shared host, which would put the floor above real times. */
+    cpu->rates.flops_per_second = best_rate(job, spin, 0.25);
     free(job.memory);
     return CVK_OK;
 }
