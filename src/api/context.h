@@ -12,8 +12,4 @@ struct cvk_context {
     char note[CVK_MESSAGE_BYTES];
 };
 
-static inline cvk_status cvk_require(const void *pointer, const char *name) {
-    return pointer ? CVK_OK : CVK_FAIL(CVK_INVALID, "%s is NULL", name);
-}
-
 #endif

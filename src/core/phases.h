@@ -14,6 +14,10 @@ typedef struct {
     int64_t pad;             /* in the input's own coordinates; 0 if there are no taps */
 } cvk_axis_phase;
 
+static inline bool cvk_is_upsampled(const cvk_conv *conv) {
+    return conv->upsample[CVK_D] > 1 || conv->upsample[CVK_H] > 1 || conv->upsample[CVK_W] > 1;
+}
+
 /* The residues that have outputs. */
 int64_t cvk_axis_phase_count(const cvk_conv *conv, int axis);
 cvk_axis_phase cvk_phase_on_axis(const cvk_conv *conv, int axis, int64_t residue);

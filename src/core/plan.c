@@ -39,13 +39,13 @@ cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans) {
     for (int64_t i = 0; i < count; i++) {
         cvk_backend *backend = plans[i]->backend;
         for (int step = 0; backend->ops->prepare && step < plans[i]->step_count; step++)
-            if (!plans[i]->steps[step].prepared) CVK_TRY(backend->ops->prepare(backend, &plans[i]->steps[step]));
+            CVK_TRY(backend->ops->prepare(backend, &plans[i]->steps[step]));
     }
     return CVK_OK;
 }
 
 cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info) {
-    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    CVK_TRY(cvk_require(plan, "plan"));
     const cvk_step *step = &plan->steps[plan->main_step];
     const cvk_kernel *kernel = &step->kernel;
     const bool uses_atomics = step->primitive.kind == CVK_CORRELATE && step->primitive.accumulates;
@@ -72,7 +72,7 @@ typedef struct {
 } buffers;
 
 static cvk_status bind(const cvk_plan *plan, buffers *bound, cvk_buffer buffer, const void *memory, const char *name) {
-    if (!memory) return CVK_FAIL(CVK_INVALID, "%s is NULL", name);
+    CVK_TRY(cvk_require(memory, name));
     if ((uintptr_t)memory % plan->alignments[buffer])
         return CVK_FAIL(CVK_INVALID, "%s (%p) has to be aligned to %d bytes%s", name, memory, plan->alignments[buffer],
                         buffer <= CVK_BUFFER_OUT && plan->alignments[buffer] == plan->backend->alignment
@@ -112,7 +112,7 @@ static cvk_status run_steps(const cvk_plan *plan, bool filter_only, const buffer
 cvk_status cvk_run(const cvk_plan *plan, const cvk_args *given) {
     cvk_args args;
     buffers bound = {0};
-    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    CVK_TRY(cvk_require(plan, "plan"));
     CVK_TRY(cvk_read_sized("args", given, &args, sizeof args));
     if (args.reserved) return CVK_FAIL(CVK_INVALID, "args.reserved has to be 0");
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_A, args.a, "args.a"));
@@ -129,7 +129,7 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *given) {
 
 cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, void *packed, void *stream) {
     buffers bound = {0};
-    if (!plan) return CVK_FAIL(CVK_INVALID, "plan is NULL");
+    CVK_TRY(cvk_require(plan, "plan"));
     if (!plan->takes_packed_filter) return CVK_FAIL(CVK_INVALID, "the plan was made without CVK_PACKED_FILTER");
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_B, filter, "filter"));
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_PACKED, packed, "packed"));

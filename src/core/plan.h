@@ -24,7 +24,7 @@ struct cvk_plan {
 /* A new plan in that form, not prepared yet; NULL if memory runs out. */
 cvk_plan *cvk_fixed_copy(const cvk_plan *plan);
 
-/* Readies the steps that are not ready yet, compiling in parallel. */
+/* Readies plans for running, compiling in parallel. A plan is prepared once. */
 cvk_status cvk_prepare_plans(int64_t count, cvk_plan *const *plans);
 
 /* The compiling alone. The plans share a back end. */

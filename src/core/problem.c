@@ -157,7 +157,7 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
 
 cvk_status cvk_output_shape(const cvk_problem *problem, int64_t output[3]) {
     cvk_checked_problem checked;
-    if (!output) return CVK_FAIL(CVK_INVALID, "output is NULL");
+    CVK_TRY(cvk_require(output, "output"));
     CVK_TRY(cvk_check_problem(problem, &checked));
     for (int axis = 0; axis < checked.given.rank; axis++) output[axis] = checked.output[axis];
     return CVK_OK;

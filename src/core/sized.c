@@ -8,7 +8,7 @@
 enum { LARGEST_STRUCT = 4096 };
 
 static cvk_status size_of(const char *name, const void *theirs, size_t *size) {
-    if (!theirs) return CVK_FAIL(CVK_INVALID, "%s is NULL", name);
+    CVK_TRY(cvk_require(theirs, name));
     *size = *(const uint32_t *)theirs;
     if (*size < 2 * sizeof(uint32_t) || *size > LARGEST_STRUCT)
         return CVK_FAIL(CVK_INVALID, "%s.size is %zu; set it to sizeof the struct", name, *size);

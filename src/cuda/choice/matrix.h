@@ -2,6 +2,7 @@
 #ifndef CVK_CUDA_CHOICE_MATRIX_H
 #define CVK_CUDA_CHOICE_MATRIX_H
 
+#include "core/phases.h"
 #include "cuda/choice/choice.h"
 
 enum { CVK_GATHER_ROW_BYTES = 128 };
@@ -31,10 +32,7 @@ typedef struct {
  * need adjacent columns. */
 bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product);
 
-static inline bool cvk_is_phased(const cvk_product *product) {
-    const int64_t *upsample = product->conv->upsample;
-    return upsample[CVK_D] > 1 || upsample[CVK_H] > 1 || upsample[CVK_W] > 1;
-}
+static inline bool cvk_is_phased(const cvk_product *product) { return cvk_is_upsampled(product->conv); }
 
 /* Whether the view's channels are contiguous, and it starts and steps by multiples of `bytes`. */
 bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes);

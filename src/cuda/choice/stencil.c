@@ -10,15 +10,11 @@ enum { THREADS = 128, WIDEST_UNROLLED_ROW = 32, LARGEST_UNROLLED_STRIDE = 2 };
 
 static const int32_t runs[] = {1, 4, 8};
 
-static bool is_upsampled(const cvk_conv *conv) {
-    return conv->upsample[CVK_D] > 1 || conv->upsample[CVK_H] > 1 || conv->upsample[CVK_W] > 1;
-}
-
 /* The filter's width if a run's windows are worth loading as one, else 0. */
 static int64_t row_taps(const cvk_conv *conv) {
     const int64_t taps = conv->taps[CVK_W];
     const bool overlap = conv->dilation[CVK_W] == 1 && conv->stride[CVK_W] <= cvk_min(taps, LARGEST_UNROLLED_STRIDE);
-    return !is_upsampled(conv) && overlap && taps <= WIDEST_UNROLLED_ROW ? taps : 0;
+    return !cvk_is_upsampled(conv) && overlap && taps <= WIDEST_UNROLLED_ROW ? taps : 0;
 }
 
 static bool has_channels_inner(const cvk_conv *conv) {
@@ -103,7 +99,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     const cvk_conv *conv = &step->primitive.conv;
     describe(conv, run, program, &launch->arguments.stencil);
     cvk_define(program, "THREADS", THREADS);
-    cvk_define(program, "UPSAMPLED", is_upsampled(conv));
+    cvk_define(program, "UPSAMPLED", cvk_is_upsampled(conv));
     cvk_define(program, "ROW_TAPS", row_taps(conv));
     if (row_taps(conv)) cvk_define(program, "ROW_STRIDE", run > 1 ? conv->stride[CVK_W] : 1);
     launch->blocks[0] = cvk_blocks_for(launch->arguments.stencil.runs *= conv->groups * conv->k, THREADS);
