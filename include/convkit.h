@@ -43,32 +43,57 @@ CVK_API const char *cvk_last_error(void);
 
 /* ---- Problems ---- */
 
-/* The passes, and what cvk_args calls their tensors. A gradient has the shape, type and layout that the problem gives
- * for its tensor. Backward-data is also the transposed convolution of dy. */
+/* The operations, and what cvk_args calls their tensors. A gradient has the shape, type and layout that the problem
+ * gives for its tensor. Backward-data is also the transposed convolution of dy.
+ *
+ * The last two ignore k and w, and take y for a matrix that holds every window of x, with zeros for the padding. It has
+ * x's type, and its layout is one of three, for a tap r and a channel c within its group:
+ *
+ *     CVK_NHWC   [n][output pixel][group][r][c]
+ *     CVK_GNHWC  [group][n][output pixel][r][c]
+ *     CVK_NCHW   [n][group][c][r][output pixel], as in PyTorch's unfold */
 enum {
-    CVK_FORWARD,        /* a = x,  b = w,  out = y */
-    CVK_BACKWARD_DATA,  /* a = dy, b = w,  out = dx, with zeros where no window reaches */
-    CVK_BACKWARD_FILTER /* a = x,  b = dy, out = dw */
+    CVK_FORWARD,         /* a = x,  b = w,  out = y */
+    CVK_BACKWARD_DATA,   /* a = dy, b = w,  out = dx, with zeros where no window reaches */
+    CVK_BACKWARD_FILTER, /* a = x,  b = dy, out = dw */
+    CVK_IM2COL,          /* a = x,          out = y */
+    CVK_COL2IM           /* a = y,          out = x: each element is the sum of the entries that im2col gives it */
 };
 
-/* Features of backward-filter. */
 enum {
-    CVK_BIAS_GRADIENT = 1, /* also sums dy over the batch and the pixels, into k contiguous values */
-    CVK_ACCUMULATE = 2     /* adds to what the gradients hold already, before the one rounding */
+    CVK_BIAS_GRADIENT = 1, /* backward-filter: also sums dy over the batch and the pixels, into k contiguous values */
+    CVK_ACCUMULATE = 2,    /* backward-filter: adds to what the gradients hold already, before the one rounding */
+    CVK_SCALE = 4          /* forward on integers: the sum is rounded to f32 and multiplied in f32 by args.scale */
 };
-enum { CVK_F32 = 1, CVK_F16, CVK_BF16 };
+
+/* The two operands and the result take their types from one line:
+ *
+ *     operands                   sums           result
+ *     f32, tf32, f16, bf16       f32            any of those four
+ *     f64                        f64            f64
+ *     i8, u8, i32, forward only  i32, wrapping  any but f64; an integer is rounded to nearest even, and saturates
+ *
+ * CVK_TF32 is f32 in memory. If both operands have it, a kernel may round or cut them to 11 significant bits. */
+enum { CVK_F32 = 1, CVK_F16, CVK_BF16, CVK_F64, CVK_TF32, CVK_I8, CVK_U8, CVK_I32 };
 
 /* The names hold at every rank. For the filter, read N as the output channel and C as the channel within a group. */
-enum { CVK_NHWC = 1, CVK_NCHW, CVK_STRIDED };
+enum {
+    CVK_NHWC = 1,
+    CVK_NCHW,
+    CVK_STRIDED,
+    CVK_NCHW_VECT_C4,  /* [N][C / 4][H][W][4]. The last block has room for 4; lanes past C are not read or written. */
+    CVK_NCHW_VECT_C32, /* the same by 32 */
+    CVK_GNHWC          /* [group][N][H][W][C / groups]; for the filter the same as CVK_NHWC */
+};
 
 typedef struct {
-    int32_t type;       /* 0 is CVK_F32 for x, and x's type for w and y */
+    int32_t type;       /* 0 is CVK_F32 for x, and x's type for w and y, but CVK_I8 for w beside CVK_U8 */
     int32_t layout;     /* 0 is CVK_NHWC for x, and x's layout for w and y */
     int64_t strides[5]; /* CVK_STRIDED only: in elements, for N, C and then each spatial axis; none negative */
 } cvk_tensor;
 
 /* y[n, k, p] = sum over taps r, and channels c of k's group, of x[n, c, p * stride + r * dilation - pad_begin] *
- * w[k, c, r], with zeros outside x. Sums are kept in fp32 and rounded once, to nearest even. */
+ * w[k, c, r], with zeros outside x. A sum is rounded to the result's type once, to nearest even. */
 typedef struct {
     uint32_t size;
     int32_t operation;
@@ -127,11 +152,14 @@ CVK_API void cvk_context_destroy(cvk_context *context);
 typedef struct cvk_plan cvk_plan;
 
 enum {
-    CVK_MEASURE = 1,       /* time the likely candidates, on buffers of the planner's own, and keep the fastest */
-    CVK_PACKED_FILTER = 2, /* runs take the output of cvk_pack_filter in place of w; not for backward-filter */
-    CVK_NO_WORKSPACE = 4,  /* a workspace limit of zero */
-    CVK_UNALIGNED = 8,     /* GPU tensors may be aligned to their element only, not to 16 bytes */
-    CVK_ALLOW_ATOMICS = 16 /* sums may be added in an order that varies; naming an _atomic family also allows it */
+    CVK_MEASURE = 1,        /* time the likely candidates, on buffers of the planner's own, and keep the fastest */
+    CVK_PACKED_FILTER = 2,  /* runs take the output of cvk_pack_filter in place of w; only where b is w */
+    CVK_NO_WORKSPACE = 4,   /* a workspace limit of zero */
+    CVK_UNALIGNED = 8,      /* GPU tensors may be aligned to their element only, not to 16 bytes */
+    CVK_ALLOW_ATOMICS = 16, /* sums may be added in an order that varies; naming an _atomic family also allows it */
+    /* No Winograd or FFT, which round more and spread a NaN over a whole tile. Without this flag f32, tf32 and f64
+     * plans may use them, 16-bit plans do only if `algorithm` or `recipe` names them, and integer plans never do. */
+    CVK_NO_TRANSFORMS = 32
 };
 
 typedef struct {
@@ -143,7 +171,7 @@ typedef struct {
     const char *recipe;       /* repeat the plan that had this recipe; NULL is any */
 } cvk_plan_options;
 
-enum { CVK_DETERMINISTIC = 1, CVK_USES_MATRIX_UNITS = 2 };
+enum { CVK_DETERMINISTIC = 1, CVK_USES_MATRIX_UNITS = 2, CVK_USES_WINOGRAD = 4, CVK_USES_FFT = 8 };
 
 typedef struct { /* the strings belong to the plan */
     uint32_t size;
@@ -154,6 +182,8 @@ typedef struct { /* the strings belong to the plan */
     const char *kernel;           /* the kernel that does the multiplying */
     const char *recipe;           /* every choice that the plan made; it may change between releases */
     double estimated_seconds;     /* the cost model's figure, which ranks plans and promises nothing */
+    /* With Winograd or FFT: the length of a tile's transform on each of the problem's axes, or 1 for none. Else 0. */
+    int64_t transform_length[3];
 } cvk_plan_info;
 
 /* `options` may be NULL. Compiles the GPU kernels that are not cached yet. */
@@ -179,11 +209,12 @@ typedef struct {
     uint32_t size;
     uint32_t reserved; /* 0 */
     void *stream;      /* a CUstream or cudaStream_t; unused on the CPU, where a run returns when it is done */
-    const void *a, *b; /* see the passes */
+    const void *a, *b; /* see the operations */
     void *out;         /* may not overlap the other buffers */
     void *workspace;   /* aligned to 16 bytes; its contents do not matter */
     uint64_t workspace_bytes;
     void *bias_gradient; /* with CVK_BIAS_GRADIENT */
+    double scale;        /* with CVK_SCALE; rounded to f32 */
 } cvk_args;
 
 CVK_API cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args);
@@ -222,7 +253,7 @@ CVK_API cvk_status cvk_time(cvk_context *context, int32_t count, cvk_timing *con
 typedef struct {
     uint32_t size;
     int32_t buffer_sets;  /* how many a timing should rotate through, so that a GPU's L2 does not serve the data */
-    double flops;         /* two for each product */
+    double flops;         /* two for each product; 0 for im2col and col2im */
     double bytes;         /* that must move: a stride wider than the filter skips input */
     double floor_seconds; /* the slower of arithmetic and memory at the device's sustained rates */
 } cvk_roofline;

@@ -9,7 +9,7 @@
 
 enum { CVK_KERNEL_NAME_BYTES = 48 };
 
-/* One way to carry out a primitive. The last two requests change what its step is given. */
+/* One way to carry out a primitive. The requests after `config` change what its step is given. */
 typedef struct {
     char name[CVK_KERNEL_NAME_BYTES]; /* unique among the kernels offered for one primitive */
     double seconds;                   /* the cost model's estimate */
@@ -17,13 +17,22 @@ typedef struct {
     int64_t scratch_bytes;
     int32_t config[24]; /* the back end's own */
 
-    /* If not 0, the filter is packed first, as f32 [group][k / block][d][h][w][c][block] with zeros past k. Its view
-     * then steps a whole block with `outer`. Not for the correlating kinds. */
+    /* If not 0, the filter is packed first, in its sum type, as [group][k / block][d][h][w][c][block] with zeros past
+     * k. Its view then steps a whole block with `outer`. Not for the correlating kinds. */
     int32_t filter_block;
 
-    /* If over 1, the kernel writes that many f32 partial sums and a later step adds them. The view that it writes is
-     * then dense and channels last, with a copy every `partial_stride` elements. Not with upsampling or atomics. */
+    /* CVK_WINOGRAD: the outputs along a side of its tile, 2 or 4. It has a filter_block, and the packed filter holds
+     * the tile's points where h and w would be; conv.taps stay as they are. */
+    int32_t winograd_outputs;
+
+    /* If over 1, the kernel writes that many partial sums in the sum type, unscaled, and a later step adds them. The
+     * view that it writes is then dense, with a copy every `partial_stride` elements. It is channels last, or with
+     * `keeps_order` has its axes in the order of the result's. Not with upsampling or atomics. */
     int32_t partials;
+    bool keeps_order;
+
+    /* If not 0, an earlier step fills a table of this size. */
+    int64_t table_bytes;
 } cvk_kernel;
 
 typedef struct {
@@ -32,6 +41,7 @@ typedef struct {
     int64_t partial_stride;
     int64_t scratch_offset; /* bytes into the workspace */
     bool filter_only;       /* cvk_pack_filter can do it ahead of the runs */
+    bool once;              /* its result serves all rounds of a run */
     bool follows_closely;   /* the step before it is of the same run, so their launches may overlap */
     bool fixed_shape;       /* a back end that compiles may build every size in */
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
@@ -39,14 +49,19 @@ typedef struct {
 
 /* The addresses of a step's places in one run: what it reads, and what it writes.
  *
- *                       a       b        result
- *     a cvk_conv        in      filter   out
- *     correlating it    in      out      filter
- *     a cvk_move        from    NULL     to */
+ *                            a       b        result
+ *     a cvk_conv             in      filter   out
+ *     correlating it         in      out      filter
+ *     unfolding it           in      NULL     out
+ *     folding it             out     NULL     in
+ *     tabulating it          NULL    NULL     table
+ *     a cvk_move, or lines   from    NULL     to */
 typedef struct {
     const void *a, *b;
     void *result;
     void *scratch; /* aligned to 16 bytes, with arbitrary contents */
+    const void *table;
+    float scale;
 } cvk_operands;
 
 /* `launches` calls of a job, rotating through its buffer sets, timed as one. */
@@ -82,7 +97,7 @@ typedef struct {
 
     /* Runs the batches in turn, `repeats` times, and writes the time of each to seconds[batch * repeats + repeat]. */
     cvk_status (*time)(cvk_backend *, int32_t count, const cvk_batch *batches, int32_t repeats, double *seconds);
-    /* Sustained rates for products of `type`: what no kernel should beat. */
+    /* Sustained rates for products of `type`, which may be CVK_TF32: what no kernel should beat. */
     cvk_status (*rates)(cvk_backend *, int32_t type, cvk_rates *rates);
 
     void (*destroy)(cvk_backend *);
@@ -92,8 +107,9 @@ typedef struct {
 struct cvk_backend {
     const cvk_backend_ops *ops;
     cvk_context_info info; /* but for `note` and `cache_dir`, which the context fills */
-    /* Bit (1 << type) for each type that `contract` and `correlate` read and write. Given such types, dense
-     * channels-last views, and sizes of any real use, at least one kernel accepts. */
+    /* Bit (1 << type) for each type that `contract` and `correlate` read and write; the three sum types are among them.
+     * Given operands of one such type, or of i8 and u8, dense channels-last views, and sizes of any real use, at least
+     * one kernel accepts, `tabulated` or not and with atomics or not. Integers are never correlated. */
     uint32_t contract_types;
     int32_t vector_bytes; /* `contract` loads faster when the channels fill multiples of this; 0 if it does not */
     int32_t alignment;    /* bytes asked of the caller's tensors; 1 if an element's own will do */

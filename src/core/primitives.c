@@ -33,6 +33,10 @@ double cvk_conv_bytes(const cvk_conv *conv) {
             (double)cvk_conv_pixels(conv) * k * (double)cvk_type_bytes(conv->out.place.type));
 }
 
+double cvk_window_entries(const cvk_conv *conv) {
+    return (double)cvk_conv_pixels(conv) * (double)(conv->groups * conv->c) * (double)cvk_volume(conv->taps);
+}
+
 int64_t cvk_move_elements(const cvk_move *move) {
     int64_t elements = 1;
     for (int i = 0; i < move->rank; i++) elements *= move->axes[i].extent;

@@ -2,12 +2,19 @@
  *
  * Rank is always 3, with unit axes in front. Strides count elements and may be negative. The stride of an axis with
  * one element is 0, except that a single channel has stride 1. No tensor spans more than 2^56 bytes, and no padded
- * axis, stride or dilation passes 2^56, so offsets and coordinates fit in 64 bits. */
+ * axis, stride or dilation passes 2^56, so offsets and coordinates fit in 64 bits.
+ *
+ * What a primitive reads shares one sum type (types.h), in which it does its arithmetic; i32 wraps. It rounds the
+ * result once, to nearest even, and saturates integers. f64 is written from f64 only, and integers from integers only.
+ * Where it `scales`, which only sums of integers do, the sum is first rounded to f32 and multiplied by
+ * cvk_operands.scale. */
 #ifndef CVK_CORE_PRIMITIVES_H
 #define CVK_CORE_PRIMITIVES_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "core/winograd.h"
 
 enum { CVK_D, CVK_H, CVK_W, CVK_AXES };
 
@@ -49,6 +56,8 @@ typedef struct {
     int64_t stride[CVK_AXES], dilation[CVK_AXES];
     int64_t upsample[CVK_AXES]; /* over 1 only in backward-data, where the stride is 1: see phases.h */
     cvk_view in, filter, out;
+    bool allows_tf32; /* the operands are f32, and may be multiplied as tf32 */
+    bool scales;
 } cvk_conv;
 
 typedef struct {
@@ -59,9 +68,8 @@ typedef struct {
 
 enum { CVK_MAX_MOVE_AXES = 7 };
 
-/* to[i] = sum over t < terms of from[i + t * term_stride], added in a fixed order in fp32 and rounded once to `to`'s
- * type. With no terms that is zero. With `accumulates` the old to[i] is one more term.
- *
+/* to[i] = sum over t < terms of from[i + t * term_stride], added in a fixed order. With no terms that is zero. With
+ * `accumulates` the old to[i] is one more term.
  *
  * Where the sum over the axes of weight * index reaches `limit`, nothing is read and zero is written: that pads
  * channels and the last block of a packed filter.
@@ -73,30 +81,103 @@ typedef struct {
     cvk_move_axis axes[CVK_MAX_MOVE_AXES];
     int64_t limit; /* at least 1, so that zero weights mean no padding */
     int64_t terms, term_stride;
-    bool accumulates;
+    bool accumulates, scales;
 } cvk_move;
 
+/* One axis of a tensor, cut into tiles that may overlap. Element i of tile t has the coordinate t * step + i - pad and
+ * the offset t * tile_stride + (i - pad) * stride. Outside [0, extent) it is read as zero, and is not written. */
+typedef struct {
+    int64_t step, pad, extent;
+    int64_t stride, tile_stride;
+} cvk_tiling;
+
+typedef struct {
+    int64_t tiles;
+    cvk_map map; /* its columns count the elements of a tile of `from`, and its rows those of `to` */
+    cvk_tiling from, to;
+} cvk_tile_axis;
+
+/* A small matrix along each of two axes, on every tile of every line:
+ * to[i, j] = sum over a and b of map0[i][a] * map1[j][b] * from[a, b]. The move gives the lines and their limit, and
+ * has one term and neither accumulates nor scales. Floats only. */
+typedef struct {
+    cvk_move lines;
+    cvk_tile_axis axes[2];
+} cvk_transform;
+
+enum { CVK_LARGEST_RADIX = 40, CVK_LARGEST_F64_RADIX = 20 };
+
+/* One pass of an FFT along one axis, on every tile of every line. With N = radix * inner complex samples z to a tile,
+ *
+ *     point[k][m] = scale * sum over j < radix of z[j * inner + m] * exp(2 pi i (j * inner + m) (k + shift) / N)
+ *
+ * for k < radix and m < inner, and later passes take each point[k] for their samples. `shift` is 0, unless the samples
+ * are `real`: then a tile has 2 N of them, z[j] = x[j] + i x[j + N], and `shift` is 1/4. Those N points fix a
+ * negacyclic convolution of length 2 N, with no symmetry left to handle.
+ *
+ * Sample s of a tile is element s / spacing of `samples`, if that is whole and s < length. The others are zeros.
+ *
+ * The `adjoint` reads points and writes samples: z[j * inner + m] = scale * sum over k of point[k][m] * exp(-...). Its
+ * tiles do not overlap.
+ *
+ * The move gives the lines, in the direction of the data, and has one term and no limit. Floats only. */
+typedef struct {
+    cvk_move lines;
+    int64_t tiles, inner;
+    int32_t radix; /* has no prime factor over 5; may be 1 */
+    bool real, adjoint;
+    bool negated_copy; /* minus the real part is written as a third part; never in the adjoint */
+    double scale;
+    cvk_tiling samples;
+    int64_t length, spacing;
+    int64_t sample_part; /* the stride from a sample's real part to its imaginary one, unless `real` */
+    struct {
+        int64_t k, m, tile, part;
+    } points; /* strides; the type is the sum type */
+} cvk_fourier;
+
 /* The two correlating kinds read a cvk_conv the other way, with no upsampling and at least one tap:
- * filter[g, k, r, c] = sum over n and p of out[g, n, p, k] * in[g, n, q, c]. Every tap is written. */
+ * filter[g, k, r, c] = sum over n and p of out[g, n, p, k] * in[g, n, q, c]. Every tap is written.
+ *
+ * CVK_UNFOLD and CVK_FOLD read it as a matrix of windows, with k = c, no upsampling and at least one tap. The entry for
+ * in[g, n, q, c] lies where out[g, n, p, c] would, plus r * filter.axis on each axis; there is no filter. */
 typedef enum {
     CVK_CONTRACT,          /* a cvk_conv as a matrix product */
     CVK_CORRELATE,         /* its filter's gradient as a matrix product */
     CVK_STENCIL,           /* a cvk_conv by direct sums, for thin groups; takes any types and strides, and no scratch */
     CVK_STENCIL_CORRELATE, /* its filter's gradient likewise; one of its kernels asks for no partial sums either */
-    CVK_REARRANGE          /* a cvk_move; takes any types and strides, and no scratch */
+    /* A cvk_conv of floats with 1 x 3 x 3 taps, a unit D axis, and no stride, dilation or upsampling, by Winograd's
+     * method with no transformed image in memory but scratch. Some kernel takes any types and strides. */
+    CVK_WINOGRAD,
+
+    /* For each of the rest, some kernel takes any types and strides, and none takes scratch. */
+    CVK_REARRANGE, /* a cvk_move */
+    CVK_UNFOLD,    /* copies `in` to the matrix, of the same type, with zeros for the padding */
+    CVK_FOLD,      /* writes each element of `in` as the sum of its entries, in a fixed order */
+    CVK_TRANSFORM, /* a cvk_transform */
+    CVK_FOURIER,   /* a cvk_fourier */
+    /* Fill `table` for a `tabulated` primitive of the same conv. Only a back end that asks for tables has them. */
+    CVK_TABULATE_CONTRACT,
+    CVK_TABULATE_CORRELATE
 } cvk_primitive_kind;
 
 typedef struct {
     cvk_primitive_kind kind;
-    /* CVK_CORRELATE: `filter` is f32, and blocks add to it with atomics. A back end need not offer that.
-     * CVK_STENCIL_CORRELATE: the old `filter` is one more term. The solver clears this for a kernel with partials. */
+    /* CVK_CORRELATE: `filter` has the sum type, and workers add to it with atomics. The kernel asks for no partial
+     * sums. CVK_STENCIL_CORRELATE: the old `filter` is one more term. The solver clears this for a kernel with
+     * partials. */
     bool accumulates;
     /* CVK_STENCIL_CORRELATE with one tap, one channel and no padding: `in` is all ones and has no address. That is a
      * bias gradient. */
     bool sums_only;
+    /* CVK_CONTRACT and CVK_CORRELATE: offer only kernels that read the offsets along their sum from a list. */
+    bool tabulated;
+    cvk_place table; /* for a kernel that has table_bytes */
     union {
         cvk_conv conv;
         cvk_move move;
+        cvk_transform transform;
+        cvk_fourier fourier;
     };
 } cvk_primitive;
 
@@ -110,8 +191,9 @@ bool cvk_axis_is_padded(const cvk_conv *conv, int axis);
 
 /* Counts that solvers and cost models share. */
 int64_t cvk_conv_pixels(const cvk_conv *conv);
-double cvk_conv_products(const cvk_conv *conv); /* with padding, and on average over the phases */
-double cvk_conv_bytes(const cvk_conv *conv);    /* that must move: a stride wider than the filter skips input */
+double cvk_conv_products(const cvk_conv *conv);  /* with padding, and on average over the phases */
+double cvk_conv_bytes(const cvk_conv *conv);     /* that must move: a stride wider than the filter skips input */
+double cvk_window_entries(const cvk_conv *conv); /* of the matrix that CVK_UNFOLD writes */
 int64_t cvk_move_elements(const cvk_move *move);
 
 #endif
