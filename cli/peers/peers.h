@@ -1,4 +1,5 @@
-/* The libraries that the CLI times convkit against. Each is an optional module, opened at run time.
+/* The libraries that the CLI times convkit against. Each is an optional module, opened at run time, but
+ * for `copy`, which is built in.
  *
  *     peer_open -> peer_search_create -> peer_choose -> peer_pack_filter (if the plan asks) -> peer_launch
  *
@@ -16,8 +17,11 @@ const char *peer_last_error(void);
 /* ---- Peers ---- */
 
 typedef struct {
-    const char *name; /* as --peer takes it: "cudnn", "onednn" */
-    bool is_gpu;      /* the kind of device that it serves */
+    const char *name; /* as --peer takes it: "cudnn", "onednn", "copy" */
+    bool is_gpu;      /* the kind of device that it serves, unless is_copy */
+    /* Serves any device, and only im2col and col2im, which no other peer does. It copies the matrix's bytes to or from
+     * rotating buffers that its search owns. What it leaves in `out` means nothing, so there is nothing to check. */
+    bool is_copy;
 } peer_kind;
 
 /* By index from 0; NULL past the last. */
@@ -26,8 +30,11 @@ const peer_kind *peer_kind_at(int32_t index);
 /* Letter case does not matter. NULL if no peer has this name. */
 const peer_kind *peer_kind_named(const char *name);
 
-/* The peer that a benchmark on such a device uses unless told otherwise. */
+/* The peer that a benchmark of convolutions on such a device uses unless told otherwise. */
 const peer_kind *peer_usual_kind(bool is_gpu);
+
+/* The same for im2col and col2im, on any device. */
+const peer_kind *peer_copy_kind(void);
 
 /* Loads the peer, which needs no device, and gives a static string such as "9.19.0". CVK_NO_DEVICE if it is missing:
  * the message then says why and how to get it. */
@@ -48,6 +55,7 @@ typedef struct {
     const void *a, *b; /* as in cvk_args: the pass says which tensors they are */
     void *out;
     void *workspace; /* the plan's workspace_bytes; a search brings its own */
+    double scale;    /* with CVK_SCALE, as in cvk_args; it may differ from call to call, but not within one capture */
 } peer_buffers;
 
 typedef struct {
@@ -60,7 +68,7 @@ typedef struct {
     const peer_buffers *buffers;
 } peer_request;
 
-/* The plans that a peer offers for one problem. One search serves both choices, and lists only what they need. */
+/* The plans that a peer offers for one problem. One search serves every choice, and lists only what they need. */
 typedef struct peer_search peer_search;
 
 /* CVK_UNSUPPORTED, here or from peer_choose, if the peer cannot run the problem. */
@@ -75,11 +83,27 @@ typedef enum {
 typedef struct {
     uint64_t workspace_bytes;
     uint64_t packed_filter_bytes; /* if not 0, a launch takes the output of peer_pack_filter as b */
+    uint64_t moved_bytes;         /* `copy` only: read plus written by one call, so twice the matrix */
     const char *recipe;           /* one line, without commas or quotes */
 } peer_plan;
 
 /* The plan belongs to the search. Both choices may give the same pointer. */
 cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan **plan);
+
+/* ---- Namesakes: the peer's algorithm of the same name as a family from cvk_algorithm_name ---- */
+
+/* Whether the peer has one at all, whatever the problem. */
+bool peer_has_namesake(const peer_library *peer, int32_t operation, const char *family);
+
+/* As peer_choose: the plan has been run once, and can be timed. CVK_UNSUPPORTED and the reason if there is no namesake,
+ * or if it does not take the problem, exceeds the workspace limit or the memory, or fails to run. */
+cvk_status peer_choose_namesake(peer_search *search, const char *family, const peer_plan **plan);
+
+/* Only asks for the size: it needs no buffers, runs nothing and knows no limit. A failure here is cudnn-benchmark's
+ * "n/a"; success here and then a failure to choose or launch the namesake is its "-". */
+cvk_status peer_namesake_workspace(peer_library *peer, const cvk_problem *problem, const char *family, uint64_t *bytes);
+
+/* ---- Running ---- */
 
 /* Only for a plan with packed_filter_bytes. Done when it returns. */
 cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *packed);
