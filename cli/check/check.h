@@ -33,15 +33,17 @@ typedef struct {
 typedef enum { CHECK_X, CHECK_W, CHECK_Y, CHECK_TENSORS } check_tensor; /* each stands for its gradient too */
 typedef enum { CHECK_A, CHECK_B, CHECK_OUT } check_role;
 
-/* The tensor that has a role in one of the passes, CVK_FORWARD to CVK_BACKWARD_FILTER. */
+/* The tensor that has a role in an operation. The matrix of im2col and col2im is CHECK_Y. Their CHECK_B is CHECK_W, of
+ * no bytes. */
 check_tensor check_tensor_of(int32_t operation, check_role role);
 
 typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
     const void *a;
-    const void *b; /* the packed filter, if the subject has packed_filter_bytes */
+    const void *b; /* the packed filter, if the subject has packed_filter_bytes; NULL in im2col and col2im */
     void *out;
     void *bias_gradient; /* NULL without CVK_BIAS_GRADIENT */
     void *workspace;     /* NULL if the subject asks for none */
+    double scale;        /* with CVK_SCALE. It varies between launches, but a peer always gets check_scale's. */
 } check_buffers;
 
 /* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
@@ -53,8 +55,11 @@ typedef struct {
     void *user;
     uint64_t workspace_bytes;
     uint64_t packed_filter_bytes; /* 0 if launches take w itself */
-    bool uses_matrix_units;       /* selects their error bound */
-    bool is_peer;                 /* real mode only, and loosely: enough to catch a wrong call */
+    /* These three select the error bound. The last two are as in cvk_plan_info. */
+    bool uses_matrix_units;
+    uint32_t transform; /* CVK_USES_WINOGRAD, CVK_USES_FFT or 0 */
+    int64_t transform_length[3];
+    bool is_peer; /* check_fill_random's data only, and loosely: enough to catch a wrong call */
 } check_subject;
 
 /* Runs the plan, packing the filter first if it was made with CVK_PACKED_FILTER. The plan must outlive the subject. */
@@ -72,12 +77,16 @@ void check_destroy(checker *check); /* takes NULL too */
 
 /* ---- Data for benchmarks: the problem must have passed cvk_output_shape ---- */
 
-/* From the tensor's first element to the end of its last, gaps included. */
+/* From the tensor's first element to the end of its last, or of its last block of channels, gaps included. */
 uint64_t check_tensor_bytes(const cvk_problem *problem, check_tensor tensor);
 uint64_t check_bias_gradient_bytes(const cvk_problem *problem); /* 0 without CVK_BIAS_GRADIENT */
 
-/* Fills device memory of check_tensor_bytes with real mode's random data, and waits. To fill further buffers, cvk_copy
- * from this one is quicker. */
+/* The scale for check_fill_random's data, a value of f32: it spreads the outputs over the range of an integer result,
+ * and clamps a few. 1 without CVK_SCALE. */
+double check_scale(const cvk_problem *problem, uint64_t seed);
+
+/* Fills device memory of check_tensor_bytes with random reals, or integers from the type's whole range, and waits. To
+ * fill further buffers, cvk_copy from this one is quicker. */
 check_result check_fill_random(cvk_context *context, const cvk_problem *problem, check_tensor tensor, uint64_t seed,
                                void *memory);
 

@@ -107,6 +107,27 @@ bool check_projection_hides_terms(const check_shape *shape) {
     return kept < enough_kept && zero_below > check_integer_data(shape, 0, false).of[role].zero_below;
 }
 
+/* ---- Integer types ---- */
+
+/* The root mean square of a sum of values from the whole range of both operands. */
+static double typical_full_sum(const check_shape *shape) {
+    double mean = (double)shape->products, square = (double)shape->products;
+    for (check_role role = CHECK_A; role <= CHECK_B; role++) {
+        const check_format *format = check_format_of(check_view_of(shape, role)->type);
+        mean *= (format->least + format->most) / 2;
+        square *= format->most * format->most / 3;
+    }
+    return fmin(sqrt(square + mean * mean), 0x1p30); /* larger sums wrap */
+}
+
+double check_scale(const cvk_problem *problem, uint64_t seed) {
+    check_shape shape = check_shape_of(problem);
+    if (!shape.scales) return 1;
+    const check_format *out = check_format_of(check_view_of(&shape, CHECK_OUT)->type);
+    double share = 0.5 + 0.125 * ldexp((double)check_key(seed, STREAM_SAMPLES), -64);
+    return (float)(share * (out->is_integer ? out->most : INT8_MAX) / typical_full_sum(&shape));
+}
+
 /* ---- Both ---- */
 
 check_data check_bias_data(const check_shape *bias, const check_data *data) {

@@ -93,7 +93,7 @@ static void render(const check_view *view, const check_source *source, int64_t b
     int64_t size = view->element_bytes;
     for (check_walk run = check_walk_start(view, begin, end); check_walk_next(&run);) {
         if (run.gap < run.offset) memset(host + (run.gap - begin) * size, CHECK_POISON, (run.offset - run.gap) * size);
-        check_generate(source, run.index, view->index_step[view->order[0]], run.count, values);
+        check_generate(source, run.index, check_run_step(view), run.count, values);
         check_encode(view->type, values, run.count, host + (run.offset - begin) * size);
     }
 }
@@ -150,6 +150,7 @@ check_result check_fill_random(cvk_context *context, const cvk_problem *problem,
     check_result result = {.status = CHECK_OK};
     check_device device = {.context = context, .result = &result};
     check_shape shape = check_shape_of(problem);
+    if (!shape.views[tensor].count) return result;
     check_source source = check_real_source(&shape, tensor, seed);
     uint64_t checksum;
     if (!check_view_nests(&shape.views[tensor]))

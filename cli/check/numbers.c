@@ -9,6 +9,11 @@ static const check_format formats[] = {
     [CVK_F32] = {.bytes = 4, .digits = 24, .max_exponent = 127},
     [CVK_F16] = {.bytes = 2, .digits = 11, .max_exponent = 15},
     [CVK_BF16] = {.bytes = 2, .digits = 8, .max_exponent = 127},
+    [CVK_F64] = {.bytes = 8, .digits = 53, .max_exponent = 1023},
+    [CVK_TF32] = {.bytes = 4, .digits = 24, .max_exponent = 127}, /* as a result, and in memory */
+    [CVK_I8] = {.bytes = 1, .is_integer = true, .least = INT8_MIN, .most = INT8_MAX},
+    [CVK_U8] = {.bytes = 1, .is_integer = true, .least = 0, .most = UINT8_MAX},
+    [CVK_I32] = {.bytes = 4, .is_integer = true, .least = INT32_MIN, .most = INT32_MAX},
 };
 
 typedef union {

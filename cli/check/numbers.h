@@ -2,12 +2,15 @@
 #ifndef CVK_CHECK_NUMBERS_H
 #define CVK_CHECK_NUMBERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
     int32_t bytes;
     int32_t digits;       /* bits in the significand, the hidden one included */
     int32_t max_exponent; /* normal numbers have exponents from 1 - max_exponent to this */
+    bool is_integer;      /* then the two above are 0 */
+    double least, most;   /* of an integer type */
 } check_format;
 
 const check_format *check_format_of(int32_t type);

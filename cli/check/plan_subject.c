@@ -15,7 +15,8 @@ static const char *launch(void *plan, const check_buffers *buffers) {
                      .out = buffers->out,
                      .bias_gradient = buffers->bias_gradient,
                      .workspace = buffers->workspace,
-                     .workspace_bytes = describe(plan).workspace_bytes};
+                     .workspace_bytes = describe(plan).workspace_bytes,
+                     .scale = buffers->scale};
     return cvk_run(plan, &args) == CVK_OK ? NULL : cvk_last_error();
 }
 
@@ -25,10 +26,13 @@ static const char *pack(void *plan, const void *w, void *packed) {
 
 check_subject check_plan_subject(const cvk_plan *plan) {
     cvk_plan_info info = describe(plan);
-    return (check_subject){.launch = launch,
-                           .prepare_filter = info.packed_filter_bytes ? pack : NULL,
-                           .user = (void *)plan,
-                           .workspace_bytes = info.workspace_bytes,
-                           .packed_filter_bytes = info.packed_filter_bytes,
-                           .uses_matrix_units = info.traits & CVK_USES_MATRIX_UNITS};
+    return (check_subject){
+        .launch = launch,
+        .prepare_filter = info.packed_filter_bytes ? pack : NULL,
+        .user = (void *)plan,
+        .workspace_bytes = info.workspace_bytes,
+        .packed_filter_bytes = info.packed_filter_bytes,
+        .uses_matrix_units = info.traits & CVK_USES_MATRIX_UNITS,
+        .transform = info.traits & (CVK_USES_WINOGRAD | CVK_USES_FFT),
+        .transform_length = {info.transform_length[0], info.transform_length[1], info.transform_length[2]}};
 }

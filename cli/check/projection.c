@@ -4,7 +4,7 @@
 #include "check/fold.h"
 
 uint64_t check_project_run(const check_projection *projection, const check_walk *run, const float *values) {
-    int32_t along = run->view->order[0];
+    int32_t along = check_run_axis(run->view);
     uint64_t sum = 0;
     for (int64_t i = 0; i < run->count; i++)
         sum += check_weight(projection, along, run->point.at[along] + i) * (int64_t)values[i];
@@ -45,7 +45,7 @@ static uint64_t project_old(const check_projection *projection, const check_view
         float values[CHECK_LONGEST_RUN];
         check_walk run = check_walk_start(out, piece, check_min(piece + CHECK_PIECE, out->length));
         while (check_walk_next(&run)) {
-            check_generate(old, run.index, out->index_step[out->order[0]], run.count, values);
+            check_generate(old, run.index, check_run_step(out), run.count, values);
             total += check_project_run(projection, &run, values);
         }
     }

@@ -8,7 +8,9 @@
 check_tensor check_tensor_of(int32_t operation, check_role role) {
     static const check_tensor tensors[][CHECK_ROLES] = {[CVK_FORWARD] = {CHECK_X, CHECK_W, CHECK_Y},
                                                         [CVK_BACKWARD_DATA] = {CHECK_Y, CHECK_W, CHECK_X},
-                                                        [CVK_BACKWARD_FILTER] = {CHECK_X, CHECK_Y, CHECK_W}};
+                                                        [CVK_BACKWARD_FILTER] = {CHECK_X, CHECK_Y, CHECK_W},
+                                                        [CVK_IM2COL] = {CHECK_X, CHECK_W, CHECK_Y},
+                                                        [CVK_COL2IM] = {CHECK_Y, CHECK_W, CHECK_X}};
     return tensors[operation][role];
 }
 
@@ -45,30 +47,62 @@ static int64_t most_terms(const check_axis *axis, check_tensor out) {
                      check_divide_up(axis->output, axis->dilation / common));
 }
 
-static void set_dense_strides(check_view *view, int32_t layout) {
-    static const int32_t fastest_first[][5] = {
-        [CVK_NHWC] = {AXIS_C, AXIS_W, AXIS_H, AXIS_D, AXIS_N}, [CVK_NCHW] = {AXIS_W, AXIS_H, AXIS_D, AXIS_C, AXIS_N}};
-    int64_t stride = 1;
-    for (int32_t i = 0; i < 5; i++) {
-        int32_t axis = fastest_first[layout][i];
+/* Every dense layout is channels last within a block of channels, and differs only in the block. */
+static void set_dense_strides(check_view *view, int64_t block, bool blocks_hold_images) {
+    int64_t stride = block;
+    view->stride[AXIS_C] = 1;
+    for (int32_t axis = AXIS_W; axis >= AXIS_D; axis--) {
         view->stride[axis] = stride;
         stride *= view->size[axis];
     }
+    view->block = block;
+    view->block_stride = blocks_hold_images ? stride * view->size[AXIS_N] : stride;
+    view->stride[AXIS_N] = blocks_hold_images ? stride : stride * check_divide_up(view->size[AXIS_C], block);
 }
 
-static void lay_out(check_view *view, const cvk_problem *problem, const cvk_tensor *tensor) {
-    int32_t x_type = problem->x.type ? problem->x.type : CVK_F32;
-    int32_t x_layout = problem->x.layout ? problem->x.layout : CVK_NHWC;
-    int32_t layout = tensor->layout ? tensor->layout : x_layout;
-    view->type = tensor->type ? tensor->type : x_type;
-    if (layout == CVK_STRIDED) {
-        view->stride[AXIS_N] = tensor->strides[0];
-        view->stride[AXIS_C] = tensor->strides[1];
-        for (int64_t i = 0; i < problem->rank; i++) view->stride[AXIS_C - problem->rank + i] = tensor->strides[2 + i];
+static void lay_out(check_view *view, const cvk_problem *problem, cvk_tensor tensor, int64_t groups) {
+    const int64_t blocks[] = {[CVK_NHWC] = view->size[AXIS_C],
+                              [CVK_NCHW] = 1,
+                              [CVK_NCHW_VECT_C4] = 4,
+                              [CVK_NCHW_VECT_C32] = 32,
+                              [CVK_GNHWC] = view->size[AXIS_C] / groups};
+    view->type = tensor.type;
+    if (tensor.layout == CVK_STRIDED) {
+        view->stride[AXIS_N] = tensor.strides[0];
+        view->stride[AXIS_C] = tensor.strides[1];
+        for (int64_t i = 0; i < problem->rank; i++) view->stride[AXIS_C - problem->rank + i] = tensor.strides[2 + i];
     } else {
-        set_dense_strides(view, layout);
+        set_dense_strides(view, blocks[tensor.layout], tensor.layout == CVK_GNHWC);
     }
     check_view_finish(view);
+}
+
+static cvk_tensor with_defaults(cvk_tensor tensor, int32_t type, int32_t layout) {
+    if (!tensor.type) tensor.type = type;
+    if (!tensor.layout) tensor.layout = layout;
+    return tensor;
+}
+
+static void lay_out_tensors(check_shape *shape, const cvk_problem *problem) {
+    const check_axis *d = &shape->d, *h = &shape->h, *w = &shape->w;
+    cvk_tensor x = with_defaults(problem->x, CVK_F32, CVK_NHWC), y = with_defaults(problem->y, x.type, x.layout);
+    int64_t k = shape->groups * shape->group_k;
+    check_view *views = shape->views;
+    views[CHECK_X] = (check_view){.size = {1, shape->n, d->input, h->input, w->input, problem->c}};
+    views[CHECK_Y] = (check_view){.size = {1, shape->n, d->output, h->output, w->output, k}};
+    lay_out(&views[CHECK_X], problem, x, shape->groups);
+    lay_out(&views[CHECK_Y], problem, y, shape->groups);
+    shape->taps_last = y.layout == CVK_NCHW;
+    if (!shape->has_filter) return;
+    views[CHECK_W] = (check_view){.size = {1, k, d->filter, h->filter, w->filter, shape->group_c}};
+    lay_out(&views[CHECK_W], problem, with_defaults(problem->w, x.type == CVK_U8 ? CVK_I8 : x.type, x.layout), 1);
+}
+
+static int64_t most_products(const check_shape *shape) {
+    check_tensor out = shape->tensors[CHECK_OUT];
+    int64_t terms = most_terms(&shape->d, out) * most_terms(&shape->h, out) * most_terms(&shape->w, out);
+    if (!shape->has_filter) return out == CHECK_X ? terms : 1;
+    return terms * (out == CHECK_W ? shape->n : check_group_channels(shape, shape->tensors[CHECK_A]));
 }
 
 check_shape check_shape_of(const cvk_problem *problem) {
@@ -76,22 +110,17 @@ check_shape check_shape_of(const cvk_problem *problem) {
     check_axis h = axis_of(problem, problem->rank - 2);
     check_axis w = axis_of(problem, problem->rank - 1);
     check_shape shape = {.rank = problem->rank, .d = d, .h = h, .w = w, .n = problem->n};
-    shape.groups = or_one(problem->groups);
-    shape.group_c = problem->c / shape.groups;
-    shape.group_k = problem->k / shape.groups;
+    shape.has_filter = problem->operation != CVK_IM2COL && problem->operation != CVK_COL2IM;
     shape.taps = d.filter * h.filter * w.filter;
     shape.pixels = shape.n * d.output * h.output * w.output;
+    shape.groups = or_one(problem->groups);
+    shape.group_c = problem->c / shape.groups;
+    shape.group_k = shape.has_filter ? problem->k / shape.groups : shape.taps * shape.group_c;
     for (check_role role = CHECK_A; role <= CHECK_OUT; role++)
         shape.tensors[role] = check_tensor_of(problem->operation, role);
-    check_tensor out = shape.tensors[CHECK_OUT];
-    shape.products = most_terms(&d, out) * most_terms(&h, out) * most_terms(&w, out) *
-                     (out == CHECK_W ? shape.n : check_group_channels(&shape, shape.tensors[CHECK_A]));
-    shape.views[CHECK_X] = (check_view){.size = {1, problem->n, d.input, h.input, w.input, problem->c}};
-    shape.views[CHECK_W] = (check_view){.size = {1, problem->k, d.filter, h.filter, w.filter, shape.group_c}};
-    shape.views[CHECK_Y] = (check_view){.size = {1, problem->n, d.output, h.output, w.output, problem->k}};
-    lay_out(&shape.views[CHECK_X], problem, &problem->x);
-    lay_out(&shape.views[CHECK_W], problem, &problem->w);
-    lay_out(&shape.views[CHECK_Y], problem, &problem->y);
+    shape.products = most_products(&shape);
+    lay_out_tensors(&shape, problem);
+    shape.scales = problem->features & CVK_SCALE;
     shape.accumulates = problem->features & CVK_ACCUMULATE;
     if (problem->features & CVK_BIAS_GRADIENT)
         shape.bias_type = problem->bias_type ? problem->bias_type : shape.views[CHECK_W].type;
@@ -128,7 +157,8 @@ uint64_t check_bias_gradient_bytes(const cvk_problem *problem) {
 const char *check_name_of(const check_shape *shape, check_role role) {
     static const char *const values[] = {"x", "w", "y"}, *const gradients[] = {"dx", "dw", "dy"};
     check_tensor tensor = shape->tensors[role];
-    bool is_gradient = shape->tensors[CHECK_OUT] != CHECK_Y && (role == CHECK_OUT || tensor == CHECK_Y);
+    bool is_gradient =
+        shape->has_filter && shape->tensors[CHECK_OUT] != CHECK_Y && (role == CHECK_OUT || tensor == CHECK_Y);
     return shape->is_bias ? "db" : (is_gradient ? gradients : values)[tensor];
 }
 

@@ -11,7 +11,8 @@ typedef struct {
     int64_t input, filter, output, stride, dilation, pad;
 } check_axis;
 
-/* Two operands and one result. */
+/* Two operands and one result. im2col and col2im are a forward and a backward-data pass without a filter: their matrix
+ * is a y with a channel for each tap of each channel of x, and the view of w is empty. */
 typedef struct {
     int64_t rank;
     check_axis d, h, w; /* a lower rank leaves the first at size 1 */
@@ -21,7 +22,9 @@ typedef struct {
     int64_t products;         /* the most that one output can have, padding left out */
     check_view views[CHECK_TENSORS];
     check_tensor tensors[CHECK_ROLES];
-    bool accumulates;
+    bool has_filter;
+    bool taps_last; /* a matrix's channels count through [group][c][tap], or else [group][tap][c] */
+    bool scales, accumulates;
     int32_t bias_type; /* 0 without a bias gradient */
     bool is_bias;
 } check_shape;

@@ -144,9 +144,9 @@ static bool projection_matches_reference(const check_shape *shape, uint64_t seed
     uint64_t sum = 0;
     for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
         float values[CHECK_LONGEST_RUN];
-        check_generate(&data.of[CHECK_OUT], run.index, out->index_step[out->order[0]], run.count, values);
+        check_generate(&data.of[CHECK_OUT], run.index, check_run_step(out), run.count, values);
         check_point point = run.point;
-        for (int64_t i = 0; i < run.count; i++, point.at[out->order[0]]++)
+        for (int64_t i = 0; i < run.count; i++, point.at[check_run_axis(out)]++)
             values[i] = (float)check_round(out->type, values[i] + check_reference(shape, &a, &b, &point).value);
         sum += check_project_run(&projection, &run, values);
     }
