@@ -3,9 +3,9 @@ add_library(convkit_peer_error OBJECT error.c)
 set_target_properties(convkit_peer_error PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(convkit_peer_error PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 
-add_library(convkit_peers STATIC loader.c search.c shape.c $<TARGET_OBJECTS:convkit_peer_error>)
+add_library(convkit_peers STATIC copy.c library.c loader.c search.c shape.c $<TARGET_OBJECTS:convkit_peer_error>)
 target_include_directories(convkit_peers PUBLIC .)
-target_link_libraries(convkit_peers PUBLIC convkit PRIVATE ${CMAKE_DL_LIBS} m)
+target_link_libraries(convkit_peers PUBLIC convkit PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 # Modules lie beside libconvkit, on the program's run path. dlopen under a sanitizer sees only the older kind, DT_RPATH.
 target_link_options(convkit_peers INTERFACE LINKER:--disable-new-dtags)
 
@@ -20,7 +20,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
 
 find_onednn()
 if(onednn_library)
-  convkit_peer_module(onednn onednn/onednn.c onednn/plan.c)
+  convkit_peer_module(onednn onednn/layouts.c onednn/onednn.c onednn/plan.c)
   target_include_directories(convkit_peer_onednn SYSTEM PRIVATE ${onednn_include})
   # By its flag, not its target: conda puts another libgomp beside oneDNN, of which CMake would warn.
   target_link_libraries(convkit_peer_onednn PRIVATE ${onednn_library} ${OpenMP_C_FLAGS})
@@ -29,7 +29,8 @@ endif()
 
 find_cudnn()
 if(cudnn_libraries)
-  convkit_peer_module(cudnn cudnn/cudnn.c cudnn/descriptors.c)
+  convkit_peer_module(cudnn cudnn/cudnn.c cudnn/descriptors.c cudnn/engines.c cudnn/forms.c cudnn/graph.c
+                      cudnn/legacy.c cudnn/session.c cudnn/trial.c)
   target_include_directories(convkit_peer_cudnn SYSTEM PRIVATE ${cudnn_includes})
   target_link_libraries(convkit_peer_cudnn PRIVATE ${cudnn_libraries})
   add_dependencies(convkit_peers convkit_peer_cudnn)

@@ -21,4 +21,19 @@ static inline cvk_status peer_relay_convkit(cvk_status status) {
     return status == CVK_OK ? CVK_OK : PEER_FAIL(status, "%s", cvk_last_error());
 }
 
+/* A plan whose memory cannot be had is one that does not run here. */
+static inline cvk_status peer_allocate(cvk_context *context, uint64_t bytes, void **memory) {
+    const cvk_status status = peer_relay_convkit(cvk_alloc(context, bytes, memory));
+    return status == CVK_NO_MEMORY ? CVK_UNSUPPORTED : status;
+}
+
+extern const peer_module peer_copy_module;
+
+/* Gives the module a problem. Leaves *described NULL on failure. */
+cvk_status peer_describe(const peer_library *peer, const cvk_problem *problem, int32_t buffer_sets, void **described);
+
+/* The module's offer of that name, or CVK_UNSUPPORTED and the reason. */
+cvk_status peer_offer_namesake(const peer_library *peer, void *described, int32_t operation, const char *family,
+                               peer_offer *offer);
+
 #endif

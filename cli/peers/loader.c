@@ -9,7 +9,8 @@
 
 /* The first of each sort of device is its usual peer. oneDNN leads so that a caller who loads them all gets the newer
  * C++ runtime that a conda package brings, which serves cuDNN too; the system's may not serve that oneDNN. */
-static const peer_kind kinds[] = {{.name = "onednn", .is_gpu = false}, {.name = "cudnn", .is_gpu = true}};
+static const peer_kind kinds[] = {
+    {.name = "onednn", .is_gpu = false}, {.name = "cudnn", .is_gpu = true}, {.name = "copy", .is_copy = true}};
 
 const peer_kind *peer_kind_at(int32_t index) {
     return index >= 0 && (size_t)index < sizeof kinds / sizeof *kinds ? &kinds[index] : NULL;
@@ -27,8 +28,14 @@ const peer_kind *peer_usual_kind(bool is_gpu) {
     return kind;
 }
 
+const peer_kind *peer_copy_kind(void) { return peer_kind_named("copy"); }
+
 /* A module is never unloaded: the peers keep threads and exit handlers. */
 static cvk_status load(const peer_kind *kind, const peer_module **module) {
+    if (kind->is_copy) {
+        *module = &peer_copy_module;
+        return CVK_OK;
+    }
     char file[128];
     snprintf(file, sizeof file, "libconvkit_peer_%s.so", kind->name);
     void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -53,7 +60,7 @@ cvk_status peer_open(const peer_kind *kind, cvk_context *context, peer_library *
     *peer = NULL;
     cvk_context_info device = {.size = sizeof device};
     PEER_TRY(peer_relay_convkit(cvk_context_describe(context, &device)));
-    if (kind->is_gpu != (device.is_gpu != 0))
+    if (!kind->is_copy && kind->is_gpu != (device.is_gpu != 0))
         return PEER_FAIL(CVK_INVALID, "%s runs on a %s, but the device is %s", kind->name, kind->is_gpu ? "GPU" : "CPU",
                          device.device);
     const peer_module *module;
@@ -62,7 +69,7 @@ cvk_status peer_open(const peer_kind *kind, cvk_context *context, peer_library *
     peer_library *made = malloc(sizeof *made);
     if (!made) return PEER_OUT_OF_MEMORY();
     *made = (peer_library){.kind = kind, .module = module, .context = context};
-    const cvk_status status = peer_relay(made, module->open(&device, &made->state));
+    const cvk_status status = peer_relay(made, module->open(context, &device, &made->state));
     if (status == CVK_OK)
         *peer = made;
     else

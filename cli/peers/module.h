@@ -2,6 +2,8 @@
 #ifndef CVK_CLI_PEERS_MODULE_H
 #define CVK_CLI_PEERS_MODULE_H
 
+#include <stddef.h>
+
 #include "peers.h"
 
 enum { PEER_ALIGNMENT = 256, PEER_RECIPE_BYTES = 256, PEER_MESSAGE_BYTES = 1024 };
@@ -25,17 +27,33 @@ static inline uint64_t peer_align(uint64_t bytes) {
 typedef struct {
     int32_t type, layout;
     int64_t sizes[5], strides[5]; /* N, C and then each spatial axis; in elements */
+    /* In NCHW_VECT_C and GNHWC, this many channels lie side by side, and strides[1] leads to the next such run. Else 1.
+     * A GNHWC that is the same as NHWC goes by that name. */
+    int64_t lanes;
 } peer_tensor;
 
-/* A valid problem with every default filled in. */
+/* A valid problem with every default filled in. For im2col and col2im it has no k, layouts or type but x's. */
 typedef struct {
     int32_t operation;
+    bool is_scaled;
+    int32_t buffer_sets; /* that its calls rotate through */
     int64_t rank, groups;
     int64_t stride[3], dilation[3], pad_begin[3], pad_end[3];
     peer_tensor x, w, y;
 } peer_shape;
 
 cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape);
+
+static inline bool peer_is_convolution(int32_t operation) { return operation != CVK_IM2COL && operation != CVK_COL2IM; }
+
+static inline bool peer_is_integer(int32_t type) { return type == CVK_I8 || type == CVK_U8 || type == CVK_I32; }
+
+/* The peers read and write a whole block of channels, so they cannot leave the spare lanes of the last one alone. */
+static inline cvk_status peer_require_whole_blocks(const peer_tensor *tensor) {
+    if (tensor->sizes[1] % tensor->lanes == 0) return CVK_OK;
+    return PEER_FAIL(CVK_UNSUPPORTED, "its NCHW_VECT_C needs a multiple of %d channels, not %lld", (int)tensor->lanes,
+                     (long long)tensor->sizes[1]);
+}
 
 /* A gradient goes by the name of its tensor. */
 enum { PEER_X, PEER_W, PEER_Y, PEER_TENSORS };
@@ -71,7 +89,7 @@ typedef struct {
     const char *(*last_error)(void);
 
     /* `close` and `forget` also take what a failed `open` or `describe` left, unless that is NULL. */
-    cvk_status (*open)(const cvk_context_info *device, void **library);
+    cvk_status (*open)(cvk_context *context, const cvk_context_info *device, void **library);
     void (*close)(void *library);
     cvk_status (*describe)(void *library, const peer_shape *shape, void **problem);
     void (*forget)(void *problem);
@@ -79,6 +97,11 @@ typedef struct {
     /* The next offer in the peer's order of preference, or CVK_UNSUPPORTED and the reason after the last. */
     cvk_status (*next_offer)(void *problem, peer_offer *offer);
     void (*discard)(void *offer);
+
+    /* Optional, both or neither. `namesake` is called only where has_namesake holds, and its offer is quick to build.
+     */
+    bool (*has_namesake)(int32_t operation, const char *family);
+    cvk_status (*namesake)(void *problem, const char *family, peer_offer *offer);
 
     /* Does the slow part of planning, and fills in the plan's sizes. */
     cvk_status (*build)(void *offer, peer_plan *plan);

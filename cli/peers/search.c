@@ -22,6 +22,7 @@ typedef struct candidate {
     peer_search *search;
     struct candidate *next;
     stage stage;
+    uint64_t workspace_limit;
     double rough_seconds; /* infinite until measured */
     char *packed_filters; /* one for each buffer set, while a choice is being made */
 } candidate;
@@ -29,8 +30,10 @@ typedef struct candidate {
 struct peer_search {
     peer_library *peer;
     void *problem;
-    uint64_t workspace_limit;
-    candidate *candidates; /* in the peer's order */
+    int32_t operation;
+    uint64_t workspace_limit; /* the caller's */
+    candidate *candidates;    /* in the peer's order */
+    candidate *namesakes;     /* which take no part in the other choices */
     bool listed_all;
     candidate *first_pick, *fastest;
     double best_rough_seconds;
@@ -56,6 +59,19 @@ static candidate *find_listed(const peer_search *search, const char *recipe) {
     return c;
 }
 
+/* Takes over the offer, even on failure. */
+static cvk_status adopt(peer_search *search, const peer_offer *offer, candidate **made) {
+    candidate *c = *made = malloc(sizeof *c);
+    if (!c) {
+        search->peer->module->discard(offer->state);
+        return PEER_OUT_OF_MEMORY();
+    }
+    *c = (candidate){
+        .offer = *offer, .search = search, .workspace_limit = search->workspace_limit, .rough_seconds = INFINITY};
+    c->plan.recipe = c->offer.recipe;
+    return CVK_OK;
+}
+
 /* If `link` ends the list, hangs the peer's next new offer on it. It stays NULL when none is left. */
 static cvk_status extend(peer_search *search, candidate **link) {
     const peer_library *peer = search->peer;
@@ -66,14 +82,12 @@ static cvk_status extend(peer_search *search, candidate **link) {
         if (status != CVK_OK) return absorb_refusal(search, status);
 
         candidate *twin = find_listed(search, offer.recipe);
-        *link = twin ? NULL : malloc(sizeof **link);
-        if (*link) {
-            **link = (candidate){.offer = offer, .search = search, .rough_seconds = INFINITY};
-            (*link)->plan.recipe = (*link)->offer.recipe;
-        } else {
-            peer->module->discard(offer.state);
-            if (!twin) return PEER_OUT_OF_MEMORY();
+        if (twin) {
             twin->offer.is_favourite |= offer.is_favourite;
+            peer->module->discard(offer.state);
+        } else {
+            PEER_TRY(adopt(search, &offer, link));
+            if (search->workspace_limit > MAX_WORKSPACE) (*link)->workspace_limit = MAX_WORKSPACE;
         }
     }
     return CVK_OK;
@@ -86,19 +100,15 @@ static peer_buffers buffers_for(const candidate *c, int32_t set) {
     return buffers;
 }
 
-/* A plan whose memory cannot be had is one that does not run here. */
-static cvk_status allocate(const peer_search *search, uint64_t bytes, void **memory) {
-    const cvk_status status = peer_relay_convkit(cvk_alloc(search->peer->context, bytes, memory));
-    return status == CVK_NO_MEMORY ? CVK_UNSUPPORTED : status;
-}
-
-static cvk_status reserve_workspace(peer_search *search, uint64_t bytes) {
-    if (bytes > search->workspace_limit)
-        return PEER_FAIL(CVK_UNSUPPORTED, "its first needs %llu bytes of workspace, over the limit of %llu",
-                         (unsigned long long)bytes, (unsigned long long)search->workspace_limit);
+static cvk_status reserve_workspace(const candidate *c) {
+    peer_search *search = c->search;
+    const uint64_t bytes = c->plan.workspace_bytes;
+    if (bytes > c->workspace_limit)
+        return PEER_FAIL(CVK_UNSUPPORTED, "%s needs %llu bytes of workspace, over the limit of %llu", c->offer.recipe,
+                         (unsigned long long)bytes, (unsigned long long)c->workspace_limit);
     if (bytes <= search->workspace_bytes) return CVK_OK;
     void *larger;
-    PEER_TRY(allocate(search, bytes, &larger));
+    PEER_TRY(peer_allocate(search->peer->context, bytes, &larger));
     cvk_free(search->peer->context, search->workspace);
     search->workspace = larger;
     search->workspace_bytes = bytes;
@@ -110,18 +120,23 @@ static cvk_status pack_filters(candidate *c) {
     const uint64_t pitch = peer_align(c->plan.packed_filter_bytes);
     if (!pitch || c->packed_filters) return CVK_OK;
     void *memory;
-    PEER_TRY(allocate(search, pitch * (uint64_t)search->buffer_sets, &memory));
+    PEER_TRY(peer_allocate(search->peer->context, pitch * (uint64_t)search->buffer_sets, &memory));
     c->packed_filters = memory;
     for (int32_t set = 0; set < search->buffer_sets; set++)
         PEER_TRY(peer_pack_filter(&c->plan, search->buffers[set].b, c->packed_filters + (uint64_t)set * pitch));
     return CVK_OK;
 }
 
-static void release_memory(peer_search *search) {
-    for (candidate *c = search->candidates; c; c = c->next) {
-        cvk_free(search->peer->context, c->packed_filters);
+static void release_filters(candidate *list) {
+    for (candidate *c = list; c; c = c->next) {
+        cvk_free(c->search->peer->context, c->packed_filters);
         c->packed_filters = NULL;
     }
+}
+
+static void release_memory(peer_search *search) {
+    release_filters(search->candidates);
+    release_filters(search->namesakes);
     cvk_free(search->peer->context, search->workspace);
     search->workspace = NULL;
     search->workspace_bytes = 0;
@@ -131,7 +146,7 @@ static cvk_status build_and_run(candidate *c, peer_rough_time *rough) {
     const peer_library *peer = c->search->peer;
     if (c->stage == LISTED) PEER_TRY(peer_relay(peer, peer->module->build(c->offer.state, &c->plan)));
     c->stage = BUILT;
-    PEER_TRY(reserve_workspace(c->search, c->plan.workspace_bytes));
+    PEER_TRY(reserve_workspace(c));
     PEER_TRY(pack_filters(c));
     const peer_buffers buffers = buffers_for(c, 0);
     return peer_relay(peer, peer->module->try_out(c->offer.state, &buffers, rough));
@@ -258,20 +273,19 @@ static cvk_status find_fastest(peer_search *search) {
 cvk_status peer_search_create(peer_library *peer, const peer_request *request, peer_search **search) {
     *search = NULL;
     if (request->buffer_sets < 1) return PEER_FAIL(CVK_INVALID, "buffer_sets must be at least 1");
-    peer_shape shape;
-    PEER_TRY(peer_shape_of(request->problem, &shape));
 
     const size_t buffer_bytes = (size_t)request->buffer_sets * sizeof(peer_buffers);
     peer_search *made = calloc(1, sizeof *made + buffer_bytes);
     if (!made) return PEER_OUT_OF_MEMORY();
     made->peer = peer;
+    made->operation = request->problem->operation;
     made->best_rough_seconds = INFINITY;
     made->buffer_sets = request->buffer_sets;
     memcpy(made->buffers, request->buffers, buffer_bytes);
-    const uint64_t limit = request->workspace_limit;
-    if (!request->no_workspace) made->workspace_limit = limit && limit < MAX_WORKSPACE ? limit : MAX_WORKSPACE;
+    if (!request->no_workspace)
+        made->workspace_limit = request->workspace_limit ? request->workspace_limit : UINT64_MAX;
 
-    const cvk_status status = peer_relay(peer, peer->module->describe(peer->state, &shape, &made->problem));
+    const cvk_status status = peer_describe(peer, request->problem, request->buffer_sets, &made->problem);
     if (status == CVK_OK)
         *search = made;
     else
@@ -279,29 +293,53 @@ cvk_status peer_search_create(peer_library *peer, const peer_request *request, p
     return status;
 }
 
-void peer_search_destroy(peer_search *search) {
-    if (!search) return;
-    const peer_module *module = search->peer->module;
-    for (candidate *c = search->candidates, *next; c; c = next) {
+static void discard_all(candidate *list) {
+    for (candidate *c = list, *next; c; c = next) {
         next = c->next;
-        module->discard(c->offer.state);
+        c->search->peer->module->discard(c->offer.state);
         free(c);
     }
-    if (search->problem) module->forget(search->problem);
+}
+
+void peer_search_destroy(peer_search *search) {
+    if (!search) return;
+    discard_all(search->candidates);
+    discard_all(search->namesakes);
+    if (search->problem) search->peer->module->forget(search->problem);
     free(search);
+}
+
+/* The caller may still be filling them. */
+static cvk_status await_buffers(const peer_search *search) {
+    return peer_relay_convkit(cvk_wait(search->peer->context, NULL));
 }
 
 cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan **plan) {
     *plan = NULL;
     candidate *const *chosen = choice == PEER_FASTEST ? &search->fastest : &search->first_pick;
     if (!*chosen) {
-        PEER_TRY(peer_relay_convkit(cvk_wait(search->peer->context, NULL))); /* the buffers may still be filling */
+        PEER_TRY(await_buffers(search));
         const cvk_status status = choice == PEER_FASTEST ? find_fastest(search) : find_first_pick(search);
         release_memory(search);
         PEER_TRY(status);
     }
     *plan = &(*chosen)->plan;
     return CVK_OK;
+}
+
+cvk_status peer_choose_namesake(peer_search *search, const char *family, const peer_plan **plan) {
+    *plan = NULL;
+    PEER_TRY(await_buffers(search));
+    peer_offer offer = {0};
+    PEER_TRY(peer_offer_namesake(search->peer, search->problem, search->operation, family, &offer));
+    candidate *c;
+    PEER_TRY(adopt(search, &offer, &c));
+    c->next = search->namesakes;
+    search->namesakes = c;
+    const cvk_status status = build_and_run(c, NULL);
+    release_memory(search);
+    if (status == CVK_OK) *plan = &c->plan;
+    return status;
 }
 
 cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *packed) {

@@ -36,8 +36,8 @@ typedef struct {
 
 static const char *version(void) { return "1.2.3"; }
 
-static cvk_status open_library(const cvk_context_info *device, void **library) {
-    (void)device;
+static cvk_status open_library(cvk_context *context, const cvk_context_info *device, void **library) {
+    (void)context, (void)device;
     *library = NULL;
     return CVK_OK;
 }

@@ -2,9 +2,7 @@
 #ifndef CVK_CLI_PEERS_CUDNN_DESCRIPTORS_H
 #define CVK_CLI_PEERS_CUDNN_DESCRIPTORS_H
 
-#include <cudnn.h>
-
-#include "module.h"
+#include "session.h"
 
 typedef cudnnBackendDescriptor_t descriptor;
 
@@ -15,16 +13,8 @@ typedef struct {
     const void *values;
 } attribute;
 
-/* The ids of a graph's tensors, or of their gradients. */
-enum { X_ID = 1, W_ID, Y_ID };
-
-/* The descriptors of one convolution, in the order of their making. */
-enum { GRAPH_X, GRAPH_W, GRAPH_Y, GRAPH_GEOMETRY, GRAPH_OPERATION, GRAPH_WHOLE, GRAPH_PARTS };
-
-/* `what` completes "cuDNN refused ...". */
-cvk_status check_cudnn(cudnnStatus_t status, const char *what);
-
-/* Creates a descriptor, sets its attributes and finalises it. On failure *made is NULL. */
+/* Creates a descriptor, sets its attributes and finalises it. `what` completes "cuDNN refused ...". On failure *made is
+ * NULL. */
 cvk_status make_descriptor(cudnnBackendDescriptorType_t type, const char *what, const attribute *attributes,
                            descriptor *made);
 
@@ -33,9 +23,6 @@ cvk_status create_descriptors(cudnnBackendDescriptorType_t type, int64_t count, 
 
 /* Last first. Passes over NULLs, and leaves NULLs. */
 void destroy_descriptors(int64_t count, descriptor *descriptors);
-
-/* `parts` is treated as by create_descriptors. */
-cvk_status make_graph(cudnnHandle_t handle, const peer_shape *shape, descriptor parts[GRAPH_PARTS]);
 
 /* Fills in an offer's engine and recipe, and gives a bit for each of the engine's numerical notes. */
 cvk_status read_config(descriptor config, peer_offer *offer, uint32_t *notes);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan.h"
+#include "layouts.h"
 
 /* The layouts of x and y that the convolution is given, in order of preference. */
 enum { AS_STATED, ITS_CHOICE, CHANNELS_LAST, ROUTES };
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const library *library;
     peer_shape shape;
-    dnnl_memory_desc_t layouts[ROUTES][PEER_TENSORS];
+    dnnl_memory_desc_t stated[PEER_TENSORS], layouts[ROUTES][PEER_TENSORS];
     dnnl_primitive_attr_t attributes;
     int walks; /* started so far */
     walk current;
@@ -54,7 +54,8 @@ static cvk_status hold_to_instruction_set(const char *device) {
     return CVK_OK;
 }
 
-static cvk_status open_library(const cvk_context_info *device, void **state) {
+static cvk_status open_library(cvk_context *context, const cvk_context_info *device, void **state) {
+    (void)context;
     PEER_TRY(hold_to_instruction_set(device->device));
     library *l = *state = calloc(1, sizeof *l);
     if (!l) return PEER_OUT_OF_MEMORY();
@@ -72,45 +73,34 @@ static void close_library(void *state) {
 
 /* ---- Describing a problem ---- */
 
-/* The tag dnnl_format_tag_undef stands for the tensor's own strides. oneDNN gives a filter's groups an axis. */
-static cvk_status make_layout(const peer_tensor *tensor, int64_t rank, int64_t groups, dnnl_format_tag_t tag,
-                              dnnl_memory_desc_t *layout) {
-    dnnl_data_type_t type;
-    switch (tensor->type) {
-    case CVK_F32: type = dnnl_f32; break;
-    case CVK_F16: type = dnnl_f16; break;
-    case CVK_BF16: type = dnnl_bf16; break;
-    default: return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN is not driven in this type");
-    }
-    const int grouped = groups > 1, axes = (int)rank + 2 + grouped;
-    const int64_t in_group = tensor->sizes[0] / groups;
-    dnnl_dims_t sizes = {groups}, strides = {in_group * tensor->strides[0]};
-    memcpy(sizes + grouped, tensor->sizes, sizeof tensor->sizes);
-    memcpy(strides + grouped, tensor->strides, sizeof tensor->strides);
-    sizes[grouped] = in_group;
-    return check_dnnl(tag == dnnl_format_tag_undef
-                          ? dnnl_memory_desc_create_with_strides(layout, axes, sizes, type, strides)
-                          : dnnl_memory_desc_create_with_tag(layout, axes, sizes, type, tag),
-                      "a tensor's layout");
+/* Where x or y is in GNHWC, NHWC is the nearest that a convolution takes. */
+static cvk_status make_layouts(problem *p, int tensor, const peer_tensor *stated) {
+    static const dnnl_format_tag_t channels_last[] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
+    const int64_t rank = p->shape.rank, groups = tensor == PEER_W ? p->shape.groups : 1;
+    PEER_TRY(make_stated_layout(stated, rank, groups, &p->stated[tensor]));
+    PEER_TRY(make_tagged_layout(stated, rank, groups, dnnl_format_tag_any, &p->layouts[ITS_CHOICE][tensor]));
+    if (tensor != PEER_W)
+        PEER_TRY(make_tagged_layout(stated, rank, 1, channels_last[rank - 1], &p->layouts[CHANNELS_LAST][tensor]));
+    const_dnnl_memory_desc_t nearest =
+        stated->layout == CVK_GNHWC ? p->layouts[CHANNELS_LAST][tensor] : p->stated[tensor];
+    return check_dnnl(dnnl_memory_desc_clone(&p->layouts[AS_STATED][tensor], nearest), "to copy a layout");
 }
 
 static cvk_status describe(void *state, const peer_shape *shape, void **described) {
+    if (shape->x.type == CVK_F64) return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN has no f64 convolution on a CPU");
+    if (peer_is_integer(shape->x.type) && (shape->x.type == CVK_I32 || shape->w.type != CVK_I8))
+        return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN's integer convolutions take i8 or u8 inputs and i8 filters");
     problem *p = *described = calloc(1, sizeof *p);
     if (!p) return PEER_OUT_OF_MEMORY();
     p->library = state;
     p->shape = *shape;
-    static const dnnl_format_tag_t channels_last[] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
-    const dnnl_format_tag_t tags[ROUTES] = {[AS_STATED] = dnnl_format_tag_undef,
-                                            [ITS_CHOICE] = dnnl_format_tag_any,
-                                            [CHANNELS_LAST] = channels_last[shape->rank - 1]};
-    for (int route = 0; route < ROUTES; route++) {
-        PEER_TRY(make_layout(&shape->x, shape->rank, 1, tags[route], &p->layouts[route][PEER_X]));
-        PEER_TRY(make_layout(&shape->y, shape->rank, 1, tags[route], &p->layouts[route][PEER_Y]));
-        if (route != CHANNELS_LAST)
-            PEER_TRY(make_layout(&shape->w, shape->rank, shape->groups, tags[route], &p->layouts[route][PEER_W]));
-    }
+    PEER_TRY(make_layouts(p, PEER_X, &shape->x));
+    PEER_TRY(make_layouts(p, PEER_W, &shape->w));
+    PEER_TRY(make_layouts(p, PEER_Y, &shape->y));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_create(&p->attributes), "attributes"));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_set_fpmath_mode(p->attributes, dnnl_fpmath_mode_strict), "strict math"));
+    if (shape->is_scaled)
+        PEER_TRY(check_dnnl(dnnl_primitive_attr_set_scales_mask(p->attributes, DNNL_ARG_SRC, 0), "a scale"));
     return check_dnnl(dnnl_primitive_attr_set_scratchpad_mode(p->attributes, dnnl_scratchpad_mode_user),
                       "the caller's scratchpad");
 }
@@ -120,8 +110,10 @@ static void forget(void *described) {
     dnnl_primitive_desc_destroy(p->cursor);
     dnnl_primitive_desc_destroy(p->hint);
     dnnl_primitive_attr_destroy(p->attributes);
-    for (int route = 0; route < ROUTES; route++)
-        for (int tensor = 0; tensor < PEER_TENSORS; tensor++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
+    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
+        dnnl_memory_desc_destroy(p->stated[tensor]);
+        for (int route = 0; route < ROUTES; route++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
+    }
     free(p);
 }
 
@@ -199,8 +191,7 @@ static void write_recipe(const problem *p, const char *name, char recipe[PEER_RE
     snprintf(recipe, PEER_RECIPE_BYTES, "%s", name);
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
         const_dnnl_memory_desc_t inner = inner_layout(p->cursor, p->shape.operation, tensor);
-        if (is_packed(p->shape.operation, tensor) || dnnl_memory_desc_equal(inner, p->layouts[AS_STATED][tensor]))
-            continue;
+        if (is_packed(p->shape.operation, tensor) || dnnl_memory_desc_equal(inner, p->stated[tensor])) continue;
         const bool channels_last = tensor != PEER_W && dnnl_memory_desc_equal(inner, p->layouts[CHANNELS_LAST][tensor]);
         const size_t used = strlen(recipe);
         snprintf(recipe + used, PEER_RECIPE_BYTES - used, " %c:%s", "xwy"[tensor], channels_last ? "nhwc" : "own");
@@ -226,7 +217,8 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
     }
     *c = (candidate){.library = p->library,
                      .operation = p->shape.operation,
-                     .stated = p->layouts[AS_STATED],
+                     .is_scaled = p->shape.is_scaled,
+                     .stated = p->stated,
                      .description = description};
     offer->engine = count_offers(p);
     const bool leads_its_layout = p->offers[p->current.filter_layout]++ == 0;

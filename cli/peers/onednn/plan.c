@@ -41,6 +41,39 @@ static cvk_status make_reorder(const library *l, const_dnnl_memory_desc_t from, 
     return status;
 }
 
+/* Reshaping changes nothing but for GNHWC, and would refuse the extra sums that a packed integer filter carries. */
+static cvk_status make_view(const_dnnl_memory_desc_t inner, const_dnnl_memory_desc_t stated, dnnl_memory_desc_t *view) {
+    int inner_axes = 0, axes = 0;
+    const dnnl_dims_t *sizes = NULL;
+    PEER_TRY(check_dnnl(dnnl_memory_desc_query(inner, dnnl_query_ndims_s32, &inner_axes), "to describe a layout"));
+    PEER_TRY(check_dnnl(dnnl_memory_desc_query(stated, dnnl_query_ndims_s32, &axes), "to describe a layout"));
+    PEER_TRY(check_dnnl(dnnl_memory_desc_query(stated, dnnl_query_dims, (void *)&sizes), "to describe a layout"));
+    return check_dnnl(axes == inner_axes ? dnnl_memory_desc_clone(view, inner)
+                                         : dnnl_memory_desc_reshape(view, inner, axes, *sizes),
+                      "to split a layout into groups");
+}
+
+static cvk_status build_reorder(candidate *c, int tensor, const_dnnl_memory_desc_t inner) {
+    operand *o = &c->operands[tensor];
+    const_dnnl_memory_desc_t stated = c->stated[tensor];
+    dnnl_memory_desc_t view = NULL;
+    PEER_TRY(make_view(inner, stated, &view));
+    cvk_status status = make_memory(c->library, view, &o->view);
+    if (status == CVK_OK)
+        status = is_written(c, tensor) ? make_reorder(c->library, view, stated, &o->reorder)
+                                       : make_reorder(c->library, stated, view, &o->reorder);
+    dnnl_memory_desc_destroy(view);
+    return status;
+}
+
+static cvk_status build_scale(candidate *c) {
+    dnnl_memory_desc_t layout;
+    PEER_TRY(check_dnnl(dnnl_memory_desc_create_with_tag(&layout, 1, (dnnl_dims_t){1}, dnnl_f32, dnnl_a), "a scale"));
+    const cvk_status status = make_memory(c->library, layout, &c->scale);
+    dnnl_memory_desc_destroy(layout);
+    return status;
+}
+
 static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
     operand *o = &c->operands[tensor];
     const_dnnl_memory_desc_t stated = c->stated[tensor], inner = inner_layout(c->description, c->operation, tensor);
@@ -53,8 +86,7 @@ static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
         o->offset = peer_align(plan->workspace_bytes);
         plan->workspace_bytes = o->offset + dnnl_memory_desc_get_size(inner);
     }
-    return is_written(c, tensor) ? make_reorder(c->library, inner, stated, &o->reorder)
-                                 : make_reorder(c->library, stated, inner, &o->reorder);
+    return build_reorder(c, tensor, inner);
 }
 
 cvk_status build(void *offer, peer_plan *plan) {
@@ -65,16 +97,18 @@ cvk_status build(void *offer, peer_plan *plan) {
     plan->workspace_bytes = dnnl_memory_desc_get_size(scratchpad);
     if (plan->workspace_bytes) PEER_TRY(make_memory(c->library, scratchpad, &c->scratchpad));
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) PEER_TRY(build_operand(c, tensor, plan));
-    return CVK_OK;
+    return c->is_scaled ? build_scale(c) : CVK_OK;
 }
 
 void discard(void *offer) {
     candidate *c = offer;
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
         dnnl_primitive_destroy(c->operands[tensor].reorder);
+        dnnl_memory_destroy(c->operands[tensor].view);
         dnnl_memory_destroy(c->operands[tensor].inner);
         dnnl_memory_destroy(c->operands[tensor].stated);
     }
+    dnnl_memory_destroy(c->scale);
     dnnl_memory_destroy(c->scratchpad);
     dnnl_primitive_destroy(c->convolution);
     dnnl_primitive_desc_destroy(c->description);
@@ -95,14 +129,14 @@ static cvk_status reorder(const candidate *c, int tensor) {
     const operand *o = &c->operands[tensor];
     if (!o->reorder) return CVK_OK;
     const dnnl_exec_arg_t arguments[] = {{is_written(c, tensor) ? DNNL_ARG_TO : DNNL_ARG_FROM, o->stated},
-                                         {is_written(c, tensor) ? DNNL_ARG_FROM : DNNL_ARG_TO, o->inner}};
+                                         {is_written(c, tensor) ? DNNL_ARG_FROM : DNNL_ARG_TO, o->view}};
     return execute(c->library, o->reorder, 2, arguments);
 }
 
 cvk_status pack_filter(void *offer, const void *filter, void *packed) {
     const candidate *c = offer;
     PEER_TRY(point(c->operands[PEER_W].stated, filter));
-    PEER_TRY(point(c->operands[PEER_W].inner, packed));
+    PEER_TRY(point(c->operands[PEER_W].view, packed));
     return reorder(c, PEER_W);
 }
 
@@ -112,6 +146,7 @@ static cvk_status bind_operand(const candidate *c, int tensor, const peer_buffer
     const void *data = peer_tensor_memory(c->operation, buffers, tensor);
     if (!o->reorder || is_packed(c->operation, tensor)) return point(o->inner, data);
     PEER_TRY(point(o->stated, data));
+    PEER_TRY(point(o->view, (char *)buffers->workspace + o->offset));
     PEER_TRY(point(o->inner, (char *)buffers->workspace + o->offset));
     return is_written(c, tensor) ? CVK_OK : reorder(c, tensor);
 }
@@ -119,13 +154,22 @@ static cvk_status bind_operand(const candidate *c, int tensor, const peer_buffer
 cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     (void)stream;
     const candidate *c = offer;
-    dnnl_exec_arg_t arguments[PEER_TENSORS + 1] = {[PEER_TENSORS] = {DNNL_ARG_SCRATCHPAD, c->scratchpad}};
+    dnnl_exec_arg_t arguments[PEER_TENSORS + 2];
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
         PEER_TRY(bind_operand(c, tensor, buffers));
         arguments[tensor] = (dnnl_exec_arg_t){argument_names[c->operation][tensor], c->operands[tensor].inner};
     }
-    if (c->scratchpad) PEER_TRY(point(c->scratchpad, buffers->workspace));
-    PEER_TRY(execute(c->library, c->convolution, PEER_TENSORS + (c->scratchpad != NULL), arguments));
+    int count = PEER_TENSORS;
+    if (c->scratchpad) {
+        PEER_TRY(point(c->scratchpad, buffers->workspace));
+        arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, c->scratchpad};
+    }
+    const float scale = (float)buffers->scale;
+    if (c->scale) {
+        PEER_TRY(point(c->scale, &scale));
+        arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC, c->scale};
+    }
+    PEER_TRY(execute(c->library, c->convolution, count, arguments));
     return reorder(c, peer_written_tensor(c->operation));
 }
 

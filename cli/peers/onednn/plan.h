@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     dnnl_memory_t stated;     /* as the caller holds it */
     dnnl_memory_t inner;      /* as the convolution wants it */
+    dnnl_memory_t view;       /* the same on the axes of `stated`, for the reorder */
     dnnl_primitive_t reorder; /* NULL if it needs none */
     uint64_t offset;          /* of a reordered tensor in the workspace, where the scratchpad comes first */
 } operand;
@@ -23,10 +24,11 @@ typedef struct {
 typedef struct {
     const library *library;
     int32_t operation;
+    bool is_scaled;
     const dnnl_memory_desc_t *stated; /* one for each tensor; they belong to the problem */
     dnnl_primitive_desc_t description;
     dnnl_primitive_t convolution;
-    dnnl_memory_t scratchpad;
+    dnnl_memory_t scratchpad, scale; /* each may be NULL */
     operand operands[PEER_TENSORS];
 } candidate;
 
