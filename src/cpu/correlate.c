@@ -7,13 +7,14 @@
 #include "cpu/methods.h"
 #include "cpu/pixels.h"
 
-enum { LINE_FLOATS = CVK_CACHE_LINE / sizeof(float), MAX_AHEAD_LINES = 896 };
+enum { MAX_AHEAD_LINES = 896 };
 
 typedef struct {
     const cvk_conv *conv;
     const cvk_correlation *cut;
     const cvk_operands *operands;
-    int64_t partial_stride;
+    int64_t partial_stride; /* 0 with atomics */
+    bool atomic;
 } correlate_job;
 
 /* Lanes [begin, end) of a panel, which are channels of one tap from `channel` on. */
@@ -25,8 +26,8 @@ typedef struct {
 /* A block of pixels in one group. */
 typedef struct {
     const cvk_pixel_block *block; /* NULL past the item's end */
-    const float *x, *dy;          /* the second is at the item's first row */
-    float *gradient;
+    const char *x, *dy;           /* the second is at the item's first row */
+    char *gradient;
 } stage;
 
 /* One thread's state. */
@@ -36,11 +37,11 @@ typedef struct {
     cvk_pixel_block blocks[2];
     stage now, next;
     cvk_gradient_strip strip;
-    float *rows;
+    char *rows;
     int32_t terms[CVK_MAX_BLOCK_PIXELS], all_terms[CVK_MAX_BLOCK_PIXELS];
-    const float *ahead[MAX_AHEAD_LINES];
-    alignas(CVK_CACHE_LINE) float columns[CVK_PACKED_COLUMN_FLOATS];
-    alignas(CVK_CACHE_LINE) float stacked_rows[CVK_STACKED_ROW_FLOATS];
+    const void *ahead[MAX_AHEAD_LINES];
+    alignas(CVK_CACHE_LINE) char columns[CVK_PACKED_COLUMN_BYTES];
+    alignas(CVK_CACHE_LINE) char stacked_rows[CVK_STACKED_ROW_BYTES];
 } worker;
 
 /* Where panels divide the channels, the taps run fastest: they share their input, and padding thins them unequally. */
@@ -63,15 +64,17 @@ static panel_part part_at(const cvk_conv *conv, int64_t column, int32_t begin, i
  */
 static bool pack_class(worker *self, const cvk_pixel_class *pixels, const panel_part *parts, int part_count) {
     const cvk_correlation *cut = self->job->cut;
-    float *const to = self->columns + self->strip.term_count * cut->width;
+    const int64_t bytes = cut->element_bytes;
+    char *const to = self->columns + self->strip.term_count * cut->width * bytes;
     cvk_column_packing runs[CVK_MAX_TILE_WIDTH], *end = runs;
     int64_t filled = 0;
     for (const panel_part *part = parts; part < parts + part_count; part++) {
         int64_t offset;
         if (!cvk_tap_offset(self->job->conv, pixels, part->tap, &offset)) continue;
-        const float *from = self->now.x + offset + part->channel;
+        const char *from = self->now.x + (offset + part->channel) * bytes;
         filled += part->end - part->begin;
-        if (end > runs && end[-1].end == part->begin && from - end[-1].from == part->begin - end[-1].begin) {
+        if (end > runs && end[-1].end == part->begin &&
+            from - (const char *)end[-1].from == (part->begin - end[-1].begin) * bytes) {
             end[-1].end = part->end;
         } else {
             *end++ = (cvk_column_packing){from,     self->now.block->in + pixels->first, to, pixels->count, part->begin,
@@ -79,7 +82,7 @@ static bool pack_class(worker *self, const cvk_pixel_class *pixels, const panel_
         }
     }
     if (filled == 0) return false;
-    if (filled < cut->width) memset(to, 0, pixels->count * cut->width * sizeof(float));
+    if (filled < cut->width) memset(to, 0, pixels->count * cut->width * bytes);
     for (const cvk_column_packing *run = runs; run < end; run++) cut->tile->pack_columns(run);
     return true;
 }
@@ -101,18 +104,18 @@ static void pack_panel(worker *self, int64_t column) {
     }
 }
 
-static void fetch_later(worker *self, const float *base, const int64_t *offsets, int64_t pixels, int64_t floats) {
-    const int64_t lines = cvk_ceil_div(floats, LINE_FLOATS);
-    const float **to = self->ahead + self->strip.ahead_count;
+static void fetch_later(worker *self, const char *base, const int64_t *offsets, int64_t pixels, int64_t length) {
+    const int64_t bytes = self->job->cut->element_bytes, lines = cvk_ceil_div(length * bytes, CVK_CACHE_LINE);
+    const void **to = self->ahead + self->strip.ahead_count;
     pixels = cvk_min(pixels, (MAX_AHEAD_LINES - self->strip.ahead_count) / lines);
     self->strip.ahead_count += pixels * lines;
     if (lines == 1) {
-        for (int64_t pixel = 0; pixel < pixels; pixel++) to[pixel] = base + offsets[pixel];
+        for (int64_t pixel = 0; pixel < pixels; pixel++) to[pixel] = base + offsets[pixel] * bytes;
         return;
     }
     for (int64_t pixel = 0; pixel < pixels; pixel++, to += lines) {
-        const float *row = base + offsets[pixel];
-        for (int64_t line = 0; line < lines; line++) to[line] = row + line * LINE_FLOATS;
+        const char *row = base + offsets[pixel] * bytes;
+        for (int64_t line = 0; line < lines; line++) to[line] = row + line * CVK_CACHE_LINE;
     }
 }
 
@@ -132,7 +135,8 @@ static void list_fetches(worker *self, int64_t panel) {
         const cvk_pixel_class *pixels = &block->classes[i];
         int64_t offset;
         if (cvk_tap_offset(job->conv, pixels, part.tap, &offset))
-            fetch_later(self, source->x + offset + part.channel, block->in + pixels->first, pixels->count, part.end);
+            fetch_later(self, source->x + (offset + part.channel) * job->cut->element_bytes, block->in + pixels->first,
+                        pixels->count, part.end);
     }
     if (!self->next.block) return;
     const cvk_range share = cvk_piece(self->next.block->pixels, panels.end - panels.begin, panel - panels.begin);
@@ -147,7 +151,7 @@ static void run_stage(worker *self) {
                                             strip->k, cut->tile_step});
     for (int64_t panel = self->panels.begin; panel < self->panels.end; panel++) {
         const int64_t column = first_column(job, panel);
-        strip->out = self->now.gradient + column;
+        strip->out = self->now.gradient + column * cut->element_bytes;
         strip->lanes = (int32_t)cvk_min(cut->width, cvk_filter_columns(job->conv) - column);
         pack_panel(self, column);
         if (strip->term_count == 0 && !strip->first) continue;
@@ -173,11 +177,13 @@ static stage stage_at(worker *self, const work_item *item, int64_t index) {
         const cvk_range piece = cvk_piece(item->pixels.end - first, item->blocks, index);
         cvk_sort_pixels(conv, (cvk_range){first + piece.begin, first + piece.end}, block);
     }
+    const int64_t bytes = job->cut->element_bytes;
+    const int64_t gradient =
+        item->split * job->partial_stride + group * conv->filter.group + item->k * conv->filter.outer;
     return (stage){.block = block,
-                   .x = (const float *)job->operands->a + group * conv->in.group,
-                   .dy = (const float *)job->operands->b + group * conv->out.group + item->k,
-                   .gradient = (float *)job->operands->result + item->split * job->partial_stride +
-                               group * conv->filter.group + item->k * conv->filter.outer};
+                   .x = (const char *)job->operands->a + group * conv->in.group * bytes,
+                   .dy = (const char *)job->operands->b + (group * conv->out.group + item->k) * bytes,
+                   .gradient = (char *)job->operands->result + gradient * bytes};
 }
 
 static cvk_range take_piece(int64_t *index, int64_t total, int64_t pieces) {
@@ -201,7 +207,7 @@ static void run_item(worker *self, int64_t index) {
     for (int64_t i = 0; self->next.block; i++) {
         self->now = self->next;
         self->next = stage_at(self, &item, i + 1);
-        self->strip.first = i < item.groups.end - item.groups.begin;
+        self->strip.first = !self->job->atomic && i < item.groups.end - item.groups.begin;
         run_stage(self);
     }
 }
@@ -213,9 +219,9 @@ static void run_seats(const void *shared, cvk_range seats) {
     worker self;
     self.job = job;
     self.rows = self.stacked_rows;
-    if (cut->row_floats > CVK_STACKED_ROW_FLOATS) {
+    if (cut->row_bytes > CVK_STACKED_ROW_BYTES) {
         char *scratch = job->operands->scratch;
-        self.rows = (float *)(scratch + -(uintptr_t)scratch % CVK_CACHE_LINE) + seats.begin * cut->row_floats;
+        self.rows = scratch + -(uintptr_t)scratch % CVK_CACHE_LINE + seats.begin * cut->row_bytes;
     }
     for (int32_t i = 0; i < CVK_MAX_BLOCK_PIXELS; i++) self.all_terms[i] = i * cut->tile->rows;
     self.strip = (cvk_gradient_strip){.rows = self.rows,
@@ -223,6 +229,7 @@ static void run_seats(const void *shared, cvk_range seats) {
                                       .columns = self.columns,
                                       .terms = self.terms,
                                       .out_step = job->conv->filter.outer,
+                                      .atomic = job->atomic,
                                       .ahead = self.ahead};
     const int64_t items = cut->splits * cut->group_ranges * cut->row_ranges * cut->panel_ranges;
     const int64_t end = cvk_piece(items, cut->threads, seats.end - 1).end;
@@ -234,5 +241,6 @@ void cvk_cpu_run_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, c
     (void)cpu;
     const cvk_correlation *cut = &plan->correlation;
     cvk_parallel_for(cut->threads, cut->threads, run_seats,
-                     &(correlate_job){&primitive->conv, cut, operands, plan->partial_stride});
+                     &(correlate_job){&primitive->conv, cut, operands,
+                                      primitive->accumulates ? 0 : plan->partial_stride, primitive->accumulates});
 }

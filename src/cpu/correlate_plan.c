@@ -5,18 +5,20 @@
 #include "cpu/methods.h"
 #include "cpu/pixels.h"
 
-/* Each tile comes plain, with partial sums, and with no workspace at all. */
+/* Each tile comes plain, with partial sums, and with no workspace at all. Atomics leave the first and the last. */
 typedef enum { PLAIN, SPLIT, LEAN, STYLES } style;
 
 /* An item takes thin groups together up to about this many channels. */
 enum { GATHERED_CHANNELS = 128 };
 
 static const double part_cycles = 15, block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150,
-                    tile_start_cycles = 30;
+                    tile_start_cycles = 30, atomic_add_cycles = 18;
 
 typedef struct {
     const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
+    bool atomic;
     int64_t granules, fewest_row_ranges, fewest_group_ranges;
     double classes;      /* of pixels in a block */
     double filled;       /* the share of the terms that padding leaves */
@@ -46,21 +48,21 @@ static double item_cycles(const search *self, const cvk_correlation *cut) {
     const double panels = (double)cvk_ceil_div(cut->panels, cut->panel_ranges);
     const double columns = fmin(panels * (double)cut->width, (double)cvk_filter_columns(self->conv));
 
-    const double term = tiles * cvk_cpu_tile_cycles(self->cpu, tile->rows, tile->vectors);
+    const double term = tiles * cvk_cpu_tile_cycles(self->kernels, tile->rows, tile->vectors);
     const double parts = ceil(columns / panels / (double)self->conv->c);
     const double packing = 1 + 1.5 * (self->conv->c % cut->width ? tile->vectors + parts / 2 : tile->vectors);
-    const double writing =
-        ceil(tiles) * tile_start_cycles + rows * tile->vectors * (columns < (double)cut->width ? 6 : 1.5);
+    const double row =
+        self->atomic ? columns / panels * atomic_add_cycles : tile->vectors * (columns < (double)cut->width ? 6 : 1.5);
+    const double writing = ceil(tiles) * tile_start_cycles + rows * row;
     const double work =
         pixels * (pixel_sort_cycles + 2 * ceil(tiles) + rows / 6 + panels * self->filled * (term + packing)) +
         blocks * (block_start_cycles + panels * (panel_start_cycles + self->classes * parts * part_cycles + writing));
 
     /* A gradient that does not stay in L2 comes and goes with every block. */
     const double groups = (double)cvk_ceil_div(self->conv->groups, cut->group_ranges);
-    const double gradient = rows * columns * sizeof(float);
+    const double bytes = (double)cut->element_bytes, gradient = rows * columns * bytes;
     const double passes = groups * gradient > (double)self->cpu->l2_bytes / 2 ? 2 * blocks : 2;
-    return groups *
-           cvk_cpu_cycles(work, pixels * (rows + columns * self->fresh_inputs) * sizeof(float) + passes * gradient);
+    return groups * cvk_cpu_cycles(work, pixels * (rows + columns * self->fresh_inputs) * bytes + passes * gradient);
 }
 
 static void consider(search *self, int64_t splits, int64_t panel_ranges) {
@@ -73,28 +75,38 @@ static void consider(search *self, int64_t splits, int64_t panel_ranges) {
     const int64_t others = cut.group_ranges * splits * panel_ranges;
     cut.row_ranges = cvk_min(cvk_round_up(others * self->fewest_row_ranges, cut.threads) / others, self->granules);
     const double seconds = cvk_cpu_seconds(cut.threads, others * cut.row_ranges, item_cycles(self, &cut));
-    const double total = seconds + cvk_cpu_partials_seconds(self->cpu, conv, splits);
+    const double total = seconds + (self->atomic ? 0 : cvk_cpu_partials_seconds(self->cpu, conv, splits));
     if (total >= self->seconds_with_sum) return;
     self->best = cut;
     self->seconds = seconds;
     self->seconds_with_sum = total;
 }
 
-static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_gradient_tile *tile, style kind) {
-    search self = {
-        .cpu = cpu, .conv = conv, .classes = 1, .filled = 1, .fresh_inputs = 1, .seconds_with_sum = INFINITY};
+static search start_search(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_gradient_tile *tile,
+                           style kind) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
+    const int64_t bytes = kernels->sum_bytes;
+    search self = {.cpu = cpu,
+                   .kernels = kernels,
+                   .conv = conv,
+                   .atomic = primitive->accumulates,
+                   .classes = 1,
+                   .filled = 1,
+                   .fresh_inputs = 1,
+                   .seconds_with_sum = INFINITY};
     cvk_correlation *cut = &self.best;
-    *cut = (cvk_correlation){.tile = tile, .width = (int64_t)tile->vectors * cpu->kernels->lanes};
+    *cut = (cvk_correlation){.tile = tile, .element_bytes = bytes, .width = (int64_t)tile->vectors * kernels->lanes};
     cut->panels = cvk_ceil_div(cvk_filter_columns(conv), cut->width);
-    const int64_t column_floats = cvk_min(cpu->l1_bytes * 2 / 3 / (int64_t)sizeof(float), CVK_PACKED_COLUMN_FLOATS);
-    cut->block_pixels = cvk_min(cvk_max(column_floats / cut->width, 1), CVK_MAX_BLOCK_PIXELS);
+    const int64_t column_elements = cvk_min(cpu->l1_bytes * 2 / 3, CVK_PACKED_COLUMN_BYTES) / bytes;
+    cut->block_pixels = cvk_min(cvk_max(column_elements / cut->width, 1), CVK_MAX_BLOCK_PIXELS);
     cut->block_pixels = cvk_min(cut->block_pixels, cvk_conv_pixels(conv));
     /* The extra line takes the packing's excess, and keeps the tiles out of each other's cache sets. */
-    cut->tile_step = cvk_round_up(cut->block_pixels, 16) * tile->rows + CVK_CACHE_LINE / (int64_t)sizeof(float);
+    cut->tile_step = cvk_round_up(cut->block_pixels, 16) * tile->rows + CVK_CACHE_LINE / bytes;
 
-    const int64_t row_floats = kind == LEAN ? CVK_STACKED_ROW_FLOATS : cpu->l2_bytes * 5 / 9 / (int64_t)sizeof(float);
+    const int64_t row_elements = (kind == LEAN ? CVK_STACKED_ROW_BYTES : cpu->l2_bytes * 5 / 9) / bytes;
     self.granules = cvk_ceil_div(conv->k, cvk_row_granule(cut));
-    self.fewest_row_ranges = cvk_ceil_div(self.granules, cvk_max(row_floats / cut->tile_step, 1) * CVK_TILE_PARTS);
+    self.fewest_row_ranges = cvk_ceil_div(self.granules, cvk_max(row_elements / cut->tile_step, 1) * CVK_TILE_PARTS);
     double spanned = (double)cut->block_pixels;
     for (int axis = CVK_W; axis >= CVK_D; axis--) {
         self.fresh_inputs *= fmin((double)conv->stride[axis] / (double)conv->taps[axis], 1);
@@ -111,32 +123,39 @@ static search start_search(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_g
     return self;
 }
 
+static cvk_range split_counts(const search *self, style kind) {
+    const int64_t threads = self->best.threads;
+    if (self->atomic) return (cvk_range){cvk_min(cvk_min(threads, 2), cvk_conv_pixels(self->conv)), threads + 1};
+    /* Partial sums are offered even to one thread, since adding to an old gradient goes by way of them. */
+    if (kind == SPLIT) return (cvk_range){2, cvk_min(cvk_max(threads, 2), cvk_cpu_most_partials(self->conv)) + 1};
+    return (cvk_range){1, 2};
+}
+
 static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                            cvk_cpu_plan *plan) {
     const cvk_conv *conv = &primitive->conv;
-    const cvk_gradient_tile *tile = &cpu->kernels->gradient_tiles[variant / STYLES];
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
+    const cvk_gradient_tile *tile = &kernels->gradient_tiles[variant / STYLES];
     const style kind = variant % STYLES;
-    if (primitive->accumulates || !tile->run || !is_matrix(conv)) return false;
+    if ((primitive->accumulates && kind == SPLIT) || !tile->run || !is_matrix(conv)) return false;
 
-    search self = start_search(cpu, conv, tile, kind);
+    search self = start_search(cpu, primitive, tile, kind);
     const int64_t threads = self.best.threads;
-    /* Partial sums are offered even to one thread, since adding to an old gradient goes by way of them. */
-    const int64_t most_splits = kind == SPLIT ? cvk_min(cvk_max(threads, 2), cvk_cpu_most_partials(conv)) : 1;
-    for (int64_t splits = kind == SPLIT ? 2 : 1; splits <= most_splits; splits++)
+    const cvk_range choices = split_counts(&self, kind);
+    for (int64_t splits = choices.begin; splits < choices.end; splits++)
         for (int64_t ranges = 1; ranges <= cvk_min(cvk_ceil_div(threads, splits), self.best.panels); ranges++)
             consider(&self, splits, ranges);
     if (isinf(self.seconds_with_sum)) return false;
 
     cvk_correlation *cut = &plan->correlation;
     *cut = self.best;
-    cut->row_floats = cvk_ceil_div(rows_of_item(&self, cut), tile->rows) * cut->tile_step;
-    if (cut->row_floats > CVK_STACKED_ROW_FLOATS)
-        kernel->scratch_bytes = threads * cut->row_floats * (int64_t)sizeof(float) + CVK_CACHE_LINE;
+    cut->row_bytes = cvk_ceil_div(rows_of_item(&self, cut), tile->rows) * cut->tile_step * cut->element_bytes;
+    if (cut->row_bytes > CVK_STACKED_ROW_BYTES) kernel->scratch_bytes = threads * cut->row_bytes + CVK_CACHE_LINE;
     static const char *const suffixes[STYLES] = {"", "_parts", "_lean"};
-    snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", cpu->kernels->name, tile->rows, (int)cut->width,
-             suffixes[kind]);
+    snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s%s", kernels->name, tile->rows, (int)cut->width,
+             self.atomic ? "_atomic" : "", suffixes[kind]);
     kernel->seconds = self.seconds;
-    kernel->partials = (int32_t)cut->splits;
+    kernel->partials = self.atomic ? 1 : (int32_t)cut->splits;
     return true;
 }
 

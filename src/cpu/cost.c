@@ -15,15 +15,17 @@ double cvk_cpu_cycles(double work_cycles, double bytes) {
 }
 
 double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count) {
-    const double conversion = type == CVK_F32 ? 0 : cpu->kernels->convert_cycles;
-    if (step == 0 || (step == 1 && count >= cpu->kernels->lanes)) return 0.9 + conversion;
-    return step == 1 && type == CVK_F32 ? 3 : 6 + 1.5 * cpu->kernels->lanes + conversion;
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, type);
+    const bool converts = type != cvk_sum_type(type);
+    const double conversion = converts ? kernels->convert_cycles : 0;
+    if (step == 0 || (step == 1 && count >= kernels->lanes)) return 0.9 + conversion;
+    return step == 1 && !converts ? 3 : 6 + 1.5 * kernels->lanes + conversion;
 }
 
-double cvk_cpu_tile_cycles(const cvk_cpu *cpu, int32_t rows, int32_t vectors) {
+double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t vectors) {
     const double products = rows * vectors, loads = rows + vectors;
     /* Loads also get in the way of the products, whole vectors twice as much since they often miss L1. */
-    return fmax(products / cpu->kernels->products_per_cycle, loads / 2) + (loads + vectors) / 10;
+    return fmax(products / kernels->products_per_cycle, loads / 2) + (loads + vectors) / 10;
 }
 
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
@@ -42,7 +44,8 @@ int64_t cvk_cpu_most_partials(const cvk_conv *conv) { return (1LL << 40) / filte
 
 double cvk_cpu_partials_seconds(const cvk_cpu *cpu, const cvk_conv *conv, int64_t partials) {
     if (partials == 1) return 0;
-    const double cycles = cvk_cpu_cycles(0, (double)((partials + 1) * filter_elements(conv)) * sizeof(float));
+    const int64_t sum_bytes = cvk_type_bytes(cvk_sum_type(conv->out.place.type));
+    const double cycles = cvk_cpu_cycles(0, (double)((partials + 1) * filter_elements(conv) * sum_bytes));
     const int32_t threads = cvk_cpu_threads_for(cpu, cycles);
     return cvk_cpu_seconds(threads, threads, cycles / threads);
 }

@@ -95,7 +95,8 @@ static const cvk_backend_ops ops = {.list_kernels = list_kernels,
 cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backend **backend) {
     cvk_cpu *cpu = malloc(sizeof *cpu);
     if (!cpu) return CVK_OUT_OF_MEMORY();
-    *cpu = (cvk_cpu){.backend = {.ops = &ops, .contract_types = 1U << CVK_F32, .alignment = 1}};
+    *cpu = (cvk_cpu){
+        .backend = {.ops = &ops, .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32, .alignment = 1}};
     const cvk_status status = cvk_cpu_detect(cpu, instruction_set, threads);
     if (status != CVK_OK) {
         free(cpu);

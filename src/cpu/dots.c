@@ -9,7 +9,7 @@
 #include "cpu/pixels.h"
 
 typedef struct {
-    const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     const cvk_primitive *primitive;
     const cvk_dots *cut;
     const cvk_operands *operands;
@@ -19,7 +19,7 @@ typedef struct {
 } dots_job;
 
 typedef struct {
-    alignas(CVK_CACHE_LINE) float sums[CVK_MAX_TILE_WIDTH];
+    alignas(CVK_CACHE_LINE) char sums[CVK_MAX_TILE_BYTES];
     int64_t in, filter, out; /* offsets; `in` is without the tap's */
     int64_t tap[CVK_AXES];
     int32_t lanes;
@@ -62,7 +62,7 @@ static void add_dot(batch *self, unit *target, int64_t in, int64_t out) {
     if (!job->primitive->sums_only) self->dot.in = (const char *)job->operands->a + (target->in + in) * job->in_bytes;
     self->dot.out = (const char *)job->operands->b + (target->out + out) * job->out_bytes;
     self->dot.sums = target->sums;
-    job->cpu->kernels->add_dot(&self->dot);
+    job->kernels->add_dot(&self->dot);
 }
 
 static void add_pixel_block(batch *self, int64_t index) {
@@ -113,7 +113,7 @@ static rectangle clip(const cvk_conv *conv, const cvk_range box[CVK_AXES], const
 static void add_rectangle(batch *self, unit *target, const rectangle *area) {
     const dots_job *job = self->job;
     const cvk_conv *conv = &job->primitive->conv;
-    const int32_t lanes = job->cpu->kernels->lanes;
+    const int32_t lanes = job->kernels->lanes;
     const int64_t rows = area->size[CVK_H], width = area->size[CVK_W];
     const int64_t in_row = cvk_input_step(conv, CVK_H, conv->stride[CVK_H]), out_row = conv->out.axis[CVK_H];
     cvk_dot *dot = &self->dot;
@@ -157,15 +157,14 @@ static void add_row_block(batch *self, int64_t index) {
 
 static void store_unit(const dots_job *job, unit *done, int64_t split) {
     const int32_t type = job->primitive->conv.filter.place.type;
-    if (job->cut->lanes == CVK_LANES_ALONG_ROWS)
-        for (int lane = 1; lane < job->cpu->kernels->lanes; lane++) done->sums[0] += done->sums[lane];
-    job->cpu->kernels->store_dot(&(cvk_dot_result){
-        .sums = done->sums,
-        .to = (char *)job->operands->result + (split * job->partial_stride + done->filter) * cvk_type_bytes(type),
-        .step = job->lane.filter,
-        .type = type,
-        .lanes = done->lanes,
-        .accumulates = job->primitive->accumulates});
+    job->kernels->store_dot(&(cvk_dot_result){.sums = done->sums,
+                                              .to = (char *)job->operands->result +
+                                                    (split * job->partial_stride + done->filter) * cvk_type_bytes(type),
+                                              .step = job->lane.filter,
+                                              .type = type,
+                                              .lanes = done->lanes,
+                                              .accumulates = job->primitive->accumulates,
+                                              .adds_lanes = job->cut->lanes == CVK_LANES_ALONG_ROWS});
 }
 
 static void run_items(const void *shared, cvk_range items) {
@@ -196,7 +195,7 @@ void cvk_cpu_run_dots(const cvk_cpu *cpu, const cvk_primitive *primitive, const 
                       const cvk_operands *operands) {
     const cvk_conv *conv = &primitive->conv;
     const cvk_dots *cut = &plan->dots;
-    const dots_job job = {.cpu = cpu,
+    const dots_job job = {.kernels = cvk_cpu_kernels_for(cpu, conv->out.place.type),
                           .primitive = primitive,
                           .cut = cut,
                           .operands = operands,

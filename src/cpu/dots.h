@@ -1,7 +1,7 @@
 /* `stencil_correlate`: every element of the gradient is a dot product over the pixels.
  *
  *     for each work item: a split of the pixels and a range of units
- *         for each batch of units             their f32 sums stay on the stack, so the result is rounded once
+ *         for each batch of units             their sums stay on the stack, so the result is rounded once
  *             for each block of pixels        which the units share while it is in the cache
  *                 for each unit
  *

@@ -12,7 +12,7 @@ static const double dot_start_cycles = 40, unit_start_cycles = 150, pixel_sort_c
 
 static void cut_blocks(const cvk_cpu *cpu, const cvk_primitive *primitive, cvk_dots *cut) {
     const cvk_conv *conv = &primitive->conv;
-    const int64_t width = (int64_t)CVK_DOT_VECTORS * cpu->kernels->lanes;
+    const int64_t width = (int64_t)CVK_DOT_VECTORS * cvk_cpu_kernels_for(cpu, conv->out.place.type)->lanes;
     cut->group_width = cut->lanes == CVK_LANES_OVER_GROUPS ? width : 1;
     cut->k_width = cut->lanes == CVK_LANES_OVER_CHANNELS ? width : 1;
     cut->units =
@@ -34,7 +34,7 @@ static void cut_blocks(const cvk_cpu *cpu, const cvk_primitive *primitive, cvk_d
 static double dot_cycles(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_dots *cut) {
     const cvk_conv *conv = &primitive->conv;
     const cvk_lane_steps steps = cvk_dot_lane_steps(conv, cut->lanes);
-    const int64_t lanes = cpu->kernels->lanes;
+    const int64_t lanes = cvk_cpu_kernels_for(cpu, conv->out.place.type)->lanes;
     const bool rows = cut->lanes == CVK_LANES_ALONG_ROWS;
     const int64_t count =
         rows ? conv->output[CVK_W] : cvk_min(conv->groups, cut->group_width) * cvk_min(conv->k, cut->k_width);
@@ -68,6 +68,7 @@ static bool plan_dots(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_
     const bool split = variant % 2;
     cvk_dots *cut = &plan->dots;
     *cut = (cvk_dots){.lanes = variant / 2, .splits = 1, .unit_ranges = 1};
+    if (cvk_is_integer(conv->out.place.type)) return false;
     if (cut->lanes == CVK_LANES_OVER_GROUPS && conv->groups == 1) return false;
     if (cut->lanes == CVK_LANES_ALONG_ROWS && conv->out.axis[CVK_W] != 1) return false;
     cut_blocks(cpu, primitive, cut);
@@ -77,8 +78,8 @@ static bool plan_dots(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_
     cut->unit_ranges = cvk_min(cut->threads / cut->splits, cut->units);
 
     static const char *const names[CVK_LANE_CHOICES] = {"channels", "groups", "rows"};
-    snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s%s", cpu->kernels->name, names[cut->lanes],
-             split ? "_parts" : "");
+    snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s%s", cvk_cpu_kernels_for(cpu, conv->out.place.type)->name,
+             names[cut->lanes], split ? "_parts" : "");
     kernel->seconds = cvk_cpu_seconds(cut->threads, cut->splits * cut->unit_ranges, item_cycles(cpu, primitive, cut));
     kernel->partials = (int32_t)cut->splits;
     return true;

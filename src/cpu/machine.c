@@ -14,21 +14,27 @@
 
 typedef struct {
     const char *name;
-    const cvk_cpu_kernels *kernels; /* NULL if this processor cannot run them */
+    cvk_kernel_set kernels; /* zero if this processor cannot run them */
 } instruction_set_row;
 
 static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
-    instruction_set_row sets[] = {{"avx512", NULL}, {"avx2", NULL}, {"portable", &cvk_kernels_portable}};
+    instruction_set_row sets[] = {
+        {.name = "avx512"},
+        {.name = "avx2"},
+        {"portable", {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32}}};
 #ifdef CVK_X86_KERNELS
     unsigned eax, ebx, ecx, edx;
     const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
-    if (__builtin_cpu_supports("avx512f")) sets[0].kernels = &cvk_kernels_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c) sets[1].kernels = &cvk_kernels_avx2;
+    if (__builtin_cpu_supports("avx512f"))
+        sets[0].kernels = (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32};
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c)
+        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32};
 #endif
     for (const instruction_set_row *set = sets; set < sets + CVK_COUNT(sets); set++) {
-        if (name ? strcmp(name, set->name) != 0 : !set->kernels) continue;
-        cpu->kernels = set->kernels;
-        return set->kernels ? CVK_OK : CVK_FAIL(CVK_NO_DEVICE, "device cpu:%s: this processor lacks %s", name, name);
+        if (name ? strcmp(name, set->name) != 0 : !set->kernels.f32) continue;
+        cpu->set = set->kernels;
+        return set->kernels.f32 ? CVK_OK
+                                : CVK_FAIL(CVK_NO_DEVICE, "device cpu:%s: this processor lacks %s", name, name);
     }
     return CVK_FAIL(CVK_INVALID, "device cpu:%s: the instruction sets are portable, avx2 and avx512", name);
 }
@@ -56,7 +62,7 @@ cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t thr
         return CVK_FAIL(CVK_INVALID, "threads is %d, and must be from 0 to %d", threads, CVK_MAX_THREADS);
     CVK_TRY(choose_kernels(cpu, instruction_set));
     cpu->threads = threads ? threads : cvk_default_threads();
-    snprintf(cpu->device, sizeof cpu->device, "cpu:%s", cpu->kernels->name);
+    snprintf(cpu->device, sizeof cpu->device, "cpu:%s", cpu->set.f32->name);
     read_model(cpu);
     read_caches(cpu);
     cpu->backend.info = (cvk_context_info){

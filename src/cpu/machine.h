@@ -5,18 +5,25 @@
 #include <pthread.h>
 
 #include "core/backend.h"
+#include "core/types.h"
 #include "cpu/kernels/kernels.h"
 
 typedef struct {
     cvk_backend backend;
-    const cvk_cpu_kernels *kernels;
+    cvk_kernel_set set;
     int32_t threads;
     int64_t l1_bytes, l2_bytes; /* of one core */
     char device[16], model[64];
 
     pthread_mutex_t rates_lock;
-    cvk_rates rates; /* zero until measured */
+    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type; zero until measured */
 } cvk_cpu;
+
+/* The kernels that read `type`. */
+static inline const cvk_cpu_kernels *cvk_cpu_kernels_for(const cvk_cpu *cpu, int32_t type) {
+    const int32_t sum = cvk_sum_type(type);
+    return sum == CVK_F32 ? cpu->set.f32 : sum == CVK_F64 ? cpu->set.f64 : cpu->set.i32;
+}
 
 /* Fills in the kernels, the caches and backend.info. Arguments and errors are those of cvk_cpu_open. */
 cvk_status cvk_cpu_detect(cvk_cpu *cpu, const char *instruction_set, int32_t threads);
@@ -30,7 +37,7 @@ double cvk_cpu_cycles(double work_cycles, double bytes);
 double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count);
 
 /* One term of a matrix tile. */
-double cvk_cpu_tile_cycles(const cvk_cpu *cpu, int32_t rows, int32_t vectors);
+double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t vectors);
 
 /* Work that is not worth waking the other threads for runs on the caller's alone. */
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles);

@@ -35,6 +35,7 @@ enum { SPIN_ROUNDS = 200000, MAX_COPY_BYTES = 32 << 20 };
 typedef struct probe probe;
 struct probe {
     const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     double (*work)(const probe *self, int64_t thread); /* returns how much it did */
     char *memory;
     int64_t bytes; /* that a thread copies, from the first half of its own memory to the second */
@@ -43,7 +44,7 @@ struct probe {
 
 static double spin(const probe *self, int64_t thread) {
     (void)thread;
-    return self->cpu->kernels->spin(SPIN_ROUNDS);
+    return self->kernels->spin(SPIN_ROUNDS);
 }
 
 static double copy(const probe *self, int64_t thread) {
@@ -83,24 +84,24 @@ static double best_rate(probe job, double (*work)(const probe *, int64_t), doubl
 }
 
 /* The copy overflows L2 but not a large L3, which is where a layer's tensors are when it is run repeatedly. */
-static cvk_status measure_rates(cvk_cpu *cpu) {
+static cvk_status measure_copying(cvk_cpu *cpu) {
     probe job = {.cpu = cpu, .bytes = cvk_min(2 * cpu->l2_bytes, MAX_COPY_BYTES / cpu->threads)};
     job.memory = malloc(2 * job.bytes * cpu->threads);
     if (!job.memory) return CVK_OUT_OF_MEMORY();
     cvk_parallel_for(cpu->threads, cpu->threads, touch, &job);
-    cpu->rates.bytes_per_second = best_rate(job, copy, 0.05);
-    /* Long enough to outlast a busy spell on a shared host, which would put the floor above real times. */
-    cpu->rates.flops_per_second = best_rate(job, spin, 0.25);
+    cpu->bytes_per_second = best_rate(job, copy, 0.05);
     free(job.memory);
     return CVK_OK;
 }
 
 cvk_status cvk_cpu_rates(cvk_backend *backend, int32_t type, cvk_rates *rates) {
-    (void)type; /* every type is multiplied as f32 */
     cvk_cpu *cpu = (cvk_cpu *)backend;
+    double *flops = &cpu->flops_per_second[cvk_sum_type(type)];
     pthread_mutex_lock(&cpu->rates_lock);
-    const cvk_status status = cpu->rates.flops_per_second > 0 ? CVK_OK : measure_rates(cpu);
-    *rates = cpu->rates;
+    const cvk_status status = cpu->bytes_per_second > 0 ? CVK_OK : measure_copying(cpu);
+    /* Long enough to outlast a busy spell on a shared host, which would put the floor above real times. */
+    if (*flops == 0) *flops = best_rate((probe){.cpu = cpu, .kernels = cvk_cpu_kernels_for(cpu, type)}, spin, 0.25);
+    *rates = (cvk_rates){*flops, cpu->bytes_per_second};
     pthread_mutex_unlock(&cpu->rates_lock);
     return status;
 }

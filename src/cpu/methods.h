@@ -18,7 +18,9 @@ typedef struct {
 } cvk_cpu_plan;
 
 /* What the matrix tiles need of an operand. */
-static inline bool cvk_holds_vectors(const cvk_view *view) { return view->place.type == CVK_F32 && view->channel == 1; }
+static inline bool cvk_holds_vectors(const cvk_view *view) {
+    return view->place.type == cvk_sum_type(view->place.type) && view->channel == 1;
+}
 
 typedef void cvk_cpu_runner(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                             const cvk_operands *operands);

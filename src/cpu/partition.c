@@ -42,7 +42,7 @@ static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_swe
     load.panels_per_input = sweep->across_groups ? 1 : (double)cvk_ceil_div(conv->k, width);
     load.input_bytes = fresh_inputs * (sweep->across_groups ? lanes : 1) * (double)cvk_type_bytes(conv->in.place.type);
     load.output_bytes = lanes * (double)cvk_type_bytes(conv->out.place.type);
-    load.panel_bytes = load.terms * (double)width * sizeof(float);
+    load.panel_bytes = load.terms * (double)(width * cvk_type_bytes(cvk_sum_type(conv->in.place.type)));
     return load;
 }
 
@@ -56,7 +56,7 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
     const double rows = pixels + classes;
     const double strips = classes * ceil(load->terms / (double)sweep->chunk_terms);
     double panel = rows * (load->terms * sweep->term_cycles + sweep->output_cycles) + strips * strip_start_cycles;
-    if (!sweep->filter_block) panel += load->panel_bytes / sizeof(float) * stage_lane_cycles;
+    if (!sweep->filter_block) panel += load->terms * (double)sweep->width * stage_lane_cycles;
 
     const double inputs = ceil(panels / load->panels_per_input);
     const double bytes =

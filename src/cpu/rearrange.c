@@ -9,6 +9,7 @@ enum { PATCH_ELEMENTS = 4096, TRANSPOSED_SIDE = 64 };
 
 typedef struct {
     const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     const cvk_move *move;
     const cvk_operands *operands;
     int outer, inner; /* the patch's axes; `outer` is -1 for a move with one axis */
@@ -18,7 +19,12 @@ typedef struct {
 } move_job;
 
 static move_job cut(const cvk_cpu *cpu, const cvk_move *move) {
-    move_job job = {.cpu = cpu, .move = move, .outer = move->rank - 2, .inner = move->rank - 1, .count = 1};
+    move_job job = {.cpu = cpu,
+                    .kernels = cvk_cpu_kernels_for(cpu, move->from.type),
+                    .move = move,
+                    .outer = move->rank - 2,
+                    .inner = move->rank - 1,
+                    .count = 1};
     const cvk_move_axis *axes = move->axes;
     /* Transpose if another axis is adjacent in the source, and long enough to beat a gather. */
     for (int axis = 0; axis < job.inner && axes[job.inner].from != 1; axis++) {
@@ -42,7 +48,7 @@ static move_job cut(const cvk_cpu *cpu, const cvk_move *move) {
 
 static double patch_cycles(const move_job *job) {
     const cvk_move *move = job->move;
-    const cvk_cpu_kernels *kernels = job->cpu->kernels;
+    const cvk_cpu_kernels *kernels = job->kernels;
     const cvk_move_axis *inner = &move->axes[job->inner];
     const int64_t lines = job->outer < 0 ? 1 : job->patch[job->outer];
     const double vectors = (double)(cvk_ceil_div(job->patch[job->inner], kernels->lanes) *
@@ -63,7 +69,7 @@ static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     const move_job job = cut(cpu, &primitive->move);
     const double cycles = patch_cycles(&job);
     plan->threads = cvk_cpu_threads_for(cpu, (double)job.count * cycles);
-    snprintf(kernel->name, sizeof kernel->name, "%s_%s", cpu->kernels->name, job.transposed ? "transpose" : "copy");
+    snprintf(kernel->name, sizeof kernel->name, "%s_%s", job.kernels->name, job.transposed ? "transpose" : "copy");
     kernel->seconds = cvk_cpu_seconds(plan->threads, job.count, cycles);
     return true;
 }
@@ -71,10 +77,14 @@ static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, i
 static void run_patches(const void *shared, cvk_range patches) {
     const move_job *job = shared;
     const cvk_move *move = job->move;
-    const cvk_cpu_kernels *kernels = job->cpu->kernels;
+    const cvk_cpu_kernels *kernels = job->kernels;
     const int64_t to_bytes = cvk_type_bytes(move->to.type);
     for (int64_t index = patches.begin; index < patches.end; index++) {
-        cvk_patch patch = {.move = move, .from = job->operands->a, .outer = {.extent = 1}, .limit = move->limit};
+        cvk_patch patch = {.move = move,
+                           .from = job->operands->a,
+                           .outer = {.extent = 1},
+                           .limit = move->limit,
+                           .scale = job->operands->scale};
         int64_t rest = index, to_offset = 0;
         for (int i = move->rank - 1; i >= 0; i--) {
             cvk_move_axis axis = move->axes[i];

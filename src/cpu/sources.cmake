@@ -1,12 +1,20 @@
 # The CPU back end's part of convkit_objects.
 target_sources(convkit_objects PRIVATE
   cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
-  cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c cpu/kernels/portable.c)
+  cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c)
 
-# Only these two files may use more than the baseline instructions; machine.c picks among them at run time.
+# An instruction set has a file for each sum type.
+function(convkit_cpu_kernels name)
+  set(files cpu/kernels/${name}_f32.c cpu/kernels/${name}_f64.c cpu/kernels/${name}_i32.c)
+  target_sources(convkit_objects PRIVATE ${files})
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+convkit_cpu_kernels(portable)
+
+# Only these files may use more than the baseline instructions; machine.c picks among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  target_sources(convkit_objects PRIVATE cpu/kernels/avx2.c cpu/kernels/avx512.c)
-  set_source_files_properties(cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-  set_source_files_properties(cpu/kernels/avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f")
+  convkit_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
+  convkit_cpu_kernels(avx512 -mavx512f)
   set_source_files_properties(cpu/machine.c PROPERTIES COMPILE_DEFINITIONS CVK_X86_KERNELS)
 endif()

@@ -10,21 +10,22 @@
 static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                         cvk_cpu_plan *plan) {
     const cvk_conv *conv = &primitive->conv;
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
     const bool groups = variant == 1;
     if (groups && conv->groups == 1) return false;
     const int64_t count = groups ? conv->groups : conv->k;
     plan->sweep = (cvk_sweep){
-        .tile = &cpu->kernels->stencil_tile,
-        .width = cpu->kernels->lanes,
+        .tile = &kernels->stencil_tile,
+        .width = kernels->lanes,
         .across_groups = groups,
-        .chunk_terms = CVK_STAGED_FLOATS / cpu->kernels->lanes,
+        .chunk_terms = CVK_STAGED_BYTES / kernels->sum_bytes / kernels->lanes,
         .term_cycles = cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /
-                       cpu->kernels->products_per_cycle,
+                       kernels->products_per_cycle,
         .output_cycles =
             5 + cvk_cpu_access_cycles(cpu, conv->out.place.type, groups ? conv->out.group : conv->out.channel, count),
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
-    snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s", cpu->kernels->name, groups ? "groups" : "channels");
+    snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s", kernels->name, groups ? "groups" : "channels");
     kernel->seconds = plan->sweep.seconds;
     return true;
 }
@@ -34,7 +35,7 @@ const cvk_cpu_method cvk_cpu_stencil_panels = {CVK_STENCIL, 2, plan_panels, cvk_
 /* ---- Lanes along W ---- */
 
 typedef struct {
-    const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
     const cvk_operands *operands;
     int64_t phases, slices, bands; /* the last two are those of the first phase, since no other has more */
@@ -42,7 +43,7 @@ typedef struct {
 
 static band_job cut_bands(const cvk_cpu *cpu, const cvk_conv *conv) {
     const cvk_conv first = cvk_phase_at(conv, 0).conv;
-    return (band_job){.cpu = cpu,
+    return (band_job){.kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type),
                       .conv = conv,
                       .phases = cvk_phase_count(conv),
                       .slices = first.output[CVK_D],
@@ -58,7 +59,7 @@ static double band_cycles(const cvk_cpu *cpu, const cvk_conv *all_phases) {
     double terms = (double)conv->c;
     for (int axis = 0; axis < CVK_AXES; axis++)
         terms *= (double)all_phases->taps[axis] / (double)all_phases->upsample[axis];
-    const int64_t width = conv->output[CVK_W], lanes = cpu->kernels->lanes;
+    const int64_t width = conv->output[CVK_W], lanes = cvk_cpu_kernels_for(cpu, conv->in.place.type)->lanes;
     const double rows = (double)cvk_min(conv->output[CVK_H], CVK_BAND_ROWS);
     const int32_t type = conv->in.place.type;
     const cvk_range whole = cvk_whole_windows(conv, CVK_W);
@@ -82,7 +83,7 @@ static bool plan_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, int32
     const double cycles = band_cycles(cpu, conv);
     plan->threads = cvk_cpu_threads_for(cpu, (double)count_bands(&job) * cycles);
     kernel->seconds = cvk_cpu_seconds(plan->threads, count_bands(&job), cycles);
-    snprintf(kernel->name, sizeof kernel->name, "%s_direct_rows", cpu->kernels->name);
+    snprintf(kernel->name, sizeof kernel->name, "%s_direct_rows", job.kernels->name);
     return true;
 }
 
@@ -103,14 +104,15 @@ static void run_band_range(const void *shared, cvk_range bands) {
         const int64_t filter_offset = phase.filter_offset + group * filter->group + k * filter->outer;
         const int64_t out_offset = phase.out_offset + n * out->outer + group * out->group + k * out->channel +
                                    d * out->axis[CVK_D] + h * out->axis[CVK_H];
-        job->cpu->kernels->stencil_band(
+        job->kernels->stencil_band(
             &(cvk_band){.conv = conv,
                         .in = (const char *)job->operands->a + in_offset * cvk_type_bytes(in->place.type),
                         .filter = (const char *)job->operands->b + filter_offset * cvk_type_bytes(filter->place.type),
                         .out = (char *)job->operands->result + out_offset * cvk_type_bytes(out->place.type),
                         .d = d,
                         .h = h,
-                        .rows = cvk_min(CVK_BAND_ROWS, conv->output[CVK_H] - h)});
+                        .rows = cvk_min(CVK_BAND_ROWS, conv->output[CVK_H] - h),
+                        .scale = job->operands->scale});
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } panel_axis;
 
 typedef struct {
-    const cvk_cpu *cpu;
+    const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
     const cvk_sweep *sweep;
     const cvk_operands *operands;
@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     int64_t whole[CVK_SUM_AXES], size[CVK_SUM_AXES];
     int64_t begin[CVK_SUM_AXES], end[CVK_SUM_AXES];
-    const float *filter; /* at `begin` */
+    const char *filter; /* at `begin` */
     int64_t filter_step[CVK_SUM_AXES];
 } chunk;
 
@@ -46,8 +46,8 @@ typedef struct {
     const char *next_filter; /* of the panel after this one */
     cvk_strip strip;
     cvk_run_start runs[MAX_CHUNK_TAPS];
-    alignas(CVK_CACHE_LINE) float sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_WIDTH];
-    alignas(CVK_CACHE_LINE) float staged[CVK_STAGED_FLOATS];
+    alignas(CVK_CACHE_LINE) char sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_BYTES];
+    alignas(CVK_CACHE_LINE) char staged[CVK_STAGED_BYTES];
 } worker;
 
 static chunk first_chunk(const sweep_job *job, const cvk_conv *phase) {
@@ -74,18 +74,19 @@ static bool next_chunk(chunk *box) {
     return false;
 }
 
-static const float *packed_chunk_start(const chunk *box, const float *panel) {
-    for (int axis = 0; axis < CVK_SUM_AXES; axis++) panel += box->begin[axis] * box->filter_step[axis];
+static const char *packed_chunk_start(const sweep_job *job, const chunk *box, const char *panel) {
+    for (int axis = 0; axis < CVK_SUM_AXES; axis++)
+        panel += box->begin[axis] * box->filter_step[axis] * job->filter_bytes;
     return panel;
 }
 
-static void find_packed_chunk(worker *self, const float *panel) {
+static void find_packed_chunk(worker *self, const char *panel) {
     chunk *box = &self->chunk;
     memcpy(box->filter_step, self->phase.conv.filter.axis, sizeof self->phase.conv.filter.axis);
     box->filter_step[CVK_C] = self->job->sweep->filter_block;
-    box->filter = packed_chunk_start(box, panel);
+    box->filter = packed_chunk_start(self->job, box, panel);
     chunk next = *box;
-    self->strip.ahead = next_chunk(&next) ? (const char *)packed_chunk_start(&next, panel) : self->next_filter;
+    self->strip.ahead = next_chunk(&next) ? packed_chunk_start(self->job, &next, panel) : self->next_filter;
 }
 
 static void stage_chunk(worker *self, const char *panel) {
@@ -102,13 +103,14 @@ static void stage_chunk(worker *self, const char *panel) {
                           .lane_step = job->lanes.filter,
                           .term_step = view->channel,
                           .terms = box->end[CVK_C] - box->begin[CVK_C]};
-    float *to = self->staged;
+    char *to = self->staged;
     for (int64_t d = box->begin[CVK_D]; d < box->end[CVK_D]; d++) {
         for (int64_t h = box->begin[CVK_H]; h < box->end[CVK_H]; h++) {
-            for (int64_t w = box->begin[CVK_W]; w < box->end[CVK_W]; w++, to += box->filter_step[CVK_W]) {
+            for (int64_t w = box->begin[CVK_W]; w < box->end[CVK_W];
+                 w++, to += box->filter_step[CVK_W] * job->kernels->sum_bytes) {
                 const int64_t tap = d * view->axis[CVK_D] + h * view->axis[CVK_H] + w * view->axis[CVK_W];
                 run.from = panel + (tap + box->begin[CVK_C] * view->channel) * job->filter_bytes;
-                job->cpu->kernels->stage_filter(&run, to);
+                job->kernels->stage_filter(&run, to);
             }
         }
     }
@@ -158,7 +160,7 @@ static void run_strip(worker *self, const cvk_pixel_class *pixels) {
     strip->pixels = pixels->count;
     strip->in_offsets = self->block.in + pixels->first;
     strip->out_offsets = self->block.out + pixels->first;
-    strip->sums = self->sums + pixels->first * self->job->width;
+    strip->sums = self->sums + pixels->first * self->job->width * self->job->kernels->sum_bytes;
     strip->filter = self->chunk.filter;
     strip->ahead = self->job->sweep->tile->run(strip);
 }
@@ -225,10 +227,10 @@ static void run_item(worker *self, int64_t item) {
     self->chunk = first_chunk(job, &phase->conv);
     /* The tiles share the fetching of the next chunk. */
     const int64_t tiles = cvk_ceil_div(self->block.pixels, sweep->tile->rows);
-    self->strip.ahead_step = cvk_ceil_div(job->width * (int64_t)sizeof(float), cvk_max(tiles, CVK_UNROLLED_TERMS));
+    self->strip.ahead_step = cvk_ceil_div(job->width * job->kernels->sum_bytes, cvk_max(tiles, CVK_UNROLLED_TERMS));
 
     const cvk_range panels = cvk_piece(job->other.extent * job->across, sweep->panel_ranges, item / sweep->blocks);
-    if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1) {
+    if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1 && !job->conv->scales) {
         clear_panels(self, panels);
         return;
     }
@@ -246,7 +248,7 @@ static void run_items(const void *shared, cvk_range items) {
     worker self;
     self.job = job;
     self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
-                             .out_type = job->conv->out.place.type,
+                             .format = {job->conv->out.place.type, job->conv->scales, job->operands->scale},
                              .in_lane = job->lanes.in,
                              .out_lane = job->lanes.out,
                              .filter_lane = job->lanes.filter,
@@ -261,7 +263,7 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
     const cvk_sweep *sweep = &plan->sweep;
     const panel_axis groups = {conv->groups, conv->in.group, conv->filter.group, conv->out.group};
     const panel_axis channels = {conv->k, 0, conv->filter.outer, conv->out.channel};
-    sweep_job job = {.cpu = cpu,
+    sweep_job job = {.kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type),
                      .conv = conv,
                      .sweep = sweep,
                      .operands = operands,

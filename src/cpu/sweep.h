@@ -12,7 +12,7 @@
 #include "core/arithmetic.h"
 #include "cpu/machine.h"
 
-enum { CVK_STAGED_FLOATS = 4096 };
+enum { CVK_STAGED_BYTES = 16384 };
 
 typedef struct {
     /* The caller's choices. */

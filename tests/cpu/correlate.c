@@ -103,16 +103,15 @@ static int check_kind(cvk_cpu *cpu, request asked, cvk_primitive_kind kind) {
         EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.9g for %.9g at %" PRId64, test->name, kernel->name,
                cpu->threads, get_element(&test->filter, at), get_element(&test->expected, at), at);
     }
-    EXPECT(list.count == 0 || (needs_no_workspace && (splits || kind != CVK_CORRELATE)), "%s", test->name);
+    EXPECT(list.count == 0 || (needs_no_workspace && (kind != CVK_CORRELATE || splits != asked.accumulates)), "%s",
+           test->name);
     return list.count;
 }
 
 /* Returns whether `correlate` took the case. */
 static bool check_kernels(cvk_cpu *cpu, request asked) {
     EXPECT(check_kind(cpu, asked, CVK_STENCIL_CORRELATE) > 0, "%s", asked.test->name);
-    const bool offered = !asked.sums_only && check_kind(cpu, asked, CVK_CORRELATE) > 0;
-    EXPECT(!offered || !asked.accumulates, "%s: there are no atomics", asked.test->name);
-    return offered;
+    return !asked.sums_only && check_kind(cpu, asked, CVK_CORRELATE) > 0;
 }
 
 static void make_bias_gradient(cvk_conv *conv) {

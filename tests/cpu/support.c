@@ -11,7 +11,7 @@
 #include "core/types.h"
 #include "cpu/cpu.h"
 
-extern const cvk_cpu_kernels wide_kernels;
+extern const cvk_cpu_kernels wide_kernels_f32, wide_kernels_f64, wide_kernels_i32;
 
 const char *const set_names[SET_COUNT] = {"portable", "avx2", "avx512", "wide"};
 
@@ -31,7 +31,7 @@ cvk_cpu *open_set(int set, int32_t threads) {
     }
     require(status == CVK_OK, "cvk_cpu_open");
     cvk_cpu *cpu = (cvk_cpu *)backend;
-    if (wide) cpu->kernels = &wide_kernels;
+    if (wide) cpu->set = (cvk_kernel_set){&wide_kernels_f32, &wide_kernels_f64, &wide_kernels_i32};
     return cpu;
 }
 

@@ -40,8 +40,8 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
             for (int row = 0; row < CVK_BAND_ROWS; row++) {
                 if (!all_rows && (row < taps.rows.begin || row >= taps.rows.end)) continue;
                 const void *first = element_at(band->in, access.type, at);
-                const bool masked = !access.whole && access.type == CVK_F32 && access.stride == 1;
-                const vec values = masked ? vec_load_range((const float *)first - begin, begin, end)
+                const bool masked = !access.whole && is_sum_type(access.type) && access.stride == 1;
+                const vec values = masked ? vec_load_range((const scalar *)first - begin, begin, end)
                                           : load_lanes(first, access.type, access.stride, begin, end);
                 sums[row] = vec_fma(values, weights, sums[row]);
                 at += row_step;
@@ -75,24 +75,25 @@ CVK_INLINE void band_tile(const cvk_band *band, int64_t w, band_access access, v
 
 static void stencil_band(const cvk_band *band) {
     const cvk_conv *conv = band->conv;
-    const int32_t type = conv->in.place.type, out_type = conv->out.place.type;
+    const int32_t type = conv->in.place.type;
+    const cvk_result_format format = {conv->out.place.type, conv->scales, band->scale};
     const int64_t stride = conv->stride[CVK_W], *out_step = conv->out.axis;
     const cvk_range whole_windows = cvk_whole_windows(conv, CVK_W);
     for (int64_t w = 0; w < conv->output[CVK_W]; w += CVK_LANES) {
         const bool whole = stride == 1 && w >= whole_windows.begin && w + CVK_LANES <= whole_windows.end;
         vec sums[CVK_BAND_ROWS];
-        if (whole && type == CVK_F32) {
-            band_tile(band, w, (band_access){CVK_F32, 1, true}, sums);
+        if (whole && is_sum_type(type)) {
+            band_tile(band, w, (band_access){SUM_TYPE, 1, true}, sums);
         } else if (whole) {
             band_tile(band, w, (band_access){type, 1, true}, sums);
-        } else if (stride == 1 && type == CVK_F32) {
-            band_tile(band, w, (band_access){CVK_F32, 1, false}, sums);
+        } else if (stride == 1 && is_sum_type(type)) {
+            band_tile(band, w, (band_access){SUM_TYPE, 1, false}, sums);
         } else {
             band_tile(band, w, (band_access){type, stride, false}, sums);
         }
         for (int64_t row = 0; row < band->rows; row++)
-            store_lanes(output_at(band->out, out_type, row * out_step[CVK_H] + w * out_step[CVK_W]), out_type,
-                        out_step[CVK_W], sums[row], lanes_of(conv->output[CVK_W] - w));
+            store_result(output_at(band->out, format.type, row * out_step[CVK_H] + w * out_step[CVK_W]), format,
+                         out_step[CVK_W], sums[row], lanes_of(conv->output[CVK_W] - w));
     }
 }
 

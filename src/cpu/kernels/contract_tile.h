@@ -6,7 +6,7 @@
 #include "cpu/kernels/elements.h"
 #include "cpu/kernels/kernels.h"
 
-enum { MAX_ROWS = 8, MAX_VECTORS = 4, LINE_FLOATS = CVK_CACHE_LINE / sizeof(float) };
+enum { MAX_ROWS = 8, MAX_VECTORS = 4, LINE_SCALARS = CVK_CACHE_LINE / sizeof(scalar) };
 
 typedef struct {
     int rows, vectors;
@@ -14,14 +14,25 @@ typedef struct {
 
 typedef struct {
     vec sums[MAX_ROWS][MAX_VECTORS];
-    const float *in[MAX_ROWS];
+    const scalar *in[MAX_ROWS];
     const char *ahead;
     int64_t next_tile; /* from this one's input, or 0 not to fetch it */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
 
-CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const float *filter) {
+/* Only integers are written as another type. */
+CVK_INLINE cvk_result_format tile_format(const cvk_strip *strip) {
+    return SUMS_INTEGERS ? strip->format : (cvk_result_format){.type = SUM_TYPE};
+}
+
+/* Whether the panel is whole, and its sums are its results. Others leave by way of strip->sums, which keeps masks and
+ * conversions out of the tile. */
+CVK_INLINE bool is_stored_directly(const cvk_strip *strip, tile_shape shape) {
+    return strip->lanes == tile_width(shape) && tile_format(strip).type == SUM_TYPE && !tile_format(strip).scales;
+}
+
+CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const scalar *filter) {
     vec weights[MAX_VECTORS];
     CVK_UNROLL
     for (int64_t v = 0; v < shape.vectors; v++) weights[v] = vec_load(filter + v * CVK_LANES);
@@ -36,8 +47,8 @@ CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const f
 /* The hardware's prefetchers lose track of rows that interleave in a page, and start late on a new filter. */
 CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at) {
     CVK_UNROLL
-    for (int64_t i = 0; i < tile_width(shape); i += LINE_FLOATS)
-        __builtin_prefetch(tile->ahead + i * sizeof(float), 0, 2);
+    for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS)
+        __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
     if (!tile->next_tile) return;
     int64_t next = at + tile->next_tile;
@@ -47,7 +58,7 @@ CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip 
 }
 
 /* One run of terms that are adjacent in the input. */
-CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at, const float *filter) {
+CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at, const scalar *filter) {
     const int64_t end = at + strip->run_terms, width = tile_width(shape);
     for (; at <= end - CVK_UNROLLED_TERMS; at += CVK_UNROLLED_TERMS, filter += CVK_UNROLLED_TERMS * width) {
         CVK_OPAQUE(at); /* so that the rows share one index */
@@ -61,9 +72,9 @@ CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *str
 CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        tile->in[row] = (const float *)strip->in + strip->in_offsets[pixel + row];
+        tile->in[row] = (const scalar *)strip->in + strip->in_offsets[pixel + row];
         CVK_OPAQUE(tile->in[row]);
-        const float *carried = strip->sums + (pixel + row) * tile_width(shape);
+        const scalar *carried = (const scalar *)strip->sums + (pixel + row) * tile_width(shape);
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++)
             tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + v * CVK_LANES);
@@ -73,20 +84,19 @@ CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *
     if (!strip->last) return;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        const float *out = (const float *)strip->out + strip->out_offsets[pixel + row];
+        const char *out = element_at(strip->out, tile_format(strip).type, strip->out_offsets[pixel + row]);
         CVK_UNROLL
-        for (int64_t i = 0; i < tile_width(shape); i += LINE_FLOATS) __builtin_prefetch(out + i, 1);
+        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(out + i * sizeof(scalar), 1);
     }
 }
 
-/* A panel that is not whole leaves by way of strip->sums, which keeps masks out of the tile. */
 CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
-    const bool direct = strip->last && strip->lanes == tile_width(shape);
-    float *const out = strip->out, *const sums = strip->sums;
+    const bool direct = strip->last && is_stored_directly(strip, shape);
+    scalar *const out = strip->out, *const sums = strip->sums;
     const int64_t *const offsets = strip->out_offsets;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        float *to = direct ? out + offsets[pixel + row] : sums + (pixel + row) * tile_width(shape);
+        scalar *to = direct ? out + offsets[pixel + row] : sums + (pixel + row) * tile_width(shape);
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++) vec_store(to + v * CVK_LANES, tile->sums[row][v]);
     }
@@ -98,7 +108,7 @@ CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, i
     tile.ahead = ahead;
     start_tile(&tile, shape, strip, pixel);
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
-        add_run(&tile, shape, strip, run->in, strip->filter + run->filter);
+        add_run(&tile, shape, strip, run->in, (const scalar *)strip->filter + run->filter);
     finish_tile(&tile, shape, strip, pixel);
     return tile.ahead;
 }
@@ -116,11 +126,14 @@ CVK_INLINE const char *multiply_rows(const cvk_strip *strip, tile_shape shape, i
     return multiply_tile(strip, shape, pixel, ahead);
 }
 
-static void write_partial_panel(const cvk_strip *strip, int64_t width) {
-    for (int64_t pixel = 0; pixel < strip->pixels; pixel++) {
-        float *out = (float *)strip->out + strip->out_offsets[pixel];
+static void write_panel(const cvk_strip *strip, int64_t width) {
+    const cvk_result_format format = tile_format(strip);
+    const scalar *sums = strip->sums;
+    for (int64_t pixel = 0; pixel < strip->pixels; pixel++, sums += width) {
+        void *out = output_at(strip->out, format.type, strip->out_offsets[pixel]);
         for (int lane = 0; lane < strip->lanes; lane += CVK_LANES)
-            vec_store_first(out + lane, vec_load(strip->sums + pixel * width + lane), lanes_of(strip->lanes - lane));
+            store_result(output_at(out, format.type, lane), format, 1, vec_load(sums + lane),
+                         lanes_of(strip->lanes - lane));
     }
 }
 
@@ -133,7 +146,7 @@ CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) 
         ahead = multiply_rows(strip, shape, rows, pixel, ahead);
         pixel += rows;
     }
-    if (strip->last && strip->lanes < tile_width(shape)) write_partial_panel(strip, tile_width(shape));
+    if (strip->last && !is_stored_directly(strip, shape)) write_panel(strip, tile_width(shape));
     return ahead;
 }
 

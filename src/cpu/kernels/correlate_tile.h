@@ -12,11 +12,11 @@ typedef vec gradient_sums[MAX_GRADIENT_ROWS][MAX_VECTORS];
 
 /* A place in strip->ahead, in fixed point so that the fetches spread evenly without a branch. */
 typedef struct {
-    const float *const *lines;
+    const void *const *lines;
     int64_t at, step;
 } fetch_cursor;
 
-CVK_INLINE void add_pixel(gradient_sums sums, tile_shape shape, const float *rows, const float *columns) {
+CVK_INLINE void add_pixel(gradient_sums sums, tile_shape shape, const scalar *rows, const scalar *columns) {
     vec inputs[MAX_VECTORS];
     CVK_UNROLL
     for (int64_t v = 0; v < shape.vectors; v++) inputs[v] = vec_load(columns + v * CVK_LANES);
@@ -28,10 +28,27 @@ CVK_INLINE void add_pixel(gradient_sums sums, tile_shape shape, const float *row
     }
 }
 
-static void write_partial_tile(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, const float *sums) {
+/* The end of the parallel region orders these before any reader. */
+CVK_INLINE void add_atomically(scalar *to, scalar term) {
+    scalar old, sum;
+    __atomic_load(to, &old, __ATOMIC_RELAXED);
+    do {
+        sum = old + term;
+    } while (!__atomic_compare_exchange(to, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+}
+
+static void add_tile_atomically(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, const scalar *sums) {
+    const int64_t rows = cvk_min(shape.rows, strip->k - k), lanes = strip->lanes, step = strip->out_step;
+    scalar *out = (scalar *)strip->out + k * step;
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t lane = 0; lane < lanes; lane++)
+            add_atomically(out + row * step + lane, sums[row * tile_width(shape) + lane]);
+}
+
+static void write_partial_tile(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, const scalar *sums) {
     for (int64_t row = 0; row < cvk_min(shape.rows, strip->k - k); row++) {
         for (int lane = 0; lane < strip->lanes; lane += CVK_LANES) {
-            float *out = strip->out + (k + row) * strip->out_step + lane;
+            scalar *out = (scalar *)strip->out + (k + row) * strip->out_step + lane;
             const int count = lanes_of(strip->lanes - lane);
             const vec sum = vec_load(sums + row * tile_width(shape) + lane);
             vec_store_first(out, strip->first ? sum : sum + vec_load_range(out, 0, count), count);
@@ -40,10 +57,11 @@ static void write_partial_tile(const cvk_gradient_strip *strip, int64_t k, tile_
 }
 
 CVK_INLINE void write_gradient_tile(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, gradient_sums sums) {
-    float spare[MAX_GRADIENT_ROWS * MAX_VECTORS * CVK_LANES];
-    const bool whole = strip->lanes == tile_width(shape) && k + shape.rows <= strip->k, adds = whole && !strip->first;
-    float *to = whole ? strip->out + k * strip->out_step : spare;
-    const int64_t step = whole ? strip->out_step : tile_width(shape);
+    scalar spare[MAX_GRADIENT_ROWS * MAX_VECTORS * CVK_LANES];
+    const bool direct = strip->lanes == tile_width(shape) && k + shape.rows <= strip->k && !strip->atomic;
+    const bool adds = direct && !strip->first;
+    scalar *to = direct ? (scalar *)strip->out + k * strip->out_step : spare;
+    const int64_t step = direct ? strip->out_step : tile_width(shape);
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++, to += step) {
         CVK_OPAQUE(to); /* or every row gets a register */
@@ -51,23 +69,23 @@ CVK_INLINE void write_gradient_tile(const cvk_gradient_strip *strip, int64_t k, 
         for (int64_t v = 0; v < shape.vectors; v++)
             vec_store(to + v * CVK_LANES, adds ? sums[row][v] + vec_load(to + v * CVK_LANES) : sums[row][v]);
     }
-    if (!whole) write_partial_tile(strip, k, shape, spare);
+    if (!direct) (strip->atomic ? add_tile_atomically : write_partial_tile)(strip, k, shape, spare);
 }
 
-CVK_INLINE void gradient_tile(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, const float *rows,
+CVK_INLINE void gradient_tile(const cvk_gradient_strip *strip, int64_t k, tile_shape shape, const scalar *rows,
                               fetch_cursor *fetch) {
     gradient_sums sums;
-    const float *out = strip->out + k * strip->out_step;
+    const scalar *out = (scalar *)strip->out + k * strip->out_step;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++, out += strip->out_step) {
         CVK_OPAQUE(out);
         CVK_UNROLL
         for (int v = 0; v < shape.vectors; v++) sums[row][v] = vec_zero();
         CVK_UNROLL
-        for (int64_t i = 0; i < tile_width(shape); i += LINE_FLOATS) __builtin_prefetch(out + i, 1);
+        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(out + i, 1);
     }
     const int64_t width = tile_width(shape);
-    const float *columns = strip->columns;
+    const scalar *columns = strip->columns;
     const int32_t *term = strip->terms, *const end = term + strip->term_count;
     for (; end - term >= CVK_UNROLLED_TERMS; term += CVK_UNROLLED_TERMS, columns += CVK_UNROLLED_TERMS * width) {
         CVK_UNROLL
@@ -84,7 +102,7 @@ CVK_INLINE void gradient_strip(const cvk_gradient_strip *strip, tile_shape shape
     const int64_t rounds = cvk_ceil_div(strip->k, shape.rows) * cvk_max(strip->term_count / CVK_UNROLLED_TERMS, 1);
     fetch_cursor fetch = {strip->ahead, 0, (strip->ahead_count << FETCH_FRACTION_BITS) / (rounds * FETCHES_PER_ROUND)};
     const int part = shape.rows / CVK_TILE_PARTS;
-    const float *rows = strip->rows;
+    const scalar *rows = strip->rows;
     for (int64_t k = 0; k < strip->k; k += shape.rows, rows += strip->tile_step) {
         if (strip->k - k <= part) {
             gradient_tile(strip, k, (tile_shape){part, shape.vectors}, rows, &fetch);
@@ -100,17 +118,18 @@ CVK_INLINE void gradient_strip(const cvk_gradient_strip *strip, tile_shape shape
  * the next pixel overwrites its excess. */
 CVK_INLINE void pack_rows(const cvk_row_packing *packing, int64_t rows) {
     const cvk_row_packing job = *packing; /* a copy, which the stores cannot alias */
-    const int64_t copied = cvk_round_up(rows, 4);
+    const int64_t copied = cvk_round_up(rows, 16 / sizeof(scalar));
     for (int64_t first = 0; first < job.pixels; first += PACKED_PIXELS) {
         const int64_t count = cvk_min(job.pixels - first, PACKED_PIXELS);
-        const float *from[PACKED_PIXELS];
+        const scalar *from[PACKED_PIXELS];
         CVK_UNROLL
-        for (int i = 0; i < PACKED_PIXELS; i++) from[i] = job.from + job.offsets[first + cvk_min(i, count - 1)];
-        float *to = job.to + first * rows;
+        for (int i = 0; i < PACKED_PIXELS; i++)
+            from[i] = (const scalar *)job.from + job.offsets[first + cvk_min(i, count - 1)];
+        scalar *to = (scalar *)job.to + first * rows;
         int64_t k = 0;
         for (; k + copied <= job.k; k += rows, to += job.tile_step) {
             CVK_UNROLL
-            for (int64_t i = 0; i < PACKED_PIXELS; i++) copy_floats(to + i * rows, from[i] + k, copied);
+            for (int64_t i = 0; i < PACKED_PIXELS; i++) copy_scalars(to + i * rows, from[i] + k, copied);
         }
         for (; k < job.k; k += rows, to += job.tile_step) {
             for (int64_t lane = 0, left = cvk_min(job.k - k, rows); lane < rows; lane += CVK_LANES) {
@@ -128,13 +147,13 @@ CVK_INLINE void pack_columns(const cvk_column_packing *packing, int64_t vectors)
     const int64_t width = vectors * CVK_LANES;
     if (job.end - job.begin == width) {
         for (int64_t pixel = 0; pixel < job.pixels; pixel++)
-            copy_floats(job.to + pixel * width, job.from + job.offsets[pixel], width);
+            copy_scalars((scalar *)job.to + pixel * width, (const scalar *)job.from + job.offsets[pixel], width);
         return;
     }
     for (int lane = job.begin / CVK_LANES * CVK_LANES; lane < job.end; lane += CVK_LANES) {
         const int begin = lanes_of(job.begin - lane), end = lanes_of(job.end - lane);
-        const float *from = job.from + (lane - job.begin);
-        float *to = job.to + lane;
+        const scalar *from = (const scalar *)job.from + (lane - job.begin);
+        scalar *to = (scalar *)job.to + lane;
         for (int64_t pixel = 0; pixel < job.pixels; pixel++, to += width) {
             const vec values = vec_load_range(from + job.offsets[pixel], begin, end);
             vec_store(to, begin ? (vec)((vec_bits)values | (vec_bits)vec_load(to)) : values);

@@ -24,6 +24,11 @@ CVK_INLINE vec add_product(const cvk_dot *dot, dot_access access, int64_t in, in
     return vec_fma(value, factor, sum);
 }
 
+CVK_INLINE void add_to_sums(const cvk_dot *dot, int64_t lane, vec value) {
+    scalar *sums = (scalar *)dot->sums + lane;
+    vec_store(sums, vec_load(sums) + value);
+}
+
 /* One vector, with independent sums for neighbouring terms to hide the latency. */
 CVK_INLINE void dot_vector(const cvk_dot *dot, dot_access access, bool listed, int64_t lane) {
     const int64_t in = lane * access.in_lane, out = lane * access.out_lane;
@@ -37,7 +42,7 @@ CVK_INLINE void dot_vector(const cvk_dot *dot, dot_access access, bool listed, i
                                   out + (listed ? dot->out_offsets[term] : term * dot->out_step), sums[i]);
         }
     }
-    vec_store(dot->sums + lane, vec_load(dot->sums + lane) + ((sums[0] + sums[1]) + (sums[2] + sums[3])));
+    add_to_sums(dot, lane, (sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 /* A whole panel of listed pixels, whose lanes are adjacent in `out`. */
@@ -55,8 +60,7 @@ CVK_INLINE void dot_panel(const cvk_dot *dot, dot_access access) {
         }
     }
     CVK_UNROLL
-    for (int64_t v = 0; v < CVK_DOT_VECTORS; v++)
-        vec_store(dot->sums + v * CVK_LANES, vec_load(dot->sums + v * CVK_LANES) + sums[v]);
+    for (int64_t v = 0; v < CVK_DOT_VECTORS; v++) add_to_sums(dot, v * CVK_LANES, sums[v]);
 }
 
 CVK_INLINE void dot_adjacent(const cvk_dot *dot, dot_access access) {
@@ -85,17 +89,19 @@ static void add_dot(const cvk_dot *dot) {
     const bool fast = adjacent && (!dot->in || dot->in_type == dot->out_type);
     int lane = 0;
     if (fast && dot->lanes >= CVK_LANES) {
-        switch (dot->out_type) {
-        case CVK_F32: dot_whole_vectors(dot, CVK_F32); break;
-        case CVK_F16: dot_whole_vectors(dot, CVK_F16); break;
-        default: dot_whole_vectors(dot, CVK_BF16); break;
+        if (is_sum_type(dot->out_type)) {
+            dot_whole_vectors(dot, SUM_TYPE);
+        } else if (dot->out_type == FIRST_NARROW_TYPE) {
+            dot_whole_vectors(dot, FIRST_NARROW_TYPE);
+        } else {
+            dot_whole_vectors(dot, SECOND_NARROW_TYPE);
         }
         lane = dot->lanes / CVK_LANES * CVK_LANES;
     }
     for (; lane < dot->lanes; lane += CVK_LANES) {
         const int lanes = lanes_of(dot->lanes - lane);
-        if (fast && dot->out_type == CVK_F32 && dot->in_lane == 1 && !dot->in_offsets) {
-            dot_vector(dot, (dot_access){CVK_F32, CVK_F32, 1, 1, lanes, false}, false, lane);
+        if (fast && is_sum_type(dot->out_type) && dot->in_lane == 1 && !dot->in_offsets) {
+            dot_vector(dot, (dot_access){SUM_TYPE, SUM_TYPE, 1, 1, lanes, false}, false, lane);
         } else {
             dot_vector(dot, (dot_access){dot->in_type, dot->out_type, dot->in_lane, dot->out_lane, lanes, !dot->in},
                        dot->in_offsets, lane);
@@ -107,7 +113,8 @@ static void store_dot(const cvk_dot_result *result) {
     for (int lane = 0; lane < result->lanes; lane += CVK_LANES) {
         void *to = output_at(result->to, result->type, lane * result->step);
         const int count = lanes_of(result->lanes - lane);
-        vec sum = vec_load(result->sums + lane);
+        vec sum = vec_load((const scalar *)result->sums + lane);
+        for (int i = 1; result->adds_lanes && i < CVK_LANES; i++) sum[0] += sum[i];
         if (result->accumulates) sum += load_lanes(to, result->type, result->step, 0, count);
         store_lanes(to, result->type, result->step, sum, count);
     }

@@ -1,68 +1,85 @@
-/* Compiles the templates for one instruction set. Follows a vector header. */
+/* Compiles the templates for one instruction set and sum type. Follows a vector header. */
 #ifndef CVK_CPU_KERNELS_INSTANCES_H
 #define CVK_CPU_KERNELS_INSTANCES_H
 
 #include "cpu/kernels/band_tile.h"
 #include "cpu/kernels/contract_tile.h"
-#include "cpu/kernels/correlate_tile.h"
-#include "cpu/kernels/dot_tile.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
-#include "cpu/kernels/thin_tile.h"
 
-/* A tile needs rows * vectors + vectors + 1 vector registers, and a general register for each row. */
+#ifdef CVK_SUMS_F32
+#include "cpu/kernels/thin_tile.h"
+#endif
+#ifndef CVK_SUMS_I32
+#include "cpu/kernels/correlate_tile.h"
+#include "cpu/kernels/dot_tile.h"
+#endif
+
+/* A tile needs rows * vectors + vectors + 1 vector registers, one more for integers, and a general register for each
+ * row. Only f32 has the shapes that merely fit odd counts of channels better. */
 static const char *contract_8x1(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 1}); }
 
-#if CVK_LANES == 16 /* 32 registers */
+#if CVK_VECTOR_BYTES == 64 /* 32 registers */
 static const char *contract_6x4(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 4}); }
-static const char *contract_8x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 3}); }
 static const char *contract_8x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 2}); }
+#else
+static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 2}); }
+#endif
 
-static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
-    {6, 4, contract_6x4}, {8, 3, contract_8x3}, {8, 2, contract_8x2}, {8, 1, contract_8x1}};
-
+#if defined CVK_SUMS_F32 && CVK_VECTOR_BYTES == 64
+static const char *contract_8x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){8, 3}); }
 static const char *thin_7x3(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){7, 3}); }
 static const char *thin_6x4(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){6, 4}); }
 
-static const cvk_tile thin_tiles[CVK_THIN_TILES] = {{7, 3, thin_7x3}, {6, 4, thin_6x4}};
-#else
+#define CONTRACT_TILES                                                                                                 \
+    .contract_tiles = {{6, 4, contract_6x4}, {8, 3, contract_8x3}, {8, 2, contract_8x2}, {8, 1, contract_8x1}},        \
+    .thin_tiles = {{7, 3, thin_7x3}, {6, 4, thin_6x4}}
+#elif defined CVK_SUMS_F32
 static const char *contract_4x3(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){4, 3}); }
-static const char *contract_6x2(const cvk_strip *strip) { return multiply_strip(strip, (tile_shape){6, 2}); }
-
-static const cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES] = {
-    {6, 2, contract_6x2}, {4, 3, contract_4x3}, {8, 1, contract_8x1}};
-
 static const char *thin_4x3(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){4, 3}); }
 static const char *thin_6x2(const cvk_strip *strip) { return thin_strip(strip, (tile_shape){6, 2}); }
 
-static const cvk_tile thin_tiles[CVK_THIN_TILES] = {{4, 3, thin_4x3}, {6, 2, thin_6x2}};
+#define CONTRACT_TILES                                                                                                 \
+    .contract_tiles = {{6, 2, contract_6x2}, {4, 3, contract_4x3}, {8, 1, contract_8x1}},                              \
+    .thin_tiles = {{4, 3, thin_4x3}, {6, 2, thin_6x2}}
+#elif CVK_VECTOR_BYTES == 64
+#define CONTRACT_TILES .contract_tiles = {{6, 4, contract_6x4}, {8, 2, contract_8x2}, {8, 1, contract_8x1}}
+#else
+#define CONTRACT_TILES .contract_tiles = {{6, 2, contract_6x2}, {8, 1, contract_8x1}}
 #endif
 
+#ifdef CVK_SUMS_I32
+#define GRADIENT_KERNELS .add_dot = NULL
+#else
 static void pack_rows_6(const cvk_row_packing *packing) { pack_rows(packing, 6); }
 static void pack_rows_12(const cvk_row_packing *packing) { pack_rows(packing, 12); }
 static void pack_columns_1(const cvk_column_packing *packing) { pack_columns(packing, 1); }
 static void pack_columns_2(const cvk_column_packing *packing) { pack_columns(packing, 2); }
 static void gradient_12x1(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){12, 1}); }
 
-#if CVK_LANES == 16
+#if CVK_VECTOR_BYTES == 64
 static void pack_columns_4(const cvk_column_packing *packing) { pack_columns(packing, 4); }
 static void gradient_12x2(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){12, 2}); }
 static void gradient_6x4(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){6, 4}); }
 
-static const cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES] = {
-    {12, 2, gradient_12x2, pack_rows_12, pack_columns_2},
-    {6, 4, gradient_6x4, pack_rows_6, pack_columns_4},
-    {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}};
+#define GRADIENT_KERNELS                                                                                               \
+    .add_dot = add_dot, .store_dot = store_dot,                                                                        \
+    .gradient_tiles = {{12, 2, gradient_12x2, pack_rows_12, pack_columns_2},                                           \
+                       {6, 4, gradient_6x4, pack_rows_6, pack_columns_4},                                              \
+                       {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}}
 #else
 static void gradient_6x2(const cvk_gradient_strip *strip) { gradient_strip(strip, (tile_shape){6, 2}); }
 
-static const cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES] = {
-    {6, 2, gradient_6x2, pack_rows_6, pack_columns_2}, {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}};
+#define GRADIENT_KERNELS                                                                                               \
+    .add_dot = add_dot, .store_dot = store_dot,                                                                        \
+    .gradient_tiles = {{6, 2, gradient_6x2, pack_rows_6, pack_columns_2},                                              \
+                       {12, 1, gradient_12x1, pack_rows_12, pack_columns_1}}
+#endif
 #endif
 
 static double spin(int64_t rounds) {
     enum { CHAINS = 12 }; /* more than the units' count times their latency */
-    volatile float opaque = 0.5F;
+    volatile scalar opaque = SUMS_INTEGERS ? 3 : 0.5;
     const vec factor = vec_broadcast(opaque);
     vec chains[CHAINS];
     CVK_UNROLL
@@ -80,9 +97,8 @@ static double spin(int64_t rounds) {
 
 /* The rest of a cvk_cpu_kernels' initialiser. */
 #define CVK_KERNEL_INSTANCES                                                                                           \
-    .lanes = CVK_LANES, .contract_tiles = contract_tiles, .thin_tiles = thin_tiles, .gradient_tiles = gradient_tiles,  \
-    .add_dot = add_dot, .store_dot = store_dot, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip},                      \
-    .stage_filter = stage_filter, .stencil_band = stencil_band, .move_lines = move_lines,                              \
-    .move_transposed = move_transposed, .spin = spin
+    .lanes = CVK_LANES, .sum_bytes = sizeof(scalar), CONTRACT_TILES, GRADIENT_KERNELS,                                 \
+    .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter, .stencil_band = stencil_band,      \
+    .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin
 
 #endif

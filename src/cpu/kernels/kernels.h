@@ -1,4 +1,5 @@
-/* The inner loops that are compiled once for each instruction set, and what they are given. */
+/* The inner loops that are compiled once for each instruction set and sum type, and what they are given. Memory
+ * with no type named beside it holds the sum type. */
 #ifndef CVK_CPU_KERNELS_KERNELS_H
 #define CVK_CPU_KERNELS_KERNELS_H
 
@@ -13,6 +14,7 @@ enum { CVK_C = CVK_AXES, CVK_SUM_AXES };
 enum {
     CVK_CACHE_LINE = 64,
     CVK_MAX_TILE_WIDTH = 64,
+    CVK_MAX_TILE_BYTES = 256, /* of a row */
     CVK_MAX_CONTRACT_TILES = 4,
     CVK_THIN_TILES = 2,
     CVK_MAX_GRADIENT_TILES = 3
@@ -20,6 +22,13 @@ enum {
 
 /* A matrix tile prefetches at most one term of the filter for this many that it multiplies. */
 enum { CVK_UNROLLED_TERMS = 4 };
+
+/* How sums are written. Only those of integers are scaled. */
+typedef struct {
+    int32_t type;
+    bool scales;
+    float scale;
+} cvk_result_format;
 
 /* A run is a stretch of terms that are evenly spaced in the input and adjacent in the filter. */
 typedef struct {
@@ -31,20 +40,21 @@ typedef struct {
 typedef struct {
     const void *in;
     void *out;
-    int32_t in_type, out_type;
+    int32_t in_type;
+    cvk_result_format format;
     int64_t in_lane, out_lane; /* steps between the panel's lanes */
     int32_t lanes;             /* that exist; the filter holds zeros past them */
 
     int32_t pixels;
     const int64_t *in_offsets, *out_offsets; /* one for each pixel */
 
-    const float *filter; /* a tile's width of values for each term */
+    const void *filter;  /* a tile's width of values for each term */
     int64_t filter_lane; /* thin tiles have one value for each term instead, and this step to the next lane */
     const cvk_run_start *runs;
     int32_t run_count;
     int64_t run_terms, in_term; /* the length of every run, and the input's step along it */
 
-    float *sums;      /* [pixel][tile width], carried between the parts */
+    void *sums;       /* [pixel][tile width], carried between the parts */
     bool first, last; /* the first part starts from zero, and the last one writes `out` */
 
     bool cold_input;    /* no earlier panel has brought it into the cache */
@@ -60,35 +70,36 @@ typedef struct {
 
 /* What one block of pixels adds to a panel of a filter's gradient, for `k` output channels. */
 typedef struct {
-    const float *rows; /* dy as [tile][pixel][tile's rows] */
+    const void *rows; /* dy as [tile][pixel][tile's rows] */
     int64_t tile_step, k;
-    const float *columns; /* the input as [term][tile's width] */
+    const void *columns;  /* the input as [term][tile's width] */
     const int32_t *terms; /* where each one's pixel lies in a tile of `rows` */
     int64_t term_count;
 
-    float *out;
+    void *out;
     int64_t out_step;
     int32_t lanes;
-    bool first; /* `out` holds nothing yet */
+    bool first;  /* `out` holds nothing yet */
+    bool atomic; /* other threads add to it too; never `first` */
 
-    const float *const *ahead; /* cache lines to fetch meanwhile; the first entry is read even if there are none */
+    const void *const *ahead; /* cache lines to fetch meanwhile; the first entry is read even if there are none */
     int64_t ahead_count;
 } cvk_gradient_strip;
 
 /* Fills cvk_gradient_strip.rows, with zeros past k. It writes whole runs of 8 pixels, and up to 16 bytes past them. */
 typedef struct {
-    const float *from;
+    const void *from;
     const int64_t *offsets;
-    float *to;
+    void *to;
     int64_t pixels, k, tile_step;
 } cvk_row_packing;
 
 /* Fills lanes [begin, end) of some terms of cvk_gradient_strip.columns, and clears the rest of the last vector. The
  * lanes from `begin` on in the first vector must be clear, unless it starts there. */
 typedef struct {
-    const float *from;
+    const void *from;
     const int64_t *offsets;
-    float *to;
+    void *to;
     int32_t pixels, begin, end;
 } cvk_column_packing;
 
@@ -115,15 +126,16 @@ typedef struct {
     const int64_t *in_offsets, *out_offsets; /* or NULL */
     int64_t in_step, out_step;
     int64_t ahead, ahead_step; /* what of `out` to fetch with each term of a plain sum */
-    float *sums;
+    void *sums;
 } cvk_dot;
 
 typedef struct {
-    const float *sums;
+    const void *sums;
     void *to;
     int64_t step;
     int32_t type, lanes;
     bool accumulates;
+    bool adds_lanes; /* the one result is the total of a vector */
 } cvk_dot_result;
 
 enum { CVK_BAND_ROWS = 8 };
@@ -134,6 +146,7 @@ typedef struct {
     const void *in, *filter; /* at the image and group, and at the output channel */
     void *out;               /* at the first row */
     int64_t d, h, rows;
+    float scale;
 } cvk_band;
 
 /* Two axes of a cvk_move. */
@@ -144,6 +157,7 @@ typedef struct {
     cvk_move_axis outer, inner;
     int64_t from_offset; /* kept apart from `from`, since padding may lie outside the tensor */
     int64_t limit;       /* what the other axes leave of the move's */
+    float scale;
 } cvk_patch;
 
 /* Loads one panel's filter values for `terms` adjacent channels, as a cvk_strip wants them. */
@@ -155,17 +169,17 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int32_t lanes;
+    int32_t lanes, sum_bytes;
     double products_per_cycle, convert_cycles; /* of whole vectors, for the cost model */
 
-    /* f32 with adjacent channels, lanes over k. Ties in the estimate go to the first. */
-    const cvk_tile *contract_tiles;          /* CVK_MAX_CONTRACT_TILES, of which the unused ones are zero */
-    const cvk_tile *thin_tiles;              /* CVK_THIN_TILES, with a vector along the sum for each k */
-    const cvk_gradient_tile *gradient_tiles; /* CVK_MAX_GRADIENT_TILES likewise, with lanes over taps and c */
+    /* The sum type with adjacent channels. Unused entries are zero, and ties in the estimate go to the first. */
+    cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES];          /* lanes over k */
+    cvk_tile thin_tiles[CVK_THIN_TILES];                      /* a vector along the sum for each k */
+    cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES]; /* lanes over taps and c */
 
-    /* Any types and strides. */
+    /* Any types of this sum type, and any strides. Integers have no dots. */
     cvk_tile stencil_tile;
-    void (*stage_filter)(const cvk_filter_run *run, float *to);
+    void (*stage_filter)(const cvk_filter_run *run, void *to);
     void (*stencil_band)(const cvk_band *band);
     void (*add_dot)(const cvk_dot *dot);
     void (*store_dot)(const cvk_dot_result *result);
@@ -176,6 +190,13 @@ typedef struct {
     double (*spin)(int64_t rounds);
 } cvk_cpu_kernels;
 
-extern const cvk_cpu_kernels cvk_kernels_portable, cvk_kernels_avx2, cvk_kernels_avx512;
+/* An instruction set. */
+typedef struct {
+    const cvk_cpu_kernels *f32, *f64, *i32;
+} cvk_kernel_set;
+
+extern const cvk_cpu_kernels cvk_kernels_portable_f32, cvk_kernels_portable_f64, cvk_kernels_portable_i32;
+extern const cvk_cpu_kernels cvk_kernels_avx2_f32, cvk_kernels_avx2_f64, cvk_kernels_avx2_i32;
+extern const cvk_cpu_kernels cvk_kernels_avx512_f32, cvk_kernels_avx512_f64, cvk_kernels_avx512_i32;
 
 #endif

@@ -23,27 +23,48 @@ CVK_INLINE vec load_sum(const cvk_patch *patch, int64_t offset, int64_t step, in
     return sum;
 }
 
-/* Stores `count` lanes at `to`, of which `filled` lie before the padding. */
-CVK_INLINE void store_sum(const cvk_patch *patch, void *to, vec sum, int filled, int count) {
-    const int32_t type = patch->move->to.type;
-    if (patch->move->accumulates && filled > 0) sum += load_lanes(to, type, patch->inner.to, 0, filled);
-    store_lanes(to, type, patch->inner.to, sum, count);
+CVK_INLINE cvk_result_format patch_format(const cvk_patch *patch) {
+    return (cvk_result_format){patch->move->to.type, SUMS_INTEGERS && patch->move->scales, patch->scale};
 }
 
-CVK_INLINE bool is_copy(const cvk_move *move) { return move->terms == 1 && !move->accumulates; }
+/* Stores `count` lanes at `to`, of which `filled` lie before the padding. */
+CVK_INLINE void store_sum(const cvk_patch *patch, void *to, vec sum, int filled, int count) {
+    const cvk_result_format format = patch_format(patch);
+    const int64_t step = patch->inner.to;
+    if (patch->move->accumulates && filled > 0) sum += load_lanes(to, format.type, step, 0, filled);
+    store_result(to, format, step, sum, count);
+    /* A scale could turn the padding into -0 or a NaN. */
+    if (format.scales && filled < count)
+        scatter(output_at(to, format.type, filled * step), format.type, step, vec_zero(), count - filled);
+}
+
+CVK_INLINE bool is_copy(const cvk_patch *patch) {
+    return patch->move->terms == 1 && !patch->move->accumulates && !patch_format(patch).scales;
+}
+
+/* Copies some or all of `count` adjacent elements, and returns how many. */
+CVK_INLINE int64_t copy_adjacent(void *to, int32_t to_type, const void *from, int32_t from_type, int64_t count) {
+    if (from_type == to_type && !is_sum_type(to_type)) {
+        memcpy(to, from, count * sizeof(narrow));
+        return count;
+    }
+    int64_t i = 0;
+    for (; i + CVK_LANES <= count; i += CVK_LANES)
+        store_whole(output_at(to, to_type, i), to_type, load_whole(element_at(from, from_type, i), from_type));
+    return i;
+}
 
 static void move_lines(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
     const int32_t from_type = patch->move->from.type, to_type = patch->move->to.type;
-    const bool plain = inner.from == 1 && inner.to == 1 && is_copy(patch->move);
+    const bool plain = inner.from == 1 && inner.to == 1 && is_copy(patch);
     for (int64_t line = 0; line < outer.extent; line++) {
         const int64_t filled = before_limit(inner.extent, inner.weight, patch->limit - line * outer.weight);
         void *to = output_at(patch->to, to_type, line * outer.to);
         int64_t i = 0;
         if (plain && filled > 0) {
             const void *from = element_at(patch->from, from_type, patch->from_offset + line * outer.from);
-            for (; i + CVK_LANES <= filled; i += CVK_LANES)
-                store_whole(output_at(to, to_type, i), to_type, load_whole(element_at(from, from_type, i), from_type));
+            i = copy_adjacent(to, to_type, from, from_type, filled);
         }
         for (; i < inner.extent; i += CVK_LANES) {
             const vec sum = load_sum(patch, line * outer.from + i * inner.from, inner.from, lanes_of(filled - i));
@@ -87,22 +108,26 @@ CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i)
     const void *from = element_at(patch->from, from_type, patch->from_offset + line + i * patch->inner.from);
     void *to = output_at(patch->to, to_type, line * patch->outer.to + i);
     vec square[CVK_LANES];
-    switch (from_type) {
-    case CVK_F32: load_square(square, from, CVK_F32, patch->inner.from); break;
-    case CVK_F16: load_square(square, from, CVK_F16, patch->inner.from); break;
-    default: load_square(square, from, CVK_BF16, patch->inner.from); break;
+    if (is_sum_type(from_type)) {
+        load_square(square, from, SUM_TYPE, patch->inner.from);
+    } else if (from_type == FIRST_NARROW_TYPE) {
+        load_square(square, from, FIRST_NARROW_TYPE, patch->inner.from);
+    } else {
+        load_square(square, from, SECOND_NARROW_TYPE, patch->inner.from);
     }
     vec_transpose(square);
-    switch (to_type) {
-    case CVK_F32: store_square(square, to, CVK_F32, patch->outer.to); break;
-    case CVK_F16: store_square(square, to, CVK_F16, patch->outer.to); break;
-    default: store_square(square, to, CVK_BF16, patch->outer.to); break;
+    if (is_sum_type(to_type)) {
+        store_square(square, to, SUM_TYPE, patch->outer.to);
+    } else if (to_type == FIRST_NARROW_TYPE) {
+        store_square(square, to, FIRST_NARROW_TYPE, patch->outer.to);
+    } else {
+        store_square(square, to, SECOND_NARROW_TYPE, patch->outer.to);
     }
 }
 
 static void move_transposed(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
-    const bool plain = outer.from == 1 && inner.to == 1 && is_copy(patch->move);
+    const bool plain = outer.from == 1 && inner.to == 1 && is_copy(patch) && is_readable(patch->move->to.type);
     for (int64_t line = 0; line < outer.extent; line += CVK_LANES) {
         for (int64_t i = 0; i < inner.extent; i += CVK_LANES) {
             const int64_t last_line = line + CVK_LANES - 1, last = i + CVK_LANES - 1;

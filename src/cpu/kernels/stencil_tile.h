@@ -10,7 +10,8 @@ enum { STENCIL_ROWS = 8 };
 
 typedef enum { LANES_SHARE_INPUT, LANES_ADJACENT, LANES_ANYWHERE } lane_layout;
 
-static void stage_filter(const cvk_filter_run *run, float *to) {
+static void stage_filter(const cvk_filter_run *run, void *staged) {
+    scalar *to = staged;
     for (int64_t term = 0; term < run->terms; term++) {
         const void *from = element_at(run->from, run->type, term * run->term_step);
         vec_store(to + term * CVK_LANES, load_lanes(from, run->type, run->lane_step, 0, run->lanes));
@@ -27,16 +28,18 @@ CVK_INLINE vec load_panel(const cvk_strip *strip, const void *from, int32_t type
 CVK_INLINE void stencil_tile(const cvk_strip *strip, int64_t pixel, int32_t type, lane_layout layout) {
     const int64_t rows = cvk_min(STENCIL_ROWS, strip->pixels - pixel);
     const void *in[STENCIL_ROWS];
+    const scalar *const filter = strip->filter;
+    scalar *const carried = strip->sums;
     vec sums[STENCIL_ROWS];
     CVK_UNROLL
     for (int row = 0; row < STENCIL_ROWS; row++) {
         const int64_t source = pixel + cvk_min(row, rows - 1);
         in[row] = element_at(strip->in, type, strip->in_offsets[source]);
-        sums[row] = strip->first ? vec_zero() : vec_load(strip->sums + source * CVK_LANES);
+        sums[row] = strip->first ? vec_zero() : vec_load(carried + source * CVK_LANES);
     }
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++) {
         for (int64_t term = 0, at = run->in; term < strip->run_terms; term++, at += strip->in_term) {
-            const vec weights = vec_load(strip->filter + run->filter + term * CVK_LANES);
+            const vec weights = vec_load(filter + run->filter + term * CVK_LANES);
             CVK_UNROLL
             for (int row = 0; row < STENCIL_ROWS; row++)
                 sums[row] = vec_fma(load_panel(strip, element_at(in[row], type, at), type, layout), weights, sums[row]);
@@ -44,7 +47,7 @@ CVK_INLINE void stencil_tile(const cvk_strip *strip, int64_t pixel, int32_t type
     }
     CVK_UNROLL
     for (int row = 0; row < STENCIL_ROWS; row++)
-        if (row < rows) vec_store(strip->sums + (pixel + row) * CVK_LANES, sums[row]);
+        if (row < rows) vec_store(carried + (pixel + row) * CVK_LANES, sums[row]);
 }
 
 CVK_INLINE void stencil_tiles(const cvk_strip *strip, int32_t type, lane_layout layout) {
@@ -52,10 +55,12 @@ CVK_INLINE void stencil_tiles(const cvk_strip *strip, int32_t type, lane_layout 
 }
 
 CVK_INLINE void stencil_tiles_by_type(const cvk_strip *strip, lane_layout layout) {
-    switch (strip->in_type) {
-    case CVK_F32: stencil_tiles(strip, CVK_F32, layout); break;
-    case CVK_F16: stencil_tiles(strip, CVK_F16, layout); break;
-    default: stencil_tiles(strip, CVK_BF16, layout); break;
+    if (is_sum_type(strip->in_type)) {
+        stencil_tiles(strip, SUM_TYPE, layout);
+    } else if (strip->in_type == FIRST_NARROW_TYPE) {
+        stencil_tiles(strip, FIRST_NARROW_TYPE, layout);
+    } else {
+        stencil_tiles(strip, SECOND_NARROW_TYPE, layout);
     }
 }
 
@@ -70,8 +75,8 @@ static const char *stencil_strip(const cvk_strip *strip) {
     if (!strip->last) return strip->ahead;
     const cvk_strip done = *strip; /* a copy, which the stores cannot alias */
     for (int64_t pixel = 0; pixel < done.pixels; pixel++)
-        store_lanes(output_at(done.out, done.out_type, done.out_offsets[pixel]), done.out_type, done.out_lane,
-                    vec_load(done.sums + pixel * CVK_LANES), done.lanes);
+        store_result(output_at(done.out, done.format.type, done.out_offsets[pixel]), done.format, done.out_lane,
+                     vec_load((const scalar *)done.sums + pixel * CVK_LANES), done.lanes);
     return done.ahead;
 }
 

@@ -1,5 +1,5 @@
 /* The tile for very few output channels, such as a stem's backward-data has: the lanes run along the sum, and are added
- * together at its end. Follows a vector header. */
+ * together at its end. For f32 only. Follows a vector header. */
 #ifndef CVK_CPU_KERNELS_THIN_TILE_H
 #define CVK_CPU_KERNELS_THIN_TILE_H
 
@@ -46,7 +46,7 @@ CVK_INLINE void thin_tile(const cvk_strip *strip, tile_shape shape, int64_t pixe
     thin_state tile;
     CVK_UNROLL
     for (int k = 0; k < shape.vectors; k++) {
-        tile.filter[k] = strip->filter + cvk_min(k, strip->lanes - 1) * strip->filter_lane;
+        tile.filter[k] = (const float *)strip->filter + cvk_min(k, strip->lanes - 1) * strip->filter_lane;
         CVK_OPAQUE(tile.filter[k]);
     }
     CVK_UNROLL
@@ -78,7 +78,7 @@ CVK_INLINE const char *thin_strip(const cvk_strip *strip, tile_shape shape) {
         quad totals[MAX_ROWS];
         thin_tile(strip, shape, first, totals);
         for (int64_t row = 0, rows = cvk_min(shape.rows, strip->pixels - first); row < rows; row++) {
-            float *carried = strip->sums + (first + row) * shape.vectors;
+            float *carried = (float *)strip->sums + (first + row) * shape.vectors;
             float *to = strip->last ? (float *)strip->out + strip->out_offsets[first + row] : carried;
             CVK_UNROLL
             for (int k = 0; k < shape.vectors; k++)

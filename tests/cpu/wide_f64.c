@@ -1,7 +1,8 @@
 /* AVX-512's tile shapes over plain C, so that any processor can test them. */
-#define CVK_LANES 16
+#define CVK_SUMS_F64
+#define CVK_VECTOR_BYTES 64
 #include "cpu/kernels/vector_portable.h"
 
 #include "cpu/kernels/instances.h"
 
-const cvk_cpu_kernels wide_kernels = {.name = "wide", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels wide_kernels_f64 = {.name = "wide", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};

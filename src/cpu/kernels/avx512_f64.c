@@ -1,0 +1,6 @@
+#define CVK_SUMS_F64
+#include "cpu/kernels/vector_avx512.h"
+
+#include "cpu/kernels/instances.h"
+
+const cvk_cpu_kernels cvk_kernels_avx512_f64 = {.name = "avx512", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};

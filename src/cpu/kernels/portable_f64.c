@@ -1,0 +1,6 @@
+#define CVK_SUMS_F64
+#include "cpu/kernels/vector_portable.h"
+
+#include "cpu/kernels/instances.h"
+
+const cvk_cpu_kernels cvk_kernels_portable_f64 = {.name = "portable", .products_per_cycle = 1, CVK_KERNEL_INSTANCES};

@@ -1,0 +1,8 @@
+/* AVX-512's tile shapes over plain C, so that any processor can test them. */
+#define CVK_SUMS_I32
+#define CVK_VECTOR_BYTES 64
+#include "cpu/kernels/vector_portable.h"
+
+#include "cpu/kernels/instances.h"
+
+const cvk_cpu_kernels wide_kernels_i32 = {.name = "wide", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};
