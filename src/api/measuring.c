@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "api/context.h"
-#include "core/normalise.h"
 #include "core/sized.h"
+#include "core/task.h"
 #include "core/timing.h"
 
 enum { USUAL_REPEATS = 9, MOST_REPEATS = 100000, MOST_JOBS = 10000, MOST_BUFFER_SETS = 10000 };
@@ -48,10 +48,11 @@ cvk_status cvk_problem_roofline(cvk_context *context, const cvk_problem *problem
     CVK_TRY(cvk_check_problem(problem, &checked));
     cvk_backend *backend = context->backend;
     const cvk_task task = cvk_problem_task(&checked, 1);
-    CVK_TRY(backend->ops->rates(backend, cvk_operand_type(&task), &rates));
+    CVK_TRY(backend->ops->rates(backend, cvk_product_type(&task.conv, task.correlates), &rates));
 
-    const cvk_conv forward = cvk_forward_conv(&checked, 1);
-    cvk_roofline ours = {.flops = 2 * cvk_conv_products(&forward), .bytes = cvk_conv_bytes(&task.conv)};
+    const cvk_conv forward = task.operation == CVK_BACKWARD_DATA ? cvk_transposed(&task.conv) : task.conv;
+    cvk_roofline ours = {.flops = cvk_moves_windows(task.operation) ? 0 : 2 * cvk_conv_products(&forward),
+                         .bytes = cvk_task_bytes(&task)};
     ours.buffer_sets = cvk_buffer_sets(backend, ours.bytes);
     ours.floor_seconds = fmax(ours.flops / rates.flops_per_second, ours.bytes / rates.bytes_per_second);
     if (backend->info.is_gpu) ours.floor_seconds = fmax(ours.floor_seconds, gpu_launch_seconds);

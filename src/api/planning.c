@@ -3,21 +3,24 @@
 #include <string.h>
 
 #include "api/context.h"
-#include "core/arithmetic.h"
-#include "core/normalise.h"
+
 #include "core/sized.h"
 #include "core/tune.h"
-#include "core/types.h"
+
 #include "solvers/solvers.h"
 
-enum { KNOWN_FLAGS = CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED | CVK_ALLOW_ATOMICS };
+enum {
+    KNOWN_FLAGS =
+        CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED | CVK_ALLOW_ATOMICS | CVK_NO_TRANSFORMS
+};
 
 static cvk_status read_options(const cvk_plan_options *given, int32_t operation, cvk_plan_options *options) {
     if (given) CVK_TRY(cvk_read_sized("options", given, options, sizeof *options));
     if (options->flags & ~KNOWN_FLAGS)
         return CVK_FAIL(CVK_INVALID, "options.flags has unknown bits (%#x)", options->flags & ~KNOWN_FLAGS);
-    if (options->flags & CVK_PACKED_FILTER && operation == CVK_BACKWARD_FILTER)
-        return CVK_FAIL(CVK_INVALID, "options.flags has CVK_PACKED_FILTER, and backward-filter reads no filter");
+    if (options->flags & CVK_PACKED_FILTER && operation != CVK_FORWARD && operation != CVK_BACKWARD_DATA)
+        return CVK_FAIL(CVK_INVALID, "options.flags has CVK_PACKED_FILTER, and %s reads no filter",
+                        operation == CVK_BACKWARD_FILTER ? "backward-filter" : "this operation");
     if (!options->algorithm) return CVK_OK;
     for (int32_t i = 0; cvk_algorithm_name(operation, i); i++)
         if (!strcmp(options->algorithm, cvk_algorithm_name(operation, i))) return CVK_OK;
@@ -35,31 +38,22 @@ typedef struct {
 static cvk_status find_plans(const cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
                              bool every_plan, planning *found) {
     cvk_search *search = &found->search;
-    *search = (cvk_search){.alignments = {[CVK_BUFFER_PACKED] = 16, [CVK_BUFFER_WORKSPACE] = 16}};
+    *search = (cvk_search){.keeps_all = every_plan};
     CVK_TRY(cvk_require(context, "context"));
     CVK_TRY(cvk_check_problem(problem, &found->problem));
     const cvk_problem *given = &found->problem.given;
     CVK_TRY(read_options(options, given->operation, &search->options));
-    const uint32_t flags = search->options.flags;
+    CVK_TRY(cvk_check_support(given));
     search->backend = context->backend;
-    search->keep = every_plan ? INT64_MAX : flags & CVK_MEASURE ? CVK_MOST_MEASURED : 1;
+    search->rank = (int32_t)given->rank;
 
-    const int32_t alignment = flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
-    const cvk_conv forward = cvk_forward_conv(&found->problem, alignment);
-    const cvk_place places[] = {forward.in.place, forward.filter.place, forward.out.place};
-    for (int i = 0; i < CVK_COUNT(places); i++) search->alignments[places[i].buffer] = places[i].alignment;
-
-    cvk_draft draft = {.search = search};
-    cvk_task task = cvk_problem_task(&found->problem, alignment);
-    cvk_crop(&task);
-    if (given->features & CVK_BIAS_GRADIENT) {
-        search->alignments[CVK_BUFFER_BIAS_GRADIENT] = (int32_t)cvk_type_bytes(given->bias_type);
-        cvk_add_bias_gradient(&draft, &task, given->bias_type);
-    }
-    cvk_solve(draft, &task);
+    const int32_t alignment = search->options.flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
+    const cvk_task task = cvk_problem_task(&found->problem, alignment);
+    cvk_buffer_alignments(&found->problem, alignment, search->alignments);
+    cvk_solve((cvk_draft){.search = search, .rounds.count = 1}, &task);
     CVK_TRY(cvk_search_result(search));
 
-    const int64_t wanted = every_plan ? search->plan_count : cvk_shortlist_length(search->plan_count, search->plans);
+    const int64_t wanted = every_plan ? search->plan_count : cvk_make_shortlist(search->plan_count, search->plans);
     while (search->plan_count > wanted) cvk_plan_destroy(search->plans[--search->plan_count]);
     return CVK_OK;
 }

@@ -3,102 +3,7 @@
 #include <stdbool.h>
 
 #include "core/arithmetic.h"
-#include "core/types.h"
 #include "core/views.h"
-
-static cvk_view view_of(const cvk_tensor *tensor, int rank, cvk_buffer buffer, int32_t alignment) {
-    cvk_view view = {
-        .place = {tensor->type, (int32_t)cvk_max(alignment, cvk_type_bytes(tensor->type)), buffer, 0},
-        .outer = tensor->strides[0],
-        .channel = tensor->strides[1],
-    };
-    for (int i = 0; i < rank; i++) view.axis[CVK_AXES - rank + i] = tensor->strides[2 + i];
-    return view;
-}
-
-static void tidy_views(cvk_conv *conv) {
-    const cvk_extents in = cvk_in_extents(conv);
-    const cvk_extents filter = cvk_filter_extents(conv), out = cvk_out_extents(conv);
-    cvk_tidy_view(&conv->in, &in);
-    cvk_tidy_view(&conv->filter, &filter);
-    cvk_tidy_view(&conv->out, &out);
-}
-
-static const struct {
-    cvk_buffer x, w, y;
-} buffers[] = {
-    [CVK_FORWARD] = {CVK_BUFFER_A, CVK_BUFFER_B, CVK_BUFFER_OUT},
-    [CVK_BACKWARD_DATA] = {CVK_BUFFER_OUT, CVK_BUFFER_B, CVK_BUFFER_A},
-    [CVK_BACKWARD_FILTER] = {CVK_BUFFER_A, CVK_BUFFER_OUT, CVK_BUFFER_B},
-};
-
-cvk_conv cvk_forward_conv(const cvk_checked_problem *problem, int32_t alignment) {
-    const cvk_problem *p = &problem->given;
-    const int rank = (int)p->rank;
-    cvk_conv conv = {
-        .groups = p->groups,
-        .n = p->n,
-        .c = p->c / p->groups,
-        .k = p->k / p->groups,
-        .input = {1, 1, 1},
-        .stride = {1, 1, 1},
-        .dilation = {1, 1, 1},
-        .in = view_of(&p->x, rank, buffers[p->operation].x, alignment),
-        .filter = view_of(&p->w, rank, buffers[p->operation].w, alignment),
-        .out = view_of(&p->y, rank, buffers[p->operation].y, alignment),
-        .output = {1, 1, 1},
-        .taps = {1, 1, 1},
-        .upsample = {1, 1, 1},
-    };
-    if (conv.groups > 1) {
-        conv.in.group = conv.c * conv.in.channel;
-        conv.filter.group = conv.k * conv.filter.outer;
-        conv.out.group = conv.k * conv.out.channel;
-    }
-    for (int i = 0; i < rank; i++) {
-        const int axis = CVK_AXES - rank + i;
-        conv.input[axis] = p->input[i];
-        conv.stride[axis] = p->stride[i];
-        conv.dilation[axis] = p->dilation[i];
-        conv.output[axis] = problem->output[i];
-        conv.taps[axis] = p->filter[i];
-        conv.pad[axis] = p->pad_begin[i];
-    }
-    tidy_views(&conv);
-    return conv;
-}
-
-/* dx[h] = sum over r of dy[(h + pad - r * dilation) / stride] * w[r]: a convolution of the upsampled dy with the filter
- * read backwards, and with its two channel axes swapped. */
-static cvk_conv transposed(const cvk_conv *forward) {
-    cvk_conv conv = *forward;
-    conv.c = forward->k;
-    conv.k = forward->c;
-    conv.in = forward->out;
-    conv.out = forward->in;
-    conv.filter.outer = forward->filter.channel;
-    conv.filter.channel = forward->filter.outer;
-    for (int axis = 0; axis < CVK_AXES; axis++) {
-        conv.input[axis] = forward->output[axis];
-        conv.output[axis] = forward->input[axis];
-        conv.pad[axis] = (conv.taps[axis] - 1) * conv.dilation[axis] - forward->pad[axis];
-        conv.upsample[axis] = conv.input[axis] > 1 ? forward->stride[axis] : 1;
-        conv.stride[axis] = 1;
-        cvk_advance(&conv.filter.place, (conv.taps[axis] - 1) * conv.filter.axis[axis]);
-        conv.filter.axis[axis] *= -1;
-    }
-    tidy_views(&conv);
-    return conv;
-}
-
-cvk_task cvk_problem_task(const cvk_checked_problem *problem, int32_t alignment) {
-    const cvk_conv forward = cvk_forward_conv(problem, alignment);
-    return (cvk_task){
-        .conv = problem->given.operation == CVK_BACKWARD_DATA ? transposed(&forward) : forward,
-        .correlates = problem->given.operation == CVK_BACKWARD_FILTER,
-        .accumulates = problem->given.features & CVK_ACCUMULATE,
-    };
-}
 
 /* For an axis with one tap and no padding. */
 static void absorb_stride(cvk_conv *conv, int axis) {
@@ -131,13 +36,13 @@ static void crop_input(cvk_conv *conv, int axis) {
 void cvk_crop(cvk_task *task) {
     cvk_conv *conv = &task->conv;
     for (int axis = 0; axis < CVK_AXES; axis++) {
-        if (conv->output[axis] == 1) conv->stride[axis] = 1;
+
         if (conv->upsample[axis] == 1 && !task->correlates) crop_taps(conv, axis);
         if (conv->taps[axis] <= 1) conv->dilation[axis] = 1;
         if (conv->upsample[axis] == 1 && conv->taps[axis]) crop_input(conv, axis);
         if (is_pointwise(conv, axis)) absorb_stride(conv, axis);
     }
-    tidy_views(conv);
+    cvk_tidy_views(conv);
 }
 
 static void fold_taps(cvk_conv *conv, int axis) {
@@ -217,5 +122,5 @@ static void merge_axes(cvk_conv *conv) {
 void cvk_fold(cvk_conv *conv) {
     for (int axis = CVK_W; axis >= CVK_D; axis--) fold_taps(conv, axis);
     merge_axes(conv);
-    tidy_views(conv);
+    cvk_tidy_views(conv);
 }

@@ -4,17 +4,30 @@
 
 #include "core/backend.h"
 
-enum { CVK_RECIPE_BYTES = 128 };
+enum { CVK_RECIPE_BYTES = 192 };
+
+/* The steps run `count` times, on one part of the batch each. */
+typedef struct {
+    int64_t count;
+    int64_t a_bytes, out_bytes; /* from part to part */
+} cvk_rounds;
+
+typedef struct {
+    uint32_t trait; /* CVK_USES_WINOGRAD, CVK_USES_FFT or 0 */
+    int64_t length[CVK_AXES];
+} cvk_transform_kind;
 
 struct cvk_plan {
     cvk_backend *backend;
     int64_t workspace_bytes, packed_bytes;
     bool takes_packed_filter;
-    int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer; 0 for a bias gradient that is not computed */
+    int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer; 0 if it is not used */
     double seconds;                  /* estimated */
+    cvk_rounds rounds;
     const char *family;
+    cvk_transform_kind transform;
     char recipe[CVK_RECIPE_BYTES];
-    int32_t main_step, step_count;
+    int32_t rank, main_step, step_count;
     cvk_step steps[];
 };
 

@@ -8,17 +8,16 @@
 #include "core/sized.h"
 #include "core/types.h"
 
-/* Leaves room to add a few such numbers, or to widen and pad a tensor, without another overflow check. */
-#define LARGEST_SIZE (INT64_C(1) << 56)
-
 static bool product_fits(int64_t a, int64_t b, int64_t *product) {
-    return !__builtin_mul_overflow(a, b, product) && *product <= LARGEST_SIZE;
+    return !__builtin_mul_overflow(a, b, product) && *product <= CVK_LARGEST_SIZE;
 }
 
 static cvk_status check_operation(const cvk_problem *p) {
-    if (p->operation < CVK_FORWARD || p->operation > CVK_BACKWARD_FILTER)
+    if (p->operation < CVK_FORWARD || p->operation > CVK_COL2IM)
         return CVK_FAIL(CVK_INVALID, "operation %d is unknown", p->operation);
-    const uint32_t allowed = p->operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE : 0;
+    const uint32_t allowed = p->operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE
+                             : p->operation == CVK_FORWARD       ? CVK_SCALE
+                                                                 : 0;
     if (p->features & ~allowed)
         return CVK_FAIL(CVK_INVALID, "features has bits (%#x) that this operation does not take",
                         p->features & ~allowed);
@@ -30,6 +29,7 @@ static cvk_status check_counts(cvk_problem *p) {
     if (p->rank < 1 || p->rank > 3)
         return CVK_FAIL(CVK_INVALID, "rank is %" PRId64 ", and 1 to 3 axes are supported", p->rank);
     if (!p->groups) p->groups = 1;
+    if (cvk_moves_windows(p->operation)) p->k = p->c;
     const struct {
         const char *name;
         int64_t value;
@@ -58,13 +58,13 @@ static cvk_status check_axis(cvk_problem *p, int axis, int64_t *output) {
         if (fields[i].value < fields[i].least)
             return CVK_FAIL(CVK_INVALID, "%s is %" PRId64 " and %s", fields[i].name, fields[i].value,
                             fields[i].least ? "has to be at least 1" : "cannot be negative");
-        if (fields[i].value > LARGEST_SIZE)
+        if (fields[i].value > CVK_LARGEST_SIZE)
             return CVK_FAIL(CVK_INVALID, "%s (%" PRId64 ") is too large: the limit is 2^56", fields[i].name,
                             fields[i].value);
     }
     const int64_t padded = p->pad_begin[axis] + p->input[axis] + p->pad_end[axis];
     int64_t span;
-    if (padded > LARGEST_SIZE) return CVK_FAIL(CVK_INVALID, "the padded input is too large: the limit is 2^56");
+    if (padded > CVK_LARGEST_SIZE) return CVK_FAIL(CVK_INVALID, "the padded input is too large: the limit is 2^56");
     if (!product_fits(p->filter[axis] - 1, p->dilation[axis], &span))
         return CVK_FAIL(CVK_INVALID, "the dilated filter extent is too large: the limit is 2^56");
     if (span >= padded)
@@ -78,17 +78,20 @@ typedef struct {
     const char *field, *role;
     int axes;
     int64_t sizes[5]; /* N, C, then the spatial axes */
+    int64_t groups;   /* that share C */
 } tensor_shape;
 
 static void fill_dense_strides(const tensor_shape *shape, cvk_tensor *tensor) {
-    const bool channels_last = tensor->layout == CVK_NHWC;
-    int64_t step = channels_last ? shape->sizes[1] : 1;
+    const bool channels_last = tensor->layout == CVK_NHWC || tensor->layout == CVK_GNHWC;
+    const int64_t channels = shape->sizes[1] / (tensor->layout == CVK_GNHWC ? shape->groups : 1);
+    const int64_t lanes = cvk_layout_lanes(tensor->layout);
+    int64_t step = channels_last ? channels : lanes;
     for (int i = shape->axes - 1; i >= 2; i--) {
         tensor->strides[i] = step;
         step *= shape->sizes[i];
     }
     tensor->strides[1] = channels_last ? 1 : step;
-    tensor->strides[0] = channels_last ? step : step * shape->sizes[1];
+    tensor->strides[0] = channels_last ? step : step * cvk_ceil_div(channels, lanes);
 }
 
 static cvk_status too_large(const tensor_shape *shape) {
@@ -100,13 +103,19 @@ static cvk_status check_tensor(const tensor_shape *shape, const cvk_tensor *defa
     if (!tensor->type) tensor->type = defaults->type;
     if (!tensor->layout) tensor->layout = defaults->layout;
     if (!cvk_type(tensor->type)) return CVK_FAIL(CVK_INVALID, "%s.type %d is unknown", shape->field, tensor->type);
-    if (tensor->layout < CVK_NHWC || tensor->layout > CVK_STRIDED)
+    if (tensor->layout < CVK_NHWC || tensor->layout > CVK_GNHWC)
         return CVK_FAIL(CVK_INVALID, "%s.layout %d is unknown", shape->field, tensor->layout);
 
-    int64_t dense_bytes = cvk_type_bytes(tensor->type), last = 0;
+    const int64_t lanes = cvk_layout_lanes(tensor->layout);
+    int64_t last = 0;
+    *bytes = cvk_type_bytes(tensor->type);
+    if (shape->sizes[1] > CVK_LARGEST_SIZE) return too_large(shape);
     for (int i = 0; i < shape->axes; i++)
-        if (!product_fits(dense_bytes, shape->sizes[i], &dense_bytes)) return too_large(shape);
-    if (tensor->layout != CVK_STRIDED) fill_dense_strides(shape, tensor);
+        if (!product_fits(*bytes, cvk_round_up(shape->sizes[i], i == 1 ? lanes : 1), bytes)) return too_large(shape);
+    if (tensor->layout != CVK_STRIDED) {
+        fill_dense_strides(shape, tensor);
+        return CVK_OK;
+    }
     for (int i = 0; i < shape->axes; i++) {
         int64_t reach;
         if (tensor->strides[i] < 0) return CVK_FAIL(CVK_INVALID, "%s.strides[%d] cannot be negative", shape->field, i);
@@ -118,7 +127,7 @@ static cvk_status check_tensor(const tensor_shape *shape, const cvk_tensor *defa
 
 /* Each axis must step over everything that the axes of smaller stride cover, or two outputs could share an address. */
 static cvk_status check_no_overlap(const tensor_shape *shape, const cvk_tensor *tensor) {
-    for (int i = 0; i < shape->axes; i++) {
+    for (int i = 0; i < shape->axes && tensor->layout == CVK_STRIDED; i++) {
         int64_t covered = 0;
         for (int j = 0; j < shape->axes; j++)
             if (j != i && tensor->strides[j] <= tensor->strides[i])
@@ -130,6 +139,17 @@ static cvk_status check_no_overlap(const tensor_shape *shape, const cvk_tensor *
     return CVK_OK;
 }
 
+/* The matrix of windows is as large as an output with a channel for each tap and input channel. */
+static cvk_status check_matrix(tensor_shape *matrix, cvk_checked_problem *checked) {
+    cvk_problem *p = &checked->given;
+    matrix->role = "matrix";
+    for (int axis = 0; axis < p->rank; axis++)
+        if (!product_fits(matrix->sizes[1], p->filter[axis], &matrix->sizes[1])) return too_large(matrix);
+    p->w = (cvk_tensor){.type = p->x.type, .layout = CVK_NHWC};
+    checked->w_bytes = 0;
+    return check_tensor(matrix, &p->x, &p->y, &checked->y_bytes);
+}
+
 cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *checked) {
     cvk_problem *p = &checked->given;
     CVK_TRY(cvk_read_sized("problem", problem, p, sizeof *p));
@@ -137,9 +157,9 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
     CVK_TRY(check_counts(p));
 
     const int rank = (int)p->rank;
-    tensor_shape x = {"x", "input", rank + 2, {p->n, p->c}};
-    tensor_shape w = {"w", "filter", rank + 2, {p->k, p->c / p->groups}};
-    tensor_shape y = {"y", "output", rank + 2, {p->n, p->k}};
+    tensor_shape x = {"x", "input", rank + 2, {p->n, p->c}, p->groups};
+    tensor_shape w = {"w", "filter", rank + 2, {p->k, p->c / p->groups}, 1};
+    tensor_shape y = {"y", "output", rank + 2, {p->n, p->k}, p->groups};
     for (int axis = 0; axis < rank; axis++) {
         if (check_axis(p, axis, &checked->output[axis]) != CVK_OK)
             return CVK_FAIL(CVK_INVALID, "%s (axis %d of %d)", cvk_last_error(), axis + 1, rank);
@@ -148,7 +168,12 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
         y.sizes[2 + axis] = checked->output[axis];
     }
     CVK_TRY(check_tensor(&x, &(cvk_tensor){.type = CVK_F32, .layout = CVK_NHWC}, &p->x, &checked->x_bytes));
-    CVK_TRY(check_tensor(&w, &p->x, &p->w, &checked->w_bytes));
+    if (cvk_moves_windows(p->operation)) {
+        CVK_TRY(check_matrix(&y, checked));
+        return p->operation == CVK_COL2IM ? check_no_overlap(&x, &p->x) : CVK_OK;
+    }
+    const cvk_tensor usual_filter = {.type = p->x.type == CVK_U8 ? CVK_I8 : p->x.type, .layout = p->x.layout};
+    CVK_TRY(check_tensor(&w, &usual_filter, &p->w, &checked->w_bytes));
     CVK_TRY(check_tensor(&y, &p->x, &p->y, &checked->y_bytes));
     if (!p->bias_type) p->bias_type = p->w.type;
     if (p->operation == CVK_FORWARD) return check_no_overlap(&y, &p->y);

@@ -3,16 +3,21 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
+#include "core/tune.h"
 #include "core/types.h"
 
 /* Keeps every part of a buffer as well aligned as its start, up to what a GPU's caches care about. */
 enum { PART_ALIGNMENT = 256 };
+
+/* Sums of sizes stop here, far past any memory. */
+#define MOST_BYTES (INT64_C(1) << 62)
 
 static bool done_ahead(const cvk_draft *draft, cvk_moment moment) {
     return moment == CVK_FOR_FILTER && draft->search->options.flags & CVK_PACKED_FILTER;
@@ -20,7 +25,7 @@ static bool done_ahead(const cvk_draft *draft, cvk_moment moment) {
 
 static int64_t take_bytes(int64_t *used, int64_t bytes) {
     const int64_t offset = cvk_round_up(*used, PART_ALIGNMENT);
-    *used = offset + bytes;
+    *used = cvk_min(offset + bytes, MOST_BYTES);
     return offset;
 }
 
@@ -35,6 +40,28 @@ cvk_place cvk_reserve(cvk_draft *draft, cvk_moment moment, int32_t type, int64_t
     };
 }
 
+bool cvk_reserve_array(cvk_draft *draft, cvk_moment moment, int32_t type, const char *order, cvk_array *array) {
+    const int64_t elements =
+        cvk_lay_out(array, order, cvk_max(1, draft->search->backend->vector_bytes / cvk_type_bytes(type)));
+    array->view.place = cvk_reserve(draft, moment, type, elements);
+    if (elements && elements <= CVK_LARGEST_SIZE / cvk_type_bytes(type)) return true;
+    cvk_refuse(draft, "needs a workspace of over 2^56 bytes");
+    return false;
+}
+
+void cvk_note(cvk_draft *draft, const char *format, ...) {
+    const size_t length = strlen(draft->recipe);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(draft->recipe + length, sizeof draft->recipe - length - 1, format, arguments);
+    va_end(arguments);
+    memcpy(draft->recipe + strlen(draft->recipe), "/", 2);
+}
+
+static double seconds_in_a_run(const cvk_draft *draft, const cvk_step *step) {
+    return step->filter_only ? 0 : step->kernel.seconds * (step->once ? 1 : (double)draft->rounds.count);
+}
+
 static void keep_fastest(void *user, const cvk_kernel *kernel) {
     cvk_kernel *best = user;
     if (kernel->seconds < best->seconds) *best = *kernel;
@@ -46,15 +73,20 @@ void cvk_add_step(cvk_draft *draft, cvk_moment moment, const cvk_step *step) {
         moment == CVK_AFTER ? &search->closing[draft->closing_count++] : &search->opening[draft->opening_count++];
     *added = *step;
     added->filter_only = done_ahead(draft, moment);
-    if (!added->filter_only) draft->seconds += step->kernel.seconds;
+    added->once = moment == CVK_ONCE || moment == CVK_FOR_FILTER;
+    draft->seconds += seconds_in_a_run(draft, added);
+}
+
+void cvk_add_primitive(cvk_draft *draft, cvk_moment moment, const cvk_primitive *primitive) {
+    const cvk_backend *backend = draft->search->backend;
+    cvk_step step = {.primitive = *primitive, .kernel = {.seconds = INFINITY}};
+    backend->ops->list_kernels(backend, primitive, keep_fastest, &step.kernel);
+    cvk_add_step(draft, moment, &step);
 }
 
 void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move) {
     if (!cvk_move_elements(move)) return; /* a filter with no taps */
-    const cvk_backend *backend = draft->search->backend;
-    cvk_step step = {.primitive = {.kind = CVK_REARRANGE, .move = *move}, .kernel = {.seconds = INFINITY}};
-    backend->ops->list_kernels(backend, &step.primitive, keep_fastest, &step.kernel);
-    cvk_add_step(draft, moment, &step);
+    cvk_add_primitive(draft, moment, &(cvk_primitive){.kind = CVK_REARRANGE, .move = *move});
 }
 
 bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
@@ -64,10 +96,10 @@ bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
     return search->any_kernel_matched = true;
 }
 
-int64_t cvk_workspace_limit(const cvk_plan_options *options) {
-    if (options->flags & CVK_NO_WORKSPACE) return 0;
-    const uint64_t limit = options->workspace_limit;
-    return limit && limit < INT64_MAX ? (int64_t)limit : INT64_MAX;
+int64_t cvk_workspace_limit(const cvk_search *search) {
+    if (search->options.flags & CVK_NO_WORKSPACE) return 0;
+    const uint64_t asked = search->options.workspace_limit, limit = asked ? asked : search->backend->info.memory_bytes;
+    return limit && limit < MOST_BYTES ? (int64_t)limit : MOST_BYTES - 1;
 }
 
 static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, const char recipe[CVK_RECIPE_BYTES]) {
@@ -81,7 +113,10 @@ static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, co
         .packed_bytes = draft->packed_bytes,
         .takes_packed_filter = search->options.flags & CVK_PACKED_FILTER,
         .seconds = draft->seconds,
-        .family = draft->family,
+        .rounds = draft->rounds,
+        .family = draft->family_name,
+        .transform = draft->transform,
+        .rank = search->rank,
         .main_step = draft->opening_count,
         .step_count = step_count,
     };
@@ -95,8 +130,10 @@ static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, co
     return plan;
 }
 
+static bool keeps_one(const cvk_search *search) { return !search->keeps_all && !(search->options.flags & CVK_MEASURE); }
+
 static void insert_plan(cvk_search *search, cvk_plan *plan) {
-    if (search->plan_count == search->keep) cvk_plan_destroy(search->plans[--search->plan_count]);
+    if (search->plan_count && keeps_one(search)) cvk_plan_destroy(search->plans[--search->plan_count]);
     cvk_plan **plans = plan ? realloc(search->plans, (search->plan_count + 1) * sizeof(cvk_plan *)) : NULL;
     if (!plans) {
         search->out_of_memory = true;
@@ -109,28 +146,40 @@ static void insert_plan(cvk_search *search, cvk_plan *plan) {
     search->plans = plans;
 }
 
+static bool follows_recipe(const char *wanted, const char *recipe) {
+    const size_t length = strlen(recipe);
+    return !strncmp(wanted, recipe, length) && (!wanted[length] || !strcmp(wanted + length, CVK_FIXED_SUFFIX));
+}
+
+static void write_recipe(const cvk_draft *draft, const cvk_kernel *kernel, char recipe[CVK_RECIPE_BYTES]) {
+    snprintf(recipe, CVK_RECIPE_BYTES, "%s%s", draft->recipe, kernel->name);
+}
+
+static bool is_outranked(const cvk_search *search, double seconds) {
+    if (search->keeps_all || !search->plan_count) return false;
+    return seconds >= search->plans[0]->seconds * (keeps_one(search) ? 1 : CVK_FAMILY_SLACK);
+}
+
 void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
     cvk_search *search = draft.search;
     const cvk_kernel *kernel = &main_step->kernel;
-    draft.seconds += kernel->seconds;
-    if (search->plan_count == search->keep && draft.seconds >= search->plans[search->keep - 1]->seconds) return;
-
-    char recipe[CVK_RECIPE_BYTES] = "";
-    snprintf(recipe, sizeof recipe, "%s%s%s/%s", draft.adapter ? draft.adapter : "", draft.adapter ? "/" : "",
-             draft.family, kernel->name);
     const char *wanted = search->options.recipe;
-    const size_t length = strlen(recipe);
-    if (wanted && strncmp(wanted, recipe, length) != 0) return;
-    const bool fixed = wanted && !strcmp(wanted + length, CVK_FIXED_SUFFIX);
-    if (wanted && wanted[length] && !fixed) return;
+    char recipe[CVK_RECIPE_BYTES] = "";
+    if (wanted) write_recipe(&draft, kernel, recipe);
+    if (wanted && !follows_recipe(wanted, recipe)) return;
+    const bool fixed = wanted && wanted[strlen(recipe)];
 
     const int64_t scratch_offset =
         kernel->scratch_bytes ? take_bytes(&draft.workspace_bytes, kernel->scratch_bytes) : 0;
-    if (draft.workspace_bytes > cvk_workspace_limit(&search->options)) {
+    if (draft.workspace_bytes > cvk_workspace_limit(search)) {
         if (!search->least_workspace || draft.workspace_bytes < search->least_workspace)
             search->least_workspace = draft.workspace_bytes;
         return;
     }
+    search->fitting++;
+    draft.seconds += seconds_in_a_run(&draft, main_step);
+    if (is_outranked(search, draft.seconds)) return;
+    write_recipe(&draft, kernel, recipe);
     cvk_plan *plan = make_plan(&draft, main_step, recipe);
     if (plan) plan->steps[plan->main_step].scratch_offset = scratch_offset;
     if (plan && fixed) {
@@ -146,6 +195,7 @@ cvk_status cvk_search_result(const cvk_search *search) {
     const char *family = options->algorithm ? options->algorithm : "any family", *device = search->backend->info.device;
     if (search->out_of_memory) return CVK_OUT_OF_MEMORY();
     if (search->plan_count) return CVK_OK;
+    if (!search->any_kernel && search->refusal) return CVK_FAIL(CVK_UNSUPPORTED, "%s %s", family, search->refusal);
     if (!search->any_kernel)
         return CVK_FAIL(CVK_UNSUPPORTED, "%s has no kernel on %s for this pass and these sizes", family, device);
     if (!search->any_kernel_matched)
@@ -153,7 +203,7 @@ cvk_status cvk_search_result(const cvk_search *search) {
                         options->kernel, device);
     if (search->least_workspace)
         return CVK_FAIL(CVK_UNSUPPORTED, "the workspace limit is %" PRId64 " bytes, and the plan needs %" PRId64,
-                        cvk_workspace_limit(options), search->least_workspace);
+                        cvk_workspace_limit(search), search->least_workspace);
     return CVK_FAIL(CVK_UNSUPPORTED, "the recipe '%s' does not fit this problem on %s", options->recipe, device);
 }
 

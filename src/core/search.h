@@ -4,14 +4,16 @@
 #define CVK_CORE_SEARCH_H
 
 #include "core/plan.h"
+#include "core/views.h"
 
-enum { CVK_MAX_STEPS = 6 };
+enum { CVK_MAX_STEPS = 32 }; /* on each side of the main one */
 
 typedef struct {
     cvk_backend *backend;
     cvk_plan_options options;
     int32_t alignments[CVK_BUFFERS];
-    int64_t keep; /* how many of the best plans */
+    int32_t rank;
+    bool keeps_all; /* else the best, and with CVK_MEASURE its rivals */
 
     cvk_plan **plans; /* best estimate first, and not prepared yet */
     int64_t plan_count;
@@ -22,6 +24,8 @@ typedef struct {
     /* How far the drafts that were turned down got. */
     bool any_kernel, any_kernel_matched, out_of_memory;
     int64_t least_workspace;
+    const char *refusal; /* why the family does not apply */
+    int64_t fitting;     /* drafts that met all options */
 } cvk_search;
 
 typedef struct {
@@ -29,26 +33,43 @@ typedef struct {
     int32_t opening_count, closing_count;
     int64_t workspace_bytes, packed_bytes;
     double seconds;
-    const char *adapter, *family; /* for the recipe; `adapter` may be NULL */
+    cvk_rounds rounds;
+    cvk_transform_kind transform;
+    const struct cvk_family *family;
+    const char *family_name;
+    char recipe[CVK_RECIPE_BYTES - CVK_KERNEL_NAME_BYTES - sizeof CVK_FIXED_SUFFIX]; /* so far */
 } cvk_draft;
 
 typedef enum {
     CVK_BEFORE,
     CVK_AFTER,
-    CVK_FOR_FILTER /* before, or ahead of all runs if the caller packs the filter */
+    CVK_ONCE,      /* before, and for all rounds together */
+    CVK_FOR_FILTER /* likewise, or ahead of all runs if the caller packs the filter */
 } cvk_moment;
 
 /* Memory for a tensor that a step writes at that moment. */
 cvk_place cvk_reserve(cvk_draft *draft, cvk_moment moment, int32_t type, int64_t elements);
 
+/* Lays an array out as cvk_lay_out does, with the back end's vectors for a unit, and reserves it. False if it is too
+ * large.
+ */
+bool cvk_reserve_array(cvk_draft *draft, cvk_moment moment, int32_t type, const char *order, cvk_array *array);
+
+/* Adds a word to the recipe. */
+void cvk_note(cvk_draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Says why the family does not apply, in words that follow its name. */
+static inline void cvk_refuse(const cvk_draft *draft, const char *reason) { draft->search->refusal = reason; }
+
 /* The step's kernel takes no scratch. */
 void cvk_add_step(cvk_draft *draft, cvk_moment moment, const cvk_step *step);
 
-/* Adds a `rearrange` step on the back end's best kernel. */
+/* Adds a step on the back end's best kernel, for a kind that always has one. */
+void cvk_add_primitive(cvk_draft *draft, cvk_moment moment, const cvk_primitive *primitive);
 void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move);
 
-/* In bytes. */
-int64_t cvk_workspace_limit(const cvk_plan_options *options);
+/* In bytes: the caller's, or else the device's memory. */
+int64_t cvk_workspace_limit(const cvk_search *search);
 
 /* False if the caller's options rule the kernel out. */
 bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel);

@@ -5,19 +5,33 @@
 
 #include "core/arithmetic.h"
 #include "core/error.h"
-#include "core/normalise.h"
+#include "core/task.h"
 #include "core/timing.h"
-#include "core/types.h"
 
 enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
 enum { FIELD_SIZE = CVK_MOST_MEASURED + FINALISTS };
 
-/* The cost models are rarely wrong by more than this between two plans. */
+/* The cost models are rarely wrong by more than this between two plans of one family. */
 static const double estimate_slack = 1.7;
 
-int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans) {
+enum { PLACES_FOR_A_FAMILY = 2 };
+
+/* Moves plans[from] up to the end of the shortlist, and keeps the order of the rest. */
+static void admit(cvk_plan **plans, int64_t *length, int64_t from) {
+    cvk_plan *admitted = plans[from];
+    memmove(plans + *length + 1, plans + *length, (from - *length) * sizeof(cvk_plan *));
+    plans[(*length)++] = admitted;
+}
+
+int64_t cvk_make_shortlist(int64_t count, cvk_plan **plans) {
+    const double best = plans[0]->seconds;
     int64_t length = 1;
-    while (length < count && plans[length]->seconds <= estimate_slack * plans[0]->seconds) length++;
+    for (int64_t i = 1; i < count && length < CVK_MOST_MEASURED && plans[i]->seconds <= CVK_FAMILY_SLACK * best; i++) {
+        int64_t kin = 0;
+        for (int64_t j = 0; j < length; j++) kin += plans[j]->family == plans[i]->family;
+        if (kin < PLACES_FOR_A_FAMILY) admit(plans, &length, i);
+    }
+    while (length < cvk_min(count, CVK_MOST_MEASURED) && plans[length]->seconds <= estimate_slack * best) length++;
     return length;
 }
 
@@ -58,20 +72,17 @@ static cvk_status fill_at_random(const testbed *bed, const rotation *tensors) {
 }
 
 static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64_t count, cvk_plan *const *plans) {
-    const int32_t operation = problem->given.operation;
-    const int64_t a_bytes = operation == CVK_BACKWARD_DATA ? problem->y_bytes : problem->x_bytes;
-    const int64_t out_bytes = (const int64_t[]){problem->y_bytes, problem->x_bytes, problem->w_bytes}[operation];
-    int64_t b_bytes = operation == CVK_BACKWARD_FILTER ? problem->y_bytes : problem->w_bytes, workspace_bytes = 0;
+    int64_t b_bytes = cvk_buffer_bytes(problem, CVK_BUFFER_B), workspace_bytes = 0;
     for (int64_t i = 0; i < count; i++) {
         b_bytes = cvk_max(b_bytes, plans[i]->packed_bytes);
         workspace_bytes = cvk_max(workspace_bytes, plans[i]->workspace_bytes);
     }
-    const cvk_conv conv = cvk_problem_task(problem, 1).conv;
-    bed->sets = cvk_buffer_sets(bed->backend, cvk_conv_bytes(&conv));
-    CVK_TRY(allocate(bed, &bed->a, a_bytes, bed->sets));
+    const cvk_task task = cvk_problem_task(problem, 1);
+    bed->sets = cvk_buffer_sets(bed->backend, cvk_task_bytes(&task));
+    CVK_TRY(allocate(bed, &bed->a, cvk_buffer_bytes(problem, CVK_BUFFER_A), bed->sets));
     CVK_TRY(allocate(bed, &bed->b, b_bytes, bed->sets));
-    CVK_TRY(allocate(bed, &bed->out, out_bytes, bed->sets));
-    CVK_TRY(allocate(bed, &bed->bias_gradient, problem->given.k * cvk_type_bytes(problem->given.bias_type), 1));
+    CVK_TRY(allocate(bed, &bed->out, cvk_buffer_bytes(problem, CVK_BUFFER_OUT), bed->sets));
+    CVK_TRY(allocate(bed, &bed->bias_gradient, cvk_buffer_bytes(problem, CVK_BUFFER_BIAS_GRADIENT), 1));
     CVK_TRY(allocate(bed, &bed->workspace, workspace_bytes, 1));
     CVK_TRY(fill_at_random(bed, &bed->a));
     return fill_at_random(bed, &bed->b);
@@ -97,6 +108,7 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
         .workspace = bed->workspace.memory,
         .workspace_bytes = bed->workspace.pitch,
         .bias_gradient = bed->bias_gradient.memory,
+        .scale = 1.0 / 1024,
     };
     return cvk_run(runner->field[runner->index], &args);
 }

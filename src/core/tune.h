@@ -7,8 +7,11 @@
 
 enum { CVK_MOST_MEASURED = 32 };
 
-/* How many of the plans, which come best estimate first, could turn out the fastest. */
-int64_t cvk_shortlist_length(int64_t count, cvk_plan *const *plans);
+/* The cost models rank families less surely than the kernels of one. No plan this far behind the best is measured. */
+#define CVK_FAMILY_SLACK 2.2
+
+/* Moves the plans that could turn out the fastest to the front, and counts them. They come best estimate first. */
+int64_t cvk_make_shortlist(int64_t count, cvk_plan **plans);
 
 /* Times at most CVK_MOST_MEASURED plans. Leaves the fastest, prepared, in plans[0], and NULL in place of the others. */
 cvk_status cvk_keep_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan **plans);

@@ -2,8 +2,10 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/problem.h"
 #include "core/types.h"
 
 static cvk_extents extents_of(const cvk_conv *conv, int64_t outer, int64_t channels, const int64_t axis[CVK_AXES]) {
@@ -34,20 +36,93 @@ void cvk_tidy_view(cvk_view *view, const cvk_extents *extents) {
         if (extents->axis[axis] <= 1) view->axis[axis] = 0;
 }
 
-static cvk_view dense_view(cvk_place place, const cvk_extents *extents, bool groups_inside) {
-    cvk_view view = {.place = place, .channel = 1};
-    view.outer = extents->channels * (groups_inside ? extents->groups : 1);
-    for (int axis = CVK_W; axis >= CVK_D; axis--) {
-        view.axis[axis] = view.outer;
-        view.outer *= extents->axis[axis];
-    }
-    view.group = groups_inside ? extents->channels : view.outer * extents->outer;
-    cvk_tidy_view(&view, extents);
-    return view;
+void cvk_tidy_views(cvk_conv *conv) {
+    const cvk_extents in = cvk_in_extents(conv);
+    const cvk_extents filter = cvk_filter_extents(conv), out = cvk_out_extents(conv);
+    cvk_tidy_view(&conv->in, &in);
+    cvk_tidy_view(&conv->filter, &filter);
+    cvk_tidy_view(&conv->out, &out);
 }
 
-cvk_view cvk_dense_image(cvk_place place, const cvk_extents *extents) { return dense_view(place, extents, true); }
-cvk_view cvk_dense_filter(cvk_place place, const cvk_extents *extents) { return dense_view(place, extents, false); }
+static const char axis_letters[] = "gncdhwp";
+enum { VIEW_AXES = 6 };
+
+/* Axes are counted as in `axis_letters`. */
+static int64_t *stride_of(cvk_view *view, int axis) {
+    return (int64_t *[]){&view->group, &view->outer, &view->channel, view->axis, view->axis + 1, view->axis + 2}[axis];
+}
+
+static int64_t extent_of(const cvk_extents *extents, int axis) {
+    return axis < 3 ? (int64_t[]){extents->groups, extents->outer, extents->channels}[axis] : extents->axis[axis - 3];
+}
+
+int64_t cvk_lay_out(cvk_array *array, const char *order, int64_t unit) {
+    int64_t step = 1;
+    for (; *order; order++) {
+        if (*order == '|') {
+            step = step > unit ? cvk_round_up(step, unit) : step;
+            continue;
+        }
+        const int axis = (int)(strchr(axis_letters, *order) - axis_letters);
+        const int64_t extent = cvk_max(1, axis < VIEW_AXES ? extent_of(&array->extents, axis) : array->parts);
+        *(axis < VIEW_AXES ? stride_of(&array->view, axis) : &array->part) = step;
+        if (__builtin_mul_overflow(step, extent, &step) || step > CVK_LARGEST_SIZE) return 0;
+    }
+    cvk_tidy_view(&array->view, &array->extents);
+    return step;
+}
+
+static cvk_view dense_view(cvk_place place, const cvk_extents *extents, const char *order) {
+    cvk_array array = {*extents, .view.place = place};
+    cvk_lay_out(&array, order, 1);
+    return array.view;
+}
+
+cvk_view cvk_dense_image(cvk_place place, const cvk_extents *extents) { return dense_view(place, extents, "cgwhdn"); }
+cvk_view cvk_dense_filter(cvk_place place, const cvk_extents *extents) { return dense_view(place, extents, "cwhdng"); }
+
+cvk_view cvk_dense_like(cvk_place place, const cvk_extents *extents, const cvk_view *model) {
+    cvk_view strides = *model;
+    int sorted[VIEW_AXES];
+    char order[VIEW_AXES + 1] = "";
+    for (int axis = 0; axis < VIEW_AXES; axis++) {
+        int at = axis;
+        for (; at && llabs(*stride_of(&strides, sorted[at - 1])) > llabs(*stride_of(&strides, axis)); at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = axis;
+    }
+    for (int i = 0; i < VIEW_AXES; i++) order[i] = axis_letters[sorted[i]];
+    return dense_view(place, extents, order);
+}
+
+int64_t cvk_window_pitch(const cvk_conv *conv, bool taps_fastest) {
+    const cvk_view *filter = &conv->filter;
+    int64_t pitch = 1, count = 1;
+    for (int i = 0; i <= CVK_AXES; i++) {
+        const int axis = CVK_W - i + !taps_fastest;
+        const bool is_channel = axis < CVK_D || axis > CVK_W;
+        const int64_t extent = is_channel ? conv->c : conv->taps[axis];
+        const int64_t stride = is_channel ? filter->channel : filter->axis[axis];
+        if (extent <= 1) continue;
+        if (count == 1) pitch = stride;
+        if (stride != pitch * count) return 0;
+        count *= extent;
+    }
+    return pitch;
+}
+
+cvk_array cvk_window_array(const cvk_conv *conv) {
+    return (cvk_array){extents_of(conv, conv->n, conv->c, conv->output), .parts = cvk_volume(conv->taps)};
+}
+
+void cvk_use_window_matrix(cvk_conv *conv, const cvk_array *matrix) {
+    int64_t step = matrix->part;
+    conv->k = conv->c;
+    conv->out = matrix->view;
+    conv->filter = (cvk_view){.place = matrix->view.place, .channel = 1};
+    for (int axis = CVK_W; axis >= CVK_D; step *= conv->taps[axis--])
+        conv->filter.axis[axis] = conv->taps[axis] > 1 ? step : 0;
+}
 
 cvk_move cvk_copy_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents, int64_t channels_read) {
     const bool pads = channels_read < extents->channels;

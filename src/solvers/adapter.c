@@ -1,22 +1,24 @@
 /* Copies operands to or from dense channels-last tensors of a type that the back end multiplies. A copy costs a pass
  * over memory and often buys a much faster kernel, so each choice of operands is offered and the estimates decide. */
-#include <stdio.h>
-
 #include "core/arithmetic.h"
 #include "core/types.h"
-#include "core/views.h"
 #include "solvers/solvers.h"
-
-enum { IN, FILTER, OUT, OPERANDS };
 
 typedef struct {
     int copies; /* a bit for each operand */
-    int32_t types[OPERANDS];
+    int32_t types[CVK_OPERANDS];
     int64_t channels; /* of `in` and `filter`, which zeros may lengthen */
 } adaptation;
 
-static int32_t native_type(const cvk_backend *backend, int32_t type) {
-    return backend->contract_types >> type & 1 ? type : CVK_F32;
+static bool is_native(const cvk_backend *backend, int32_t type) { return backend->contract_types >> type & 1; }
+
+static int32_t favourite_type(const cvk_draft *draft, const cvk_task *task, cvk_operand operand, int32_t type) {
+    const cvk_backend *backend = draft->search->backend;
+    const int32_t product = cvk_product_type(&task->conv, task->correlates), sum = cvk_sum_type(product);
+    if (draft->family->handling == CVK_TRANSFORMS) return type;
+    if (operand != cvk_result_of(task)) return is_native(backend, product) && product != sum ? type : sum;
+    /* A sum that is still to be added to the old gradient must not be rounded yet. */
+    return is_native(backend, type) && cvk_sum_type(type) == sum && !task->accumulates ? type : sum;
 }
 
 static bool is_awkward(const cvk_backend *backend, const cvk_view *view, int32_t type) {
@@ -31,73 +33,47 @@ static int64_t padded_channels(const cvk_backend *backend, int64_t channels, int
     return cvk_round_up(channels, unit);
 }
 
-static cvk_view *view_of(cvk_conv *conv, int operand) {
-    return operand == IN ? &conv->in : operand == FILTER ? &conv->filter : &conv->out;
-}
-
-static cvk_extents extents_of(const cvk_conv *conv, int operand) {
-    return operand == IN ? cvk_in_extents(conv) : operand == FILTER ? cvk_filter_extents(conv) : cvk_out_extents(conv);
-}
-
-static int result_of(const cvk_task *task) { return task->correlates ? FILTER : OUT; }
-
-static void stage(cvk_draft *draft, const cvk_task *task, int operand, int32_t type, cvk_task *adapted) {
-    const bool written = operand == result_of(task);
-    const cvk_moment moment = written ? CVK_AFTER : operand == FILTER ? CVK_FOR_FILTER : CVK_BEFORE;
-    const cvk_extents given = extents_of(&task->conv, operand), padded = extents_of(&adapted->conv, operand);
-    const cvk_place place = cvk_reserve(draft, moment, type, cvk_element_count(&padded));
-    const cvk_view theirs = *view_of(&adapted->conv, operand);
-    const cvk_view ours = operand == FILTER ? cvk_dense_filter(place, &padded) : cvk_dense_image(place, &padded);
-
-    cvk_move move = written ? cvk_copy_move(&ours, &theirs, &given, given.channels)
-                            : cvk_copy_move(&theirs, &ours, &padded, given.channels);
-    if (written) {
-        move.accumulates = task->accumulates;
-        adapted->accumulates = false;
-    }
-    cvk_add_move(draft, moment, &move);
-    *view_of(&adapted->conv, operand) = ours;
-}
-
-static void apply(cvk_draft draft, const cvk_task *task, const adaptation *how, cvk_solver *family) {
+static void apply(cvk_draft draft, const cvk_task *task, const adaptation *how) {
     cvk_task adapted = *task;
     adapted.conv.c = how->channels;
     /* The recipe names the operands as the forward pass would, which in backward-data makes dy the x. */
-    char name[16];
-    int length = snprintf(name, sizeof name, how->channels > task->conv.c ? "pad_" : "copy_");
-    for (int operand = 0; operand < OPERANDS; operand++) {
+    char copied[CVK_OPERANDS + 1] = "", *next = copied;
+    for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
         if (!(how->copies >> operand & 1)) continue;
-        stage(&draft, task, operand, how->types[operand], &adapted);
-        name[length++] = "xwy"[operand];
+        cvk_stage(&draft, &adapted, operand, how->types[operand], task->conv.c);
+        *next++ = "xwy"[operand];
     }
-    name[length] = '\0';
-    draft.adapter = how->copies ? name : NULL;
-    family(draft, &adapted);
+    if (how->copies) cvk_note(&draft, how->channels > task->conv.c ? "pad_%s" : "copy_%s", copied);
+    cvk_note(&draft, "%s", draft.family_name);
+    draft.family->solve(draft, &adapted);
 }
 
-void cvk_adapt(cvk_draft draft, const cvk_task *task, cvk_solver *family) {
+void cvk_adapt(cvk_draft draft, const cvk_task *task) {
     const cvk_backend *backend = draft.search->backend;
-    const int lengthened = 1 << IN | 1 << FILTER;
+    const cvk_handling handling = draft.family->handling;
+    const int lengthened = 1 << CVK_IN | 1 << CVK_FILTER;
     cvk_conv conv = task->conv;
     adaptation how = {0};
-    int awkward = task->accumulates << FILTER;
-    for (int operand = 0; operand < OPERANDS; operand++) {
-        const cvk_view *view = view_of(&conv, operand);
-        /* A sum that is still to be added to the old gradient must not be rounded yet. */
-        const int32_t result_type = task->accumulates ? CVK_F32 : view->place.type;
-        how.types[operand] = native_type(backend, operand == result_of(task) ? result_type : cvk_operand_type(task));
+    int awkward = (task->accumulates || (task->correlates && cvk_window_pitch(&conv, false) != conv.filter.channel))
+                  << CVK_FILTER;
+    for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
+        const cvk_view *view = cvk_view_of(&conv, operand);
+        how.types[operand] = favourite_type(&draft, task, operand, view->place.type);
         awkward |= is_awkward(backend, view, how.types[operand]) << operand;
     }
-    const int64_t padded = padded_channels(backend, conv.c, how.types[IN]);
+    if (handling == CVK_AS_GIVEN) awkward = 0;
+    if (handling == CVK_TRANSFORMS) awkward &= ~(1 << CVK_FILTER);
+    const bool pads = handling == CVK_MULTIPLIES || handling == CVK_UNFOLDS;
+    const int64_t padded = pads ? padded_channels(backend, conv.c, how.types[CVK_IN]) : conv.c;
 
     for (int copies = 0; copies <= awkward; copies++) {
         if (copies & ~awkward) continue;
         how.copies = copies;
         how.channels = conv.c;
-        apply(draft, task, &how, family);
+        apply(draft, task, &how);
         if (padded == conv.c || copies & lengthened) continue;
         how.copies |= lengthened;
         how.channels = padded;
-        apply(draft, task, &how, family);
+        apply(draft, task, &how);
     }
 }

@@ -32,15 +32,17 @@ static cvk_conv sum_of_dy(const cvk_conv *layer, int32_t type) {
     return conv;
 }
 
-void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task, int32_t type) {
+void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task) {
     const cvk_backend *backend = draft->search->backend;
+    const int32_t type = task->bias_type;
     cvk_step step = {.primitive = {.kind = CVK_STENCIL_CORRELATE,
                                    .accumulates = task->accumulates,
                                    .sums_only = true,
                                    .conv = sum_of_dy(&task->conv, type)}};
     /* Under a limit, most of the workspace is left to the filter's gradient. */
-    const int64_t room = cvk_workspace_limit(&draft->search->options) / 8;
-    choice chosen = {{.seconds = INFINITY}, room / (task->conv.groups * task->conv.k * cvk_type_bytes(CVK_F32))};
+    const int64_t room = cvk_workspace_limit(draft->search) / 8;
+    choice chosen = {{.seconds = INFINITY},
+                     room / (task->conv.groups * task->conv.k * cvk_type_bytes(cvk_sum_type(type)))};
     backend->ops->list_kernels(backend, &step.primitive, keep_fastest_that_fits, &chosen);
     step.kernel = chosen.best;
     if (step.kernel.partials > 1) {

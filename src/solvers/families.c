@@ -2,35 +2,76 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/types.h"
 #include "solvers/solvers.h"
 
-static const struct {
-    const char *name;
-    cvk_solver *solve;
-    bool wants_adapters;
-    bool uses_atomics; /* only backward-filter has such families, and they stand last */
-} families[] = {
-    {"implicit_gemm", cvk_solve_implicit_gemm, true, false},
-    {"direct", cvk_solve_direct, false, false},
-    {"implicit_gemm_atomic", cvk_solve_implicit_gemm_atomic, true, true},
+enum {
+    READING_FILTER = 1 << CVK_FORWARD | 1 << CVK_BACKWARD_DATA,
+    WRITING_FILTER = 1 << CVK_BACKWARD_FILTER,
+    PASSES = READING_FILTER | WRITING_FILTER,
+    EVERYTHING = PASSES | 1 << CVK_IM2COL | 1 << CVK_COL2IM
+};
+
+/* These are an implicit GEMM with extra work, so they hardly ever win, and estimating them would slow every plan. */
+#define NEVER_BY_DEFAULT INT64_MAX
+
+static const cvk_family families[] = {
+    {"implicit_gemm", cvk_solve_implicit_gemm, PASSES, .handling = CVK_MULTIPLIES},
+    {"direct", cvk_solve_direct, EVERYTHING, .handling = CVK_AS_GIVEN},
+    {"precomp_gemm", cvk_solve_precomp_gemm, PASSES, CVK_MULTIPLIES, .fewest_taps = NEVER_BY_DEFAULT},
+    {"gemm", cvk_solve_gemm, PASSES, CVK_UNFOLDS, .fewest_taps = NEVER_BY_DEFAULT},
+    {"fft", cvk_solve_fft, PASSES, CVK_TRANSFORMS, .fewest_taps = 25, .refusal = cvk_fft_refusal},
+    {"fft_tiling", cvk_solve_fft_tiling, PASSES, CVK_TRANSFORMS, .fewest_taps = 25, .refusal = cvk_fft_refusal},
+    {"winograd", cvk_solve_winograd, READING_FILTER, CVK_TRANSFORMS, .refusal = cvk_winograd_refusal},
+    {"winograd_nonfused", cvk_solve_winograd_nonfused, PASSES, CVK_TRANSFORMS,
+     .refusal = cvk_winograd_nonfused_refusal},
+    {"implicit_gemm_atomic", cvk_solve_implicit_gemm_atomic, WRITING_FILTER, CVK_MULTIPLIES, .uses_atomics = true},
+    {"precomp_gemm_atomic", cvk_solve_precomp_gemm_atomic, WRITING_FILTER, CVK_MULTIPLIES, .uses_atomics = true,
+     .fewest_taps = NEVER_BY_DEFAULT},
 };
 
 const char *cvk_algorithm_name(int32_t operation, int32_t index) {
-    if (operation < CVK_FORWARD || operation > CVK_BACKWARD_FILTER || index < 0 || index >= CVK_COUNT(families))
-        return NULL;
-    return !families[index].uses_atomics || operation == CVK_BACKWARD_FILTER ? families[index].name : NULL;
+    if (operation < CVK_FORWARD || operation > CVK_COL2IM || index < 0) return NULL;
+    for (int i = 0; i < CVK_COUNT(families); i++)
+        if (families[i].operations >> operation & 1 && index-- == 0) return families[i].name;
+    return NULL;
+}
+
+static bool has_16_bit_operand(const cvk_task *task) {
+    const cvk_view *other = task->correlates ? &task->conv.out : &task->conv.filter;
+    return cvk_type_bytes(task->conv.in.place.type) == 2 || cvk_type_bytes(other->place.type) == 2;
+}
+
+static bool is_wanted(const cvk_family *family, const cvk_plan_options *options, const cvk_task *task) {
+    if (!(family->operations >> task->operation & 1)) return false;
+    if (options->algorithm) return !strcmp(options->algorithm, family->name);
+    if (options->recipe) return strstr(options->recipe, family->name);
+    if (family->uses_atomics && !(options->flags & CVK_ALLOW_ATOMICS)) return false;
+    if (family->handling == CVK_TRANSFORMS && has_16_bit_operand(task)) return false;
+    return options->flags & CVK_MEASURE || cvk_volume(task->conv.taps) >= family->fewest_taps;
+}
+
+static const char *refusal_of(const cvk_family *family, const cvk_plan_options *options, const cvk_conv *conv) {
+    if (family->handling == CVK_TRANSFORMS && cvk_is_integer(conv->in.place.type))
+        return "rounds, so it takes no integer types";
+    if (family->handling == CVK_TRANSFORMS && options->flags & CVK_NO_TRANSFORMS)
+        return "is ruled out by CVK_NO_TRANSFORMS";
+    return family->refusal ? family->refusal(conv) : NULL;
 }
 
 void cvk_solve(cvk_draft draft, const cvk_task *task) {
     const cvk_plan_options *options = &draft.search->options;
-    const bool asked_for_atomics = options->flags & CVK_ALLOW_ATOMICS || options->algorithm || options->recipe;
-    for (int i = 0; i < CVK_COUNT(families); i++) {
-        if (options->algorithm && strcmp(options->algorithm, families[i].name) != 0) continue;
-        if (families[i].uses_atomics && !(task->correlates && asked_for_atomics)) continue;
-        draft.family = families[i].name;
-        if (families[i].wants_adapters)
-            cvk_adapt(draft, task, families[i].solve);
-        else
-            families[i].solve(draft, task);
+    /* Cropping could leave the other families with nothing of their own to do. */
+    cvk_task cropped = *task;
+    if (!cvk_moves_windows(task->operation)) cvk_crop(&cropped);
+    for (const cvk_family *family = families; family < families + CVK_COUNT(families); family++) {
+        if (!is_wanted(family, options, task)) continue;
+        const char *refusal = refusal_of(family, options, &task->conv);
+        draft.family = family;
+        draft.family_name = family->name;
+        if (!refusal)
+            cvk_solve_in_rounds(draft, family->handling <= CVK_MULTIPLIES ? &cropped : task);
+        else if (options->algorithm)
+            cvk_refuse(&draft, refusal);
     }
 }

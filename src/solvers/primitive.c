@@ -1,20 +1,20 @@
 /* The innermost solver: asks the back end for kernels, and gives each the filter and the output that it asks for. */
 #include "core/arithmetic.h"
 #include "core/types.h"
-#include "core/views.h"
+
 #include "solvers/solvers.h"
 
-/* Copies the filter to [group][k / block][d][h][w][c][block]. */
-static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t block) {
-    cvk_extents blocks = cvk_filter_extents(conv);
-    blocks.outer = cvk_ceil_div(conv->k, block);
-    blocks.channels *= block;
+cvk_move cvk_reserve_packed_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t block,
+                                   const int64_t taps[CVK_AXES]) {
+    const cvk_extents blocks = {
+        conv->groups, cvk_ceil_div(conv->k, block), conv->c * block, {taps[0], taps[1], taps[2]}};
     const cvk_view from = conv->filter;
     cvk_view to = cvk_dense_filter(cvk_reserve(draft, CVK_FOR_FILTER, type, cvk_element_count(&blocks)), &blocks);
     to.channel = block;
+    conv->filter = to;
 
     const int64_t pads = conv->k % block != 0;
-    cvk_move move = {
+    return (cvk_move){
         .from = from.place,
         .to = to.place,
         .axes = {{conv->groups, from.group, to.group, 0},
@@ -25,29 +25,45 @@ static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t 
         .limit = pads ? conv->k : 1,
         .terms = 1,
     };
+}
+
+/* Copies the filter to [group][k / block][d][h][w][c][block]. */
+static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t block) {
+    const cvk_view from = conv->filter;
+    cvk_move move = cvk_reserve_packed_filter(draft, conv, type, block, conv->taps);
     for (int axis = 0; axis < CVK_AXES; axis++)
-        move.axes[move.rank++] = (cvk_move_axis){conv->taps[axis], from.axis[axis], to.axis[axis], 0};
+        move.axes[move.rank++] = (cvk_move_axis){conv->taps[axis], from.axis[axis], conv->filter.axis[axis], 0};
     cvk_simplify_move(&move);
     cvk_add_move(draft, CVK_FOR_FILTER, &move);
-    conv->filter = to;
 }
 
 cvk_move cvk_redirect_to_partials(cvk_draft *draft, cvk_step *step, bool accumulates) {
     cvk_conv *conv = &step->primitive.conv;
     const bool correlates = cvk_correlates(step->primitive.kind);
+    const int32_t type = cvk_sum_type(conv->in.place.type);
     cvk_view *result = correlates ? &conv->filter : &conv->out;
     const cvk_extents extents = correlates ? cvk_filter_extents(conv) : cvk_out_extents(conv);
-    step->partial_stride = cvk_round_up(cvk_element_count(&extents), 16 / cvk_type_bytes(CVK_F32));
-    const cvk_place place = cvk_reserve(draft, CVK_AFTER, CVK_F32, step->kernel.partials * step->partial_stride);
-    const cvk_view partial = correlates ? cvk_dense_filter(place, &extents) : cvk_dense_image(place, &extents);
+    step->partial_stride = cvk_round_up(cvk_element_count(&extents), 16 / cvk_type_bytes(type));
+    const cvk_place place = cvk_reserve(draft, CVK_AFTER, type, step->kernel.partials * step->partial_stride);
+    const cvk_view partial = step->kernel.keeps_order ? cvk_dense_like(place, &extents, result)
+                             : correlates             ? cvk_dense_filter(place, &extents)
+                                                      : cvk_dense_image(place, &extents);
 
     cvk_move sum = cvk_copy_move(&partial, result, &extents, extents.channels);
     sum.terms = step->kernel.partials;
     sum.term_stride = step->partial_stride;
     sum.accumulates = accumulates;
+    sum.scales = conv->scales;
     *result = partial;
-    step->primitive.accumulates = false;
+    step->primitive.accumulates = conv->scales = false;
     return sum;
+}
+
+static void add_table(cvk_draft *draft, cvk_step *step) {
+    step->primitive.table = cvk_reserve(draft, CVK_ONCE, CVK_U8, step->kernel.table_bytes);
+    cvk_primitive tabulate = step->primitive;
+    tabulate.kind = tabulate.kind == CVK_CONTRACT ? CVK_TABULATE_CONTRACT : CVK_TABULATE_CORRELATE;
+    cvk_add_primitive(draft, CVK_ONCE, &tabulate);
 }
 
 typedef struct {
@@ -64,11 +80,16 @@ static void offer_kernel(void *user, const cvk_kernel *kernel) {
     if (asked->accumulates && !asked->primitive->accumulates && kernel->partials <= 1) return;
     if (!cvk_wants_kernel(&draft, kernel)) return;
     cvk_step step = {.primitive = *asked->primitive, .kernel = *kernel};
-    if (kernel->filter_block) pack_filter(&draft, &step.primitive.conv, CVK_F32, kernel->filter_block);
+    cvk_conv *conv = &step.primitive.conv;
+    if (kernel->winograd_outputs)
+        cvk_pack_winograd_filter(&draft, &step);
+    else if (kernel->filter_block)
+        pack_filter(&draft, conv, cvk_sum_type(conv->filter.place.type), kernel->filter_block);
     if (kernel->partials > 1) {
         const cvk_move sum = cvk_redirect_to_partials(&draft, &step, asked->accumulates);
         cvk_add_move(&draft, CVK_AFTER, &sum);
     }
+    if (kernel->table_bytes) add_table(&draft, &step);
     cvk_offer(draft, &step);
 }
 
@@ -84,4 +105,15 @@ void cvk_solve_primitive(cvk_draft draft, const cvk_primitive *primitive, bool a
     cvk_primitive copied = *primitive;
     pack_filter(&draft, &copied.conv, filter.type, 1);
     backend->ops->list_kernels(backend, &copied, offer_kernel, &(request){draft, &copied, accumulates, false, true});
+}
+
+void cvk_solve_points(cvk_draft draft, cvk_conv conv, bool correlates) {
+    enum { WIDEST_THIN_GROUP = 8 };
+    conv.allows_tf32 = false; /* a transform magnifies what its operands lose */
+    cvk_tidy_views(&conv);
+    cvk_fold(&conv);
+    cvk_solve_primitive(draft, &(cvk_primitive){correlates ? CVK_CORRELATE : CVK_CONTRACT, .conv = conv}, false);
+    if (conv.k <= WIDEST_THIN_GROUP)
+        cvk_solve_primitive(draft, &(cvk_primitive){correlates ? CVK_STENCIL_CORRELATE : CVK_STENCIL, .conv = conv},
+                            false);
 }

@@ -1,4 +1,5 @@
-/* The solvers, from the outermost in: adapter, then a family, then a primitive. None of them names a back end. */
+/* The solvers, from the outermost in: families, rounds, blocks, adapters, one family, and a primitive. None of them
+ * names a back end. */
 #ifndef CVK_SOLVERS_SOLVERS_H
 #define CVK_SOLVERS_SOLVERS_H
 
@@ -8,22 +9,66 @@
 /* Offers every plan that the solver can make for the task, after the steps that `draft` has already. */
 typedef void cvk_solver(cvk_draft draft, const cvk_task *task);
 
+typedef enum {
+    CVK_AS_GIVEN,   /* takes any tensors as they are */
+    CVK_MULTIPLIES, /* hands them to matrix kernels */
+    CVK_UNFOLDS,    /* hands them to matrix kernels, and one through a matrix of windows */
+    CVK_TRANSFORMS  /* takes any, and is faster on channels-last images */
+} cvk_handling;
+
+typedef struct cvk_family {
+    const char *name;
+    cvk_solver *solve;
+    uint32_t operations; /* a bit for each */
+    cvk_handling handling;
+    bool uses_atomics;
+    /* A plan that is neither measured nor named tries the family on filters with at least this many taps. */
+    int64_t fewest_taps;
+    /* Optional: why it does not apply, in words that follow its name, or NULL. */
+    const char *(*refusal)(const cvk_conv *conv);
+} cvk_family;
+
 /* Tries each family that the search's options allow. */
 cvk_solver cvk_solve;
 
-cvk_solver cvk_solve_implicit_gemm, cvk_solve_implicit_gemm_atomic, cvk_solve_direct;
+/* Each hands on to the next, and the last to the draft's family. */
+cvk_solver cvk_solve_in_rounds, cvk_solve_blocks, cvk_adapt;
 
-/* Hands the task to `family` as it is, and in each form that copies to the back end's favourite layout can give it. */
-void cvk_adapt(cvk_draft draft, const cvk_task *task, cvk_solver *family);
+cvk_solver cvk_solve_implicit_gemm, cvk_solve_precomp_gemm, cvk_solve_implicit_gemm_atomic,
+    cvk_solve_precomp_gemm_atomic, cvk_solve_direct, cvk_solve_gemm, cvk_solve_fft, cvk_solve_fft_tiling,
+    cvk_solve_winograd, cvk_solve_winograd_nonfused;
+
+const char *cvk_fft_refusal(const cvk_conv *conv);
+const char *cvk_winograd_refusal(const cvk_conv *conv);
+const char *cvk_winograd_nonfused_refusal(const cvk_conv *conv);
+
+/* ---- Steps that several solvers add ---- */
+
+/* When an operand is copied or transformed. */
+cvk_moment cvk_moment_of(const cvk_task *task, cvk_operand operand);
+
+/* Replaces an operand by a dense channels-last copy. Of the task's `c` channels, those past `given_c` become zeros. */
+void cvk_stage(cvk_draft *draft, cvk_task *task, cvk_operand operand, int32_t type, int64_t given_c);
 
 /* Offers one plan for each kernel of the primitive, with the steps that the kernel asks for. If the result
  * `accumulates` and the primitive does not see to that, only kernels with partial sums qualify. */
 void cvk_solve_primitive(cvk_draft draft, const cvk_primitive *primitive, bool accumulates);
 
+/* The products of a transform family, by matrix kernels and by direct sums. */
+void cvk_solve_points(cvk_draft draft, cvk_conv conv, bool correlates);
+
 /* Points a step whose kernel writes partial sums at room for them, and returns the move that adds them up. */
 cvk_move cvk_redirect_to_partials(cvk_draft *draft, cvk_step *step, bool accumulates);
 
+/* Points the filter at room for its packed form, with `taps` for its own, and returns the move's axes but for the taps.
+ */
+cvk_move cvk_reserve_packed_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t block,
+                                   const int64_t taps[CVK_AXES]);
+
+/* Adds the transform of a filter for a CVK_WINOGRAD step. */
+void cvk_pack_winograd_filter(cvk_draft *draft, cvk_step *step);
+
 /* Adds the steps that sum a correlating task's dy. */
-void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task, int32_t type);
+void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task);
 
 #endif

@@ -19,7 +19,7 @@ static void test_fields(void) {
     EXPECT(cvk_output_shape(&valid, output) == CVK_OK && output[0] == 6 && output[1] == 8, "zeros are the defaults");
     EXPECT_INVALID("operation 99", p.operation = 99);
     EXPECT_INVALID("features has bits (0x1)", p.features = CVK_BIAS_GRADIENT);
-    EXPECT_INVALID("bias_type 7", p.bias_type = 7);
+    EXPECT_INVALID("bias_type 77", p.bias_type = 77);
     EXPECT_INVALID("x.strides[0] (0) lets outputs overlap", p.operation = CVK_BACKWARD_DATA, p.x.layout = CVK_STRIDED);
     EXPECT_INVALID("w.strides[0] (0) lets outputs overlap", p.operation = CVK_BACKWARD_FILTER,
                    p.w.layout = CVK_STRIDED);
