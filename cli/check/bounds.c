@@ -1,10 +1,12 @@
-/* With L products in a sum, S = sqrt(L) rms(a) rms(b) is its typical size, and u = 2^-24:
+/* With L products in a sum, S = sqrt(L) rms(a) rms(b) is its typical size, and u is the unit roundoff of the sums:
  *
  *     multiply-add    E = fma_factor u sqrt(L) S
  *     matrix units    E = matrix_factor u (sqrt(L) + matrix_drift steps) S
+ *     Winograd        E = winograd_factor u (sqrt(D) + winograd_extra) S
+ *     FFT             E = fft_factor u (sqrt(D) + log2 points) S
  *
- * Rounding to nearest makes errors that cancel. A matrix unit truncates after each step of 16 products, so its errors
- * also pile up. Where every step is full, steps = L / 16. */
+ * Rounding to nearest makes errors that cancel. A matrix unit truncates after each step of 16 or 8 products, so its
+ * errors also pile up. A transform adds D products at each of its points, and rounds on the way there and back. */
 #include "check/bounds.h"
 
 #include <math.h>
@@ -12,28 +14,97 @@
 static const double fma_factor = 10;
 static const double matrix_factor = 8;
 static const double matrix_drift = 0.5;
-static const int64_t matrix_step_products = 16;
+
+/* By the number of axes with F(4,3), whose matrices magnify errors. */
+static const double winograd_factor[] = {9, 40, 120, 720};
+static const double winograd_extra = 16.0 / 3;
+static const int64_t winograd_taps = 3, exact_winograd_length = 4;
+
+static const double fft_factor = 4;
 
 /* A wrong call is off by about S; Winograd's method on f16 operands, by up to a tenth of it. */
 static const double peer_share = 0.25;
 
-static const double unit_roundoff = 0x1p-24;
-
-/* A step takes channels of one tap, or in backward-filter any adjacent pixels. One of padding alone loses nothing. */
-static int64_t matrix_steps(const check_shape *shape, int64_t products) {
-    if (check_sums_pixels(shape)) return check_min(products, check_divide_up(shape->pixels, matrix_step_products));
-    int64_t channels = check_group_channels(shape, shape->tensors[CHECK_A]);
-    return products / channels * check_divide_up(channels, matrix_step_products);
+static double unit_roundoff(const check_shape *shape) {
+    return check_view_of(shape, CHECK_A)->type == CVK_F64 ? 0x1p-53 : 0x1p-24;
 }
 
-double check_bound(const check_shape *shape, const check_data *data, int64_t products, bool uses_matrix_units) {
+/* ---- Plain sums ---- */
+
+/* 0 where matrix units, if there are any, round as a multiply-add does. */
+static int64_t products_in_a_step(const check_shape *shape) {
+    if (check_operands_are(shape, CVK_TF32)) return 8;
+    return check_operands_are(shape, CVK_F16) || check_operands_are(shape, CVK_BF16) ? 16 : 0;
+}
+
+/* A step takes channels of one tap, or in backward-filter any adjacent pixels. One of padding alone loses nothing. */
+static int64_t matrix_steps(const check_shape *shape, int64_t products, int64_t step) {
+    if (check_sums_pixels(shape)) return check_min(products, check_divide_up(shape->pixels, step));
+    int64_t channels = check_group_channels(shape, shape->tensors[CHECK_A]);
+    return products / channels * check_divide_up(channels, step);
+}
+
+/* ---- Transforms ---- */
+
+/* A transform mixes all of a tile, so every output has the error of the one with the most products. */
+typedef struct {
+    int64_t products, depth; /* L and D */
+    double points;
+    int32_t inexact_axes;
+} tiling;
+
+/* The bias gradient is summed plainly beside any transform. */
+static uint32_t transform_of(const check_shape *shape, const check_subject *subject) {
+    return shape->is_bias ? 0 : subject->transform;
+}
+
+static void add_axis(tiling *tiles, const check_shape *shape, const check_axis *axis, uint32_t transform,
+                     int64_t length) {
+    int64_t terms = check_most_terms(axis, shape->tensors[CHECK_OUT]), depth = terms;
+    if (length > 1) {
+        bool is_winograd = transform == CVK_USES_WINOGRAD;
+        int64_t reach = is_winograd ? winograd_taps : (axis->filter - 1) * axis->dilation + 1;
+        int64_t tile = check_max(1, length - reach + 1);
+        depth = check_sums_pixels(shape) ? check_min(terms, check_divide_up(axis->output, tile)) : 1;
+        /* Winograd's sums are as large for a tile that lies mostly in the padding. */
+        if (is_winograd) terms = check_sums_pixels(shape) ? depth * tile : axis->filter;
+        tiles->inexact_axes += !is_winograd || length > exact_winograd_length;
+        tiles->points *= (double)length;
+    }
+    tiles->products *= terms;
+    tiles->depth *= depth;
+}
+
+static tiling tiling_of(const check_shape *shape, const check_subject *subject) {
+    int64_t outer = check_sums_pixels(shape) ? shape->n : check_group_channels(shape, shape->tensors[CHECK_A]);
+    tiling tiles = {.products = outer, .depth = outer, .points = 1};
+    for (int32_t i = 0; i < shape->rank; i++)
+        add_axis(&tiles, shape, check_axis_of(shape, AXIS_C - (int32_t)shape->rank + i), subject->transform,
+                 subject->transform_length[i]);
+    return tiles;
+}
+
+static double transform_bound(const check_shape *shape, const check_data *data, const check_subject *subject) {
+    tiling tiles = tiling_of(shape, subject);
+    double walk = sqrt((double)tiles.depth), unit = unit_roundoff(shape) * check_typical_sum(data, tiles.products);
+    if (subject->transform == CVK_USES_FFT) return fft_factor * (walk + log2(tiles.points)) * unit;
+    return winograd_factor[tiles.inexact_axes] * (walk + winograd_extra) * unit;
+}
+
+bool check_sums_exactly(const check_shape *shape, const check_subject *subject) {
+    return !transform_of(shape, subject) || !tiling_of(shape, subject).inexact_axes;
+}
+
+/* ---- Any subject ---- */
+
+double check_bound(const check_shape *shape, const check_data *data, const check_subject *subject, int64_t products) {
+    if (transform_of(shape, subject) && tiling_of(shape, subject).points > 1)
+        return transform_bound(shape, data, subject);
     /* An output without products gets the bound of one; on integers it must be exactly zero. */
-    int64_t terms = check_max(products, 1);
-    double walk = sqrt((double)terms), unit = unit_roundoff * check_typical_sum(data, terms);
-    int32_t type = check_view_of(shape, CHECK_A)->type;
-    bool has_16_bit_products = type != CVK_F32 && type == check_view_of(shape, CHECK_B)->type;
-    if (!uses_matrix_units || !has_16_bit_products) return fma_factor * walk * unit;
-    return matrix_factor * (walk + matrix_drift * (double)matrix_steps(shape, products)) * unit;
+    int64_t terms = check_max(products, 1), step = subject->uses_matrix_units ? products_in_a_step(shape) : 0;
+    double walk = sqrt((double)terms), unit = unit_roundoff(shape) * check_typical_sum(data, terms);
+    if (!step) return fma_factor * walk * unit;
+    return matrix_factor * (walk + matrix_drift * (double)matrix_steps(shape, products, step)) * unit;
 }
 
 double check_peer_bound(const check_shape *shape, const check_data *data) {

@@ -9,12 +9,16 @@
 
 #include "check/judge.h"
 #include "check/result.h"
+#include "check/scratch.h"
 
 enum { MAIN, BIAS, OUTPUTS };
 
+/* The place of a trial that stands in for the projection where a subject's rounding errors need weaker data. */
+enum { WEAKENED = CHECK_MOST_TRIALS };
+
 enum {
-    SEPARATE_BYTES = 512 << 20, /* larger inputs are made again for each trial, to save memory */
-    HOST_RESERVE = 128 << 20    /* for the window, the probes and the rest of the process */
+    SEPARATE_BYTES = 1 << 30, /* if the inputs of all trials pass this, each makes its own again */
+    HOST_RESERVE = 128 << 20  /* for the window, the probes and the rest of the process */
 };
 
 typedef struct {
@@ -23,17 +27,10 @@ typedef struct {
     const check_trial *holds; /* NULL before the first upload, and after a subject has damaged them */
 } input_set;
 
-/* A subject's own memory between two guard bands. It is kept for the next subject. */
-typedef struct {
-    const char *name;
-    uint8_t *memory;
-    uint64_t bytes, capacity;
-} scratch;
-
 /* Something that a subject writes. */
 typedef struct {
     check_shape shape;
-    check_trial trials[CHECK_MOST_TRIALS];
+    check_trial trials[WEAKENED + 1];
     uint8_t *memory;
 } output;
 
@@ -44,7 +41,8 @@ struct checker {
     int32_t output_count, trial_count, input_sets;
     output outputs[OUTPUTS];
     input_set inputs[CHECK_MOST_TRIALS];
-    scratch workspace, packed;
+    int32_t weakenings; /* of the trial at WEAKENED; 0 while there is none */
+    check_scratch workspace, packed;
 };
 
 static const check_shape *shape_of(const checker *check) { return &check->outputs[MAIN].shape; }
@@ -75,9 +73,7 @@ static void choose_trials(checker *check) {
     output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
     check->trial_count = check_choose_trials(&out->shape, check->seed, out->trials);
     check->output_count = out->shape.bias_type ? OUTPUTS : 1;
-    if (!out->shape.bias_type) return;
-    bias->shape = check_bias_shape(&out->shape);
-    for (int32_t i = 0; i < check->trial_count; i++) bias->trials[i] = check_bias_trial(&bias->shape, &out->trials[i]);
+    if (out->shape.bias_type) bias->shape = check_bias_shape(&out->shape);
 }
 
 static int64_t input_bytes(const checker *check, check_role role) {
@@ -87,7 +83,7 @@ static int64_t input_bytes(const checker *check, check_role role) {
 /* Decides on the rounds and the input sets. Sizes are doubles until they are known to fit. */
 static bool plan_memory(checker *check) {
     double inputs = (double)input_bytes(check, CHECK_A) + (double)input_bytes(check, CHECK_B);
-    check->input_sets = inputs <= SEPARATE_BYTES ? check->trial_count : 1;
+    check->input_sets = inputs * check->trial_count <= SEPARATE_BYTES ? check->trial_count : 1;
     double needed = check->input_sets * inputs + HOST_RESERVE;
     for (int32_t i = 0; i < check->output_count; i++) needed += (double)check_view_bytes(view_of(&check->outputs[i]));
     uint64_t available = check_free_bytes(check->device.context);
@@ -99,13 +95,14 @@ static bool plan_memory(checker *check) {
     int64_t rounds = check_rounds(shape_of(check));
     for (int32_t i = 0; i < check->output_count; i++)
         for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
-            check_view_guard(&check->outputs[i].shape.views[tensor], rounds);
+            if (check->outputs[i].shape.views[tensor].count)
+                check_view_guard(&check->outputs[i].shape.views[tensor], rounds);
     return true;
 }
 
 static bool allocate(checker *check) {
     int64_t largest = check_max(input_bytes(check, CHECK_A), input_bytes(check, CHECK_B));
-    for (check_role role = CHECK_A; role <= CHECK_B; role++)
+    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++)
         for (int32_t set = 0; set < check->input_sets; set++)
             if (!check_alloc(&check->device, input_bytes(check, role), &check->inputs[set].memory[role])) return false;
     for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
@@ -115,11 +112,18 @@ static bool allocate(checker *check) {
     return check_open_window(&check->device, largest);
 }
 
+static bool prepare_trial(checker *check, int32_t which) {
+    output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
+    if (!check_prepare_trial(&out->shape, check->seed, &out->trials[which], check->device.result)) return false;
+    if (check->output_count == 1) return true;
+    free(bias->trials[which].probes.items);
+    bias->trials[which] = check_bias_trial(&bias->shape, &out->trials[which]);
+    return check_prepare_trial(&bias->shape, check->seed, &bias->trials[which], check->device.result);
+}
+
 static bool prepare_trials(checker *check) {
-    for (output *written = check->outputs; written < check->outputs + check->output_count; written++)
-        for (int32_t i = 0; i < check->trial_count; i++)
-            if (!check_prepare_trial(&written->shape, check->seed, &written->trials[i], check->device.result))
-                return false;
+    for (int32_t i = 0; i < check->trial_count; i++)
+        if (!prepare_trial(check, i)) return false;
     return true;
 }
 
@@ -147,7 +151,7 @@ void check_destroy(checker *check) {
         cvk_free(context, check->inputs[set].memory[CHECK_B]);
     }
     for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
-        for (int32_t i = 0; i < check->trial_count; i++) free(written->trials[i].probes.items);
+        for (int32_t i = 0; i <= WEAKENED; i++) free(written->trials[i].probes.items);
         cvk_free(context, written->memory);
     }
     cvk_free(context, check->workspace.memory);
@@ -156,52 +160,12 @@ void check_destroy(checker *check) {
     free(check);
 }
 
-/* ---- A subject's scratch ---- */
-
-static uint64_t with_bands(uint64_t bytes) { return bytes + 2UL * CHECK_GUARD_BYTES; }
-static uint8_t *interior(const scratch *area) { return area->bytes ? area->memory + CHECK_GUARD_BYTES : NULL; }
-
-static bool resize(checker *check, scratch *area, uint64_t bytes) {
-    area->bytes = bytes;
-    if (bytes <= area->capacity) return true;
-    cvk_free(check->device.context, area->memory);
-    check->spare_bytes += area->capacity;
-    area->memory = NULL;
-    area->capacity = 0;
-    if (bytes > check->spare_bytes)
-        return check_fail(check->device.result, "the %s needs %" PRIu64 " bytes, and the device has %" PRIu64 " left",
-                          area->name, bytes, check->spare_bytes);
-    if (!check_alloc(&check->device, with_bands(bytes), &area->memory)) return false;
-    check->spare_bytes -= bytes;
-    area->capacity = bytes;
-    return true;
-}
-
-/* Later rounds leave the bands alone, so that damage from any round is still there at the end. */
-static bool poison_scratch(const checker *check, const scratch *area, int64_t round) {
-    if (!area->bytes) return true;
-    return round ? check_poison(&check->device, interior(area), area->bytes)
-                 : check_poison(&check->device, area->memory, with_bands(area->bytes));
-}
-
-static bool inspect_bands(const checker *check, const scratch *area) {
-    const int64_t starts[] = {-CHECK_GUARD_BYTES, (int64_t)area->bytes};
-    for (int32_t i = 0; area->bytes && i < 2; i++) {
-        if (!check_download(&check->device, interior(area) + starts[i], CHECK_GUARD_BYTES)) return false;
-        int64_t intact = check_poisoned_bytes(check->device.window, CHECK_GUARD_BYTES);
-        if (intact < CHECK_GUARD_BYTES)
-            check_catch(check->device.result, CHECK_GUARDS, "byte %" PRId64 " of a %" PRIu64 "-byte %s was written",
-                        starts[i] + intact, area->bytes, area->name);
-    }
-    return true;
-}
-
 /* ---- The inputs ---- */
 
 static bool load_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
     if (inputs->holds == trial) return true;
     inputs->holds = NULL;
-    for (check_role role = CHECK_A; role <= CHECK_B; role++)
+    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++)
         if (!check_upload(&check->device, check_view_of(shape_of(check), role), &trial->data.of[role],
                           inputs->memory[role], &inputs->checksum[role]))
             return false;
@@ -210,7 +174,7 @@ static bool load_inputs(const checker *check, input_set *inputs, const check_tri
 }
 
 static bool inspect_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
-    for (check_role role = CHECK_A; role <= CHECK_B; role++) {
+    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++) {
         const check_view *view = check_view_of(shape_of(check), role);
         uint64_t checksum;
         if (!check_checksum(&check->device, inputs->memory[role], check_view_bytes(view), &checksum)) return false;
@@ -239,8 +203,9 @@ static bool run_round(const checker *check, const check_subject *subject, const 
     const check_device *device = &check->device;
     const uint8_t *b = tensor_in(check_view_of(shape_of(check), CHECK_B), inputs->memory[CHECK_B], round);
     const output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
-    uint8_t *packed = interior(&check->packed);
-    if (!poison_scratch(check, &check->packed, round) || !poison_scratch(check, &check->workspace, round)) return false;
+    uint8_t *packed = check_interior(&check->packed);
+    if (!check_poison_scratch(device, &check->packed, round) || !check_poison_scratch(device, &check->workspace, round))
+        return false;
     if (subject->prepare_filter && !callback_succeeded(check, subject->prepare_filter(subject->user, b, packed)))
         return false;
 
@@ -251,7 +216,8 @@ static bool run_round(const checker *check, const check_subject *subject, const 
                              .b = packed ? packed : b,
                              .out = tensor_in(view_of(out), out->memory, round),
                              .bias_gradient = tensor_in(view_of(bias), bias->memory, round),
-                             .workspace = interior(&check->workspace)};
+                             .workspace = check_interior(&check->workspace),
+                             .scale = out->shape.scales ? inputs->holds->data.scale : 1};
     if (!check_checksum(device, packed, watched_bytes, &before) ||
         !callback_succeeded(check, subject->launch(subject->user, &buffers)) ||
         !check_checksum(device, packed, watched_bytes, &after))
@@ -269,27 +235,43 @@ static bool reset_output(const checker *check, const output *written, int32_t wh
                                       : check_poison(&check->device, written->memory, check_view_bytes(view));
 }
 
+/* Changes *which to WEAKENED if the subject needs that trial, and makes it unless an earlier subject did. */
+static bool fit_trial(checker *check, const check_subject *subject, input_set *inputs, int32_t *which) {
+    check_trial *trials = check->outputs[MAIN].trials, fitted = trials[*which];
+    int32_t weakenings = check_fit_projection(shape_of(check), subject, &fitted);
+    if (weakenings) *which = WEAKENED;
+    if (!weakenings || weakenings == check->weakenings) return true;
+    if (inputs->holds == &trials[WEAKENED]) inputs->holds = NULL;
+    trials[WEAKENED] = fitted;
+    check->weakenings = prepare_trial(check, WEAKENED) ? weakenings : 0;
+    return check->weakenings;
+}
+
 static bool run_trial(checker *check, const check_subject *subject, int32_t which) {
     const output *outputs = check->outputs;
-    const check_trial *trial = &outputs[MAIN].trials[which];
     input_set *inputs = &check->inputs[which % check->input_sets];
-    if (subject->is_peer && trial->kind != CHECK_REAL) return true;
+    if (subject->is_peer && !outputs[MAIN].trials[which].is_for_peers) return true;
+    if (!fit_trial(check, subject, inputs, &which)) return false;
+    const check_trial *trial = &outputs[MAIN].trials[which];
+    check->device.poison = trial->poison;
     bool runs = load_inputs(check, inputs, trial);
     for (int32_t i = 0; runs && i < check->output_count; i++) runs = reset_output(check, &outputs[i], which);
     for (int64_t round = 0; runs && round < view_of(&outputs[MAIN])->size[AXIS_ROUND]; round++)
         runs = run_round(check, subject, inputs, round);
-    runs = runs && inspect_inputs(check, inputs, trial) && inspect_bands(check, &check->workspace) &&
-           inspect_bands(check, &check->packed);
+    runs = runs && inspect_inputs(check, inputs, trial) && check_inspect_bands(&check->device, &check->workspace) &&
+           check_inspect_bands(&check->device, &check->packed);
     for (int32_t i = 0; runs && i < check->output_count; i++)
-        runs = check_judge(&check->device, &outputs[i].shape, &outputs[i].trials[which], subject, outputs[i].memory);
+        runs = check_judge(&check->device, &(check_attempt){&outputs[i].shape, &outputs[i].trials[which], subject},
+                           outputs[i].memory);
     return runs;
 }
 
 check_result check_run(checker *check, const check_subject *subject) {
     check_result result = {.status = CHECK_OK};
     check->device.result = &result;
-    bool finished = resize(check, &check->workspace, subject->workspace_bytes) &&
-                    resize(check, &check->packed, subject->packed_filter_bytes);
+    bool finished =
+        check_resize_scratch(&check->device, &check->workspace, subject->workspace_bytes, &check->spare_bytes) &&
+        check_resize_scratch(&check->device, &check->packed, subject->packed_filter_bytes, &check->spare_bytes);
     for (int32_t i = 0; finished && i < check->trial_count; i++) finished = run_trial(check, subject, i);
     check->device.result = NULL;
     /* After a failed launch nobody has looked at the inputs. */

@@ -8,11 +8,15 @@
 /* Of a real-mode value, whose magnitude is uniform in [0.5, 1). */
 #define CHECK_MEAN_SQUARE (7.0 / 12)
 
+/* A sum of random signs passes this many standard deviations less than once in 10^17. */
+#define CHECK_MARGIN 9.0
+
 /* Independent random sequences. The first two sets have a member for each tensor, and the last one for each axis. */
 enum {
     STREAM_REALS = 0,
     STREAM_INTEGERS = STREAM_REALS + CHECK_TENSORS,
     STREAM_SAMPLES = STREAM_INTEGERS + CHECK_TENSORS,
+    STREAM_SCALE,
     STREAM_WEIGHTS
 };
 
@@ -28,35 +32,35 @@ static inline uint64_t check_key(uint64_t seed, int32_t stream) { return check_h
 
 typedef struct {
     uint64_t key;
-    int32_t amplitude;                /* integers from 1 to this, of either sign; 0 for reals */
+    int64_t first, choices;           /* integers: one of `choices` in a row, from `first` on; 0 for reals */
+    bool has_sign;                    /* integers: half of them are negated */
+    int32_t shift;                    /* integers: all are multiplied by 2^shift */
     uint32_t zero_below;              /* integers: the share that is zeroed, times 2^32 */
-    uint32_t fixed_bits, random_bits; /* reals: of a float */
-    double mean_square;               /* reals */
+    uint64_t fixed_bits, random_bits; /* reals: of a double */
+    double mean_square;               /* for error bounds; integers give a figure that no value's square passes */
 } check_source;
 
 typedef struct {
     check_source of[CHECK_ROLES]; /* for CHECK_OUT, what a result that accumulates holds beforehand; else zeros */
+    float scale;                  /* with CVK_SCALE */
 } check_data;
 
-check_source check_real_source(const check_shape *shape, check_tensor tensor, uint64_t seed);
+/* The values at index, index + step, and so on. */
+void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, double *values);
 
-/* As check_real_source, but `b` is scaled down by a power of two where a result could overflow. */
-check_data check_real_data(const check_shape *shape, uint64_t seed);
-
-/* The root mean square of a real-mode output with this many products. */
+/* The root mean square of an output with this many products. */
 double check_typical_sum(const check_data *data, int64_t products);
 
-/* Integers whose partial sums f32 holds exactly, in any order. For a projection, the result's type holds the whole sums
- * too. */
-check_data check_integer_data(const check_shape *shape, uint64_t seed, bool for_projection);
+/* A tensor of check_fill_random: reals, or integers from the whole range of the type. */
+check_source check_random_source(const check_shape *shape, check_tensor tensor, uint64_t seed);
 
-/* Whether a projection's data has so many more zeros that a term, such as one pixel, could be zero in every output. */
-bool check_projection_hides_terms(const check_shape *shape);
+/* For float types. As check_random_source, but `b` is scaled down by a power of two where a result could overflow. */
+check_data check_real_data(const check_shape *shape, uint64_t seed);
 
 /* For check_bias_shape, with the same dy. */
 check_data check_bias_data(const check_shape *bias, const check_data *data);
 
-/* The values at index, index + step, and so on. */
-void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, float *values);
+/* The `b` of a sum that has no second operand. */
+check_source check_ones(void);
 
 #endif

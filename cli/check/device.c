@@ -60,7 +60,7 @@ bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory) {
 }
 
 bool check_poison(const check_device *device, uint8_t *memory, uint64_t bytes) {
-    return succeeded(device, cvk_fill(device->context, memory, CHECK_POISON, bytes, NULL));
+    return succeeded(device, cvk_fill(device->context, memory, device->poison, bytes, NULL));
 }
 
 static bool copy_and_wait(const check_device *device, void *to, const void *from, int64_t bytes) {
@@ -87,12 +87,14 @@ static uint64_t window_checksum(const check_device *device, int64_t position, in
     return sum;
 }
 
-/* Writes the offsets [begin, end) of a view's buffer to `host`. */
-static void render(const check_view *view, const check_source *source, int64_t begin, int64_t end, uint8_t *host) {
-    float values[CHECK_LONGEST_RUN];
-    int64_t size = view->element_bytes;
-    for (check_walk run = check_walk_start(view, begin, end); check_walk_next(&run);) {
-        if (run.gap < run.offset) memset(host + (run.gap - begin) * size, CHECK_POISON, (run.offset - run.gap) * size);
+/* Writes some offsets of a view's buffer to `host`. */
+static void render(const check_device *device, const check_view *view, const check_source *source, check_range offsets,
+                   uint8_t *host) {
+    double values[CHECK_LONGEST_RUN];
+    int64_t size = view->element_bytes, begin = offsets.first;
+    for (check_walk run = check_walk_start(view, begin, offsets.end); check_walk_next(&run);) {
+        if (run.gap < run.offset)
+            memset(host + (run.gap - begin) * size, device->poison, (run.offset - run.gap) * size);
         check_generate(source, run.index, check_run_step(view), run.count, values);
         check_encode(view->type, values, run.count, host + (run.offset - begin) * size);
     }
@@ -106,7 +108,8 @@ bool check_upload(const check_device *device, const check_view *view, const chec
         int64_t end = check_min(begin + window, view->length);
 #pragma omp parallel for if (end - begin > CHECK_PARALLEL)
         for (int64_t piece = begin; piece < end; piece += CHECK_PIECE)
-            render(view, source, piece, check_min(piece + CHECK_PIECE, end), device->window + (piece - begin) * size);
+            render(device, view, source, (check_range){piece, check_min(piece + CHECK_PIECE, end)},
+                   device->window + (piece - begin) * size);
         *checksum += window_checksum(device, begin * size, (end - begin) * size);
         if (!copy_and_wait(device, memory + begin * size, device->window, (end - begin) * size)) return false;
     }
@@ -125,11 +128,11 @@ bool check_checksum(const check_device *device, const uint8_t *memory, int64_t b
 
 bool check_find_change(const check_device *device, const check_view *view, const check_source *source,
                        const uint8_t *memory, int64_t *offset) {
-    _Alignas(float) uint8_t expected[CHECK_PIECE * sizeof(float)];
+    _Alignas(double) uint8_t expected[CHECK_PIECE * sizeof(double)];
     int64_t size = view->element_bytes;
     for (*offset = 0; *offset < view->length;) {
         int64_t count = check_min(CHECK_PIECE, view->length - *offset);
-        render(view, source, *offset, *offset + count, expected);
+        render(device, view, source, (check_range){*offset, *offset + count}, expected);
         if (!check_download(device, memory + *offset * size, count * size)) return false;
         for (int64_t i = 0; i < count; i++, ++*offset)
             if (memcmp(expected + i * size, device->window + i * size, size) != 0) return true;
@@ -137,21 +140,21 @@ bool check_find_change(const check_device *device, const check_view *view, const
     return true;
 }
 
-int64_t check_poisoned_bytes(const uint8_t *host, int64_t bytes) {
+int64_t check_poisoned_bytes(const check_device *device, const uint8_t *host, int64_t bytes) {
     /* All bytes are equal if each equals the next, which memcmp finds quickly. */
-    if (bytes == 0 || (host[0] == CHECK_POISON && memcmp(host, host + 1, bytes - 1) == 0)) return bytes;
+    if (bytes == 0 || (host[0] == device->poison && memcmp(host, host + 1, bytes - 1) == 0)) return bytes;
     int64_t count = 0;
-    while (host[count] == CHECK_POISON) count++;
+    while (host[count] == device->poison) count++;
     return count;
 }
 
 check_result check_fill_random(cvk_context *context, const cvk_problem *problem, check_tensor tensor, uint64_t seed,
                                void *memory) {
     check_result result = {.status = CHECK_OK};
-    check_device device = {.context = context, .result = &result};
+    check_device device = {.context = context, .poison = CHECK_POISON, .result = &result};
     check_shape shape = check_shape_of(problem);
     if (!shape.views[tensor].count) return result;
-    check_source source = check_real_source(&shape, tensor, seed);
+    check_source source = check_random_source(&shape, tensor, seed);
     uint64_t checksum;
     if (!check_view_nests(&shape.views[tensor]))
         check_fail(&result, "cannot fill a tensor whose axes overlap or interleave");

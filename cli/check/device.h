@@ -14,6 +14,7 @@ typedef struct {
     cvk_context *context;
     uint8_t *window; /* from malloc */
     int64_t window_bytes;
+    uint8_t poison;
     check_result *result;
 } check_device;
 
@@ -41,6 +42,6 @@ bool check_find_change(const check_device *device, const check_view *view, const
                        const uint8_t *memory, int64_t *offset);
 
 /* The index of the first byte that is not poison, or `bytes`. */
-int64_t check_poisoned_bytes(const uint8_t *host, int64_t bytes);
+int64_t check_poisoned_bytes(const check_device *device, const uint8_t *host, int64_t bytes);
 
 #endif

@@ -13,7 +13,7 @@ static int64_t fold_channels(const check_folding *fold, check_role role, const c
     const uint64_t *weights = fold->table + (role == CHECK_B ? shape->groups * shape->group_c : 0);
     int64_t index = check_patch_index(check_view_of(shape, role), part) + part->channel * width;
     int64_t count = part->columns * part->channels, end = index + count * width, used = 0, made = 0;
-    float values[CHECK_PATCH_VALUES];
+    double values[CHECK_PATCH_VALUES];
     for (int64_t i = 0, group = part->channel; i < count; i++) {
         uint64_t sum = 0;
         for (int64_t c = group * width; c < (group + 1) * width; c++) {

@@ -11,7 +11,7 @@ enum { FILTER_CHANNELS = 64, PATCH_IMAGES = 64 };
 /* Adds `factor` times the values at index, index + step, and so on. */
 static void add_weighted(const check_source *source, check_range indices, int64_t step, uint64_t factor,
                          uint64_t *sums) {
-    float values[CHECK_PATCH_VALUES];
+    double values[CHECK_PATCH_VALUES];
     int64_t count = (indices.end - indices.first) / step;
     check_generate(source, indices.first, step, count, values);
     for (int64_t i = 0; i < count; i++) sums[i] += factor * (int64_t)values[i];

@@ -2,11 +2,10 @@
 #ifndef CVK_CHECK_JUDGE_H
 #define CVK_CHECK_JUDGE_H
 
+#include "check/compare.h"
 #include "check/device.h"
-#include "check/trial.h"
 
 /* Puts any fault, and in real mode the error, in device->result. False if the device failed. */
-bool check_judge(const check_device *device, const check_shape *shape, const check_trial *trial,
-                 const check_subject *subject, const uint8_t *out);
+bool check_judge(const check_device *device, const check_attempt *attempt, const uint8_t *out);
 
 #endif

@@ -5,6 +5,8 @@
 
 #include "convkit.h"
 
+enum { FINEST_SPACING = -1000 }; /* keeps clear of f64's own subnormals */
+
 static const check_format formats[] = {
     [CVK_F32] = {.bytes = 4, .digits = 24, .max_exponent = 127},
     [CVK_F16] = {.bytes = 2, .digits = 11, .max_exponent = 15},
@@ -35,7 +37,8 @@ static int64_t exponent_of(double magnitude) { return ((twice){.value = magnitud
 /* Between the values of the format that lie around `magnitude`, or from it upwards if it is one of them. */
 static double spacing(const check_format *format, double magnitude) {
     int64_t exponent = exponent_of(magnitude), lowest = 1 - format->max_exponent;
-    return power_of_two((exponent < lowest ? lowest : exponent) + 1 - format->digits);
+    int64_t last_place = (exponent < lowest ? lowest : exponent) + 1 - format->digits;
+    return power_of_two(last_place < FINEST_SPACING ? FINEST_SPACING : last_place);
 }
 
 /* The least magnitude that rounds to infinity. */
@@ -44,8 +47,11 @@ static double overflow(const check_format *format) {
 }
 
 double check_round(int32_t type, double value) {
-    if (fabs(value) >= overflow(&formats[type])) return copysign(INFINITY, value);
-    double step = spacing(&formats[type], fabs(value));
+    const check_format *format = &formats[type];
+    if (format->is_integer)
+        return value < format->least ? format->least : value > format->most ? format->most : rint(value);
+    if (fabs(value) >= overflow(format)) return copysign(INFINITY, value);
+    double step = spacing(format, fabs(value));
     return rint(value / step) * step;
 }
 
@@ -56,7 +62,7 @@ double check_rounding_distance(int32_t type, double value, double rounded) {
     if (isinf(rounded)) return fmax(overflow(format) - mirrored, 0);
     double above = spacing(format, magnitude) / 2;
     double below = spacing(format, fabs(magnitude - above)) / 2; /* half of `above` at a power of two */
-    double over = mirrored - (magnitude + above), under = (magnitude - below) - mirrored;
+    double over = (mirrored - magnitude) - above, under = (magnitude - mirrored) - below;
     double distance = over > under ? over : under;
     return distance > 0 ? distance : 0;
 }
@@ -73,22 +79,36 @@ static float decode_f16(uint32_t element) {
     return (single){.bits = scaled.bits | not_finite | (element & 0x8000) << 16}.value;
 }
 
-void check_encode(int32_t type, const float *values, int64_t count, void *elements) {
+void check_encode(int32_t type, const double *values, int64_t count, void *elements) {
     uint16_t *halves = elements;
     if (type == CVK_F16)
-        for (int64_t i = 0; i < count; i++) halves[i] = encode_f16(values[i]);
+        for (int64_t i = 0; i < count; i++) halves[i] = encode_f16((float)values[i]);
     else if (type == CVK_BF16)
-        for (int64_t i = 0; i < count; i++) halves[i] = (uint16_t)((single){.value = values[i]}.bits >> 16);
-    else
+        for (int64_t i = 0; i < count; i++) halves[i] = (uint16_t)((single){.value = (float)values[i]}.bits >> 16);
+    else if (type == CVK_F64)
         memcpy(elements, values, count * sizeof *values);
+    else if (type == CVK_I32)
+        for (int64_t i = 0; i < count; i++) ((int32_t *)elements)[i] = (int32_t)values[i];
+    else if (formats[type].is_integer)
+        for (int64_t i = 0; i < count; i++) ((uint8_t *)elements)[i] = (uint8_t)(int32_t)values[i];
+    else
+        for (int64_t i = 0; i < count; i++) ((float *)elements)[i] = (float)values[i];
 }
 
-void check_decode(int32_t type, const void *elements, int64_t count, float *values) {
+void check_decode(int32_t type, const void *elements, int64_t count, double *values) {
     const uint16_t *halves = elements;
     if (type == CVK_F16)
         for (int64_t i = 0; i < count; i++) values[i] = decode_f16(halves[i]);
     else if (type == CVK_BF16)
         for (int64_t i = 0; i < count; i++) values[i] = (single){.bits = (uint32_t)halves[i] << 16}.value;
-    else
+    else if (type == CVK_F64)
         memcpy(values, elements, count * sizeof *values);
+    else if (type == CVK_I32)
+        for (int64_t i = 0; i < count; i++) values[i] = ((const int32_t *)elements)[i];
+    else if (type == CVK_I8)
+        for (int64_t i = 0; i < count; i++) values[i] = ((const int8_t *)elements)[i];
+    else if (type == CVK_U8)
+        for (int64_t i = 0; i < count; i++) values[i] = ((const uint8_t *)elements)[i];
+    else
+        for (int64_t i = 0; i < count; i++) values[i] = ((const float *)elements)[i];
 }

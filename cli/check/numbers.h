@@ -15,14 +15,26 @@ typedef struct {
 
 const check_format *check_format_of(int32_t type);
 
-/* To the nearest value of the type, ties to even. */
+/* To the nearest value of the type, ties to even. An integer type saturates. */
 double check_round(int32_t type, double value);
 
-/* From `value` to the interval of reals that round to `rounded`. Infinite if `rounded` is a NaN. */
+/* From `value` to the interval of reals that round to `rounded`, of a float type. Infinite if `rounded` is a NaN. */
 double check_rounding_distance(int32_t type, double value, double rounded);
 
+/* An integer modulo 2^32, as i32 holds it. */
+static inline double check_wrap(double integer) {
+    return (double)(((int64_t)integer & UINT32_MAX) ^ 1LL << 31) - 0x1p31;
+}
+
+/* A value rounded to a multiple of 2^-13. Sums of the heads of the test data, and of their products, are exact in f64.
+ * What is left is summed apart, with errors 2^13 times smaller than those of a plain sum. */
+static inline double check_head(double value) {
+    double shifted = value + 0x1.8p39;
+    return shifted - 0x1.8p39;
+}
+
 /* The type must hold each value exactly, and none may be infinite. */
-void check_encode(int32_t type, const float *values, int64_t count, void *elements);
-void check_decode(int32_t type, const void *elements, int64_t count, float *values);
+void check_encode(int32_t type, const double *values, int64_t count, void *elements);
+void check_decode(int32_t type, const void *elements, int64_t count, double *values);
 
 #endif

@@ -170,8 +170,8 @@ static void choose_samples(const check_shape *shape, uint64_t seed, check_probes
 }
 
 /* NULL where it would not pay or does not fit: the reference then generates the values that it reads. */
-static float *cache_values(const check_source *source, int64_t count, double reads) {
-    float *values = count <= CACHED_VALUES && (double)count <= reads ? malloc(count * sizeof *values) : NULL;
+static double *cache_values(const check_source *source, int64_t count, double reads) {
+    double *values = count <= CACHED_VALUES && (double)count <= reads ? malloc(count * sizeof *values) : NULL;
     if (!values) return NULL;
 #pragma omp parallel for if (count > PARALLEL_COST)
     for (int64_t first = 0; first < count; first += CHECK_LONGEST_RUN)
@@ -184,16 +184,17 @@ static void compute_sums(const check_shape *shape, const check_data *data, check
     double cost = reference_cost(shape, probes->count);
     /* Values a pixel apart come sooner from the hash than from memory. */
     double reads = check_sums_pixels(shape) ? 0 : cost;
-    float *a_values = cache_values(&data->of[CHECK_A], check_view_of(shape, CHECK_A)->count, reads);
-    float *b_values = cache_values(&data->of[CHECK_B], check_view_of(shape, CHECK_B)->count, reads);
+    double *a_values = cache_values(&data->of[CHECK_A], check_view_of(shape, CHECK_A)->count, reads);
+    double *b_values = cache_values(&data->of[CHECK_B], check_view_of(shape, CHECK_B)->count, reads);
     check_operand a = {a_values, data->of[CHECK_A]}, b = {b_values, data->of[CHECK_B]};
 #pragma omp parallel for if (cost > PARALLEL_COST)
     for (int64_t i = 0; i < probes->count; i++) {
         check_point output = check_view_locate(out, probes->items[i].offset);
-        float old = 0;
+        double old = 0;
         if (shape->accumulates) check_generate(&data->of[CHECK_OUT], check_view_index(out, &output), 1, 1, &old);
-        probes->items[i].sum = check_reference(shape, &a, &b, &output);
-        probes->items[i].sum.value += old;
+        check_sum sum = check_reference(shape, &a, &b, &output);
+        sum.value = shape->scales ? (float)sum.value * data->scale : sum.value + old;
+        probes->items[i].sum = sum;
     }
     free(a_values);
     free(b_values);

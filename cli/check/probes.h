@@ -6,7 +6,7 @@
 
 typedef struct {
     int64_t offset; /* in the result's buffer */
-    check_sum sum;  /* with what the result held before, if it accumulates */
+    check_sum sum;  /* times the scale, or plus what a result that accumulates held before */
 } check_probe;
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "check/device.h"
 #include "check/fold.h"
 
-uint64_t check_project_run(const check_projection *projection, const check_walk *run, const float *values) {
+uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values) {
     int32_t along = check_run_axis(run->view);
     uint64_t sum = 0;
     for (int64_t i = 0; i < run->count; i++)
@@ -42,7 +42,7 @@ static uint64_t project_old(const check_projection *projection, const check_view
     uint64_t total = 0;
 #pragma omp parallel for reduction(+ : total)
     for (int64_t piece = 0; piece < out->length; piece += CHECK_PIECE) {
-        float values[CHECK_LONGEST_RUN];
+        double values[CHECK_LONGEST_RUN];
         check_walk run = check_walk_start(out, piece, check_min(piece + CHECK_PIECE, out->length));
         while (check_walk_next(&run)) {
             check_generate(old, run.index, check_run_step(out), run.count, values);

@@ -20,6 +20,6 @@ bool check_make_projection(const check_shape *shape, const check_data *data, uin
                            check_projection *projection, check_result *result);
 
 /* The share of a run of outputs, which must be integers. */
-uint64_t check_project_run(const check_projection *projection, const check_walk *run, const float *values);
+uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values);
 
 #endif

@@ -6,8 +6,8 @@ typedef struct {
     int64_t index, step;
 } line;
 
-static const float *fetch(line from, int64_t first, int64_t count, float *scratch) {
-    const float *values = from.operand->values;
+static const double *fetch(line from, int64_t first, int64_t count, double *scratch) {
+    const double *values = from.operand->values;
     int64_t index = from.index + first * from.step;
     if (values && from.step == 1) return values + index;
     if (values)
@@ -17,22 +17,50 @@ static const float *fetch(line from, int64_t first, int64_t count, float *scratc
     return scratch;
 }
 
-static void add_products(check_sum *sum, line a, line b, int64_t length) {
-    float a_scratch[CHECK_LONGEST_RUN], b_scratch[CHECK_LONGEST_RUN];
-    double total = 0;
+typedef struct {
+    enum { PLAIN, COMPENSATED, WRAPPING } method;
+    double total, tail; /* the tail is what compensation sums apart */
+    int64_t products;
+} accumulator;
+
+/* Products of any type but f64 and i32 are exact in f64. */
+static accumulator accumulator_for(const check_shape *shape) {
+    int32_t a = check_view_of(shape, CHECK_A)->type, b = check_view_of(shape, CHECK_B)->type;
+    return (accumulator){.method = a == CVK_I32 || b == CVK_I32 ? WRAPPING : a == CVK_F64 ? COMPENSATED : PLAIN};
+}
+
+static void accumulate(accumulator *sum, const double *a, const double *b, int64_t count) {
+    double total = 0, tail = 0;
+    uint32_t wrapped = 0;
+    if (sum->method == WRAPPING) {
+        for (int64_t i = 0; i < count; i++) wrapped += (uint32_t)(int32_t)a[i] * (uint32_t)(int32_t)b[i];
+    } else if (sum->method == COMPENSATED) {
+#pragma omp simd reduction(+ : total, tail)
+        for (int64_t i = 0; i < count; i++) {
+            double a_head = check_head(a[i]), b_head = check_head(b[i]);
+            total += a_head * b_head;
+            tail += a_head * (b[i] - b_head) + (a[i] - a_head) * b[i];
+        }
+    } else {
+#pragma omp simd reduction(+ : total)
+        for (int64_t i = 0; i < count; i++) total += a[i] * b[i];
+    }
+    sum->total += total + wrapped;
+    sum->tail += tail;
+    sum->products += count;
+}
+
+static void add_products(accumulator *sum, line a, line b, int64_t length) {
+    double a_scratch[CHECK_LONGEST_RUN], b_scratch[CHECK_LONGEST_RUN];
     for (int64_t done = 0; done < length; done += CHECK_LONGEST_RUN) {
         int64_t count = check_min(length - done, CHECK_LONGEST_RUN);
-        const float *left = fetch(a, done, count, a_scratch), *right = fetch(b, done, count, b_scratch);
-#pragma omp simd reduction(+ : total)
-        for (int64_t i = 0; i < count; i++) total += (double)left[i] * right[i];
+        accumulate(sum, fetch(a, done, count, a_scratch), fetch(b, done, count, b_scratch), count);
     }
-    sum->value += total;
-    sum->products += length;
 }
 
 /* Forward and backward-data: over the taps, and the channels of `a` in the output's group. */
-static check_sum sum_over_taps(const check_shape *shape, const check_operand *a, const check_operand *w,
-                               const int64_t *at) {
+static accumulator sum_over_taps(const check_shape *shape, const check_operand *a, const check_operand *w,
+                                 const int64_t *at) {
     const int64_t *a_step = check_view_of(shape, CHECK_A)->index_step, *w_step = shape->views[CHECK_W].index_step;
     check_tensor read = shape->tensors[CHECK_A];
     int64_t channels = check_group_channels(shape, read);
@@ -40,7 +68,7 @@ static check_sum sum_over_taps(const check_shape *shape, const check_operand *a,
     int64_t image = at[AXIS_ROUND] * a_step[AXIS_ROUND] + at[AXIS_N] * a_step[AXIS_N] + group * channels;
     int64_t k = read == CHECK_X ? at[AXIS_C] : group * channels, c = read == CHECK_X ? 0 : at[AXIS_C] % out_channels;
     int64_t filter = at[AXIS_ROUND] * w_step[AXIS_ROUND] + k * w_step[AXIS_N] + c;
-    check_sum sum = {0};
+    accumulator sum = accumulator_for(shape);
     for (int64_t t = 0; t < shape->d.filter; t++) {
         int64_t plane = check_partner(&shape->d, read, at[AXIS_D], t);
         for (int64_t r = 0; plane != CHECK_NONE && r < shape->h.filter; r++) {
@@ -63,8 +91,8 @@ typedef struct {
 } span;
 
 /* Backward-filter: over the images and the pixels of y. */
-static check_sum sum_over_pixels(const check_shape *shape, const check_operand *x, const check_operand *y,
-                                 const int64_t *at) {
+static accumulator sum_over_pixels(const check_shape *shape, const check_operand *x, const check_operand *y,
+                                   const int64_t *at) {
     const int64_t *x_step = shape->views[CHECK_X].index_step, *y_step = shape->views[CHECK_Y].index_step;
     int64_t k = at[AXIS_N], c = k / shape->group_k * shape->group_c + at[AXIS_C];
     int64_t x_first = at[AXIS_ROUND] * x_step[AXIS_ROUND] + c, y_first = at[AXIS_ROUND] * y_step[AXIS_ROUND] + k;
@@ -73,7 +101,7 @@ static check_sum sum_over_pixels(const check_shape *shape, const check_operand *
     for (int32_t i = AXIS_D; i <= AXIS_W; i++) {
         const check_axis *axis = check_axis_of(shape, i);
         check_range inside = check_readers(axis, at[i], (check_range){0, axis->input});
-        if (inside.first == inside.end) return (check_sum){0};
+        if (inside.first == inside.end) return (accumulator){0};
         x_first += check_input_position(axis, inside.first, at[i]) * x_step[i];
         y_first += inside.first * y_step[i];
         int64_t count = inside.end - inside.first; /* a stride that is never taken may be too large to multiply */
@@ -84,7 +112,7 @@ static check_sum sum_over_pixels(const check_shape *shape, const check_operand *
     span along = spans[longest];
     spans[longest] = spans[AXIS_W];
     const span *n = &spans[AXIS_N], *d = &spans[AXIS_D], *h = &spans[AXIS_H];
-    check_sum sum = {0};
+    accumulator sum = accumulator_for(shape);
     for (int64_t i = 0; i < n->count; i++)
         for (int64_t j = 0; j < d->count; j++)
             for (int64_t l = 0; l < h->count; l++)
@@ -96,5 +124,6 @@ static check_sum sum_over_pixels(const check_shape *shape, const check_operand *
 
 check_sum check_reference(const check_shape *shape, const check_operand *a, const check_operand *b,
                           const check_point *output) {
-    return (check_sums_pixels(shape) ? sum_over_pixels : sum_over_taps)(shape, a, b, output->at);
+    accumulator sum = (check_sums_pixels(shape) ? sum_over_pixels : sum_over_taps)(shape, a, b, output->at);
+    return (check_sum){check_has_integers(shape) ? check_wrap(sum.total) : sum.total + sum.tail, sum.products};
 }

@@ -6,7 +6,7 @@
 #include "check/data.h"
 
 typedef struct {
-    const float *values; /* by logical index; NULL to generate them from `source` as they are needed */
+    const double *values; /* by logical index; NULL to generate them from `source` as they are needed */
     check_source source;
 } check_operand;
 

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "check/numbers.h"
-
 check_tensor check_tensor_of(int32_t operation, check_role role) {
     static const check_tensor tensors[][CHECK_ROLES] = {[CVK_FORWARD] = {CHECK_X, CHECK_W, CHECK_Y},
                                                         [CVK_BACKWARD_DATA] = {CHECK_Y, CHECK_W, CHECK_X},
@@ -38,8 +36,7 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-/* The most terms along one axis that a position in `out` can have. */
-static int64_t most_terms(const check_axis *axis, check_tensor out) {
+int64_t check_most_terms(const check_axis *axis, check_tensor out) {
     if (out == CHECK_Y) return check_min(axis->filter, check_divide_up(axis->input, axis->dilation));
     if (out == CHECK_W) return check_min(axis->output, check_divide_up(axis->input, axis->stride));
     int64_t common = common_divisor(axis->stride, axis->dilation);
@@ -100,7 +97,8 @@ static void lay_out_tensors(check_shape *shape, const cvk_problem *problem) {
 
 static int64_t most_products(const check_shape *shape) {
     check_tensor out = shape->tensors[CHECK_OUT];
-    int64_t terms = most_terms(&shape->d, out) * most_terms(&shape->h, out) * most_terms(&shape->w, out);
+    int64_t terms =
+        check_most_terms(&shape->d, out) * check_most_terms(&shape->h, out) * check_most_terms(&shape->w, out);
     if (!shape->has_filter) return out == CHECK_X ? terms : 1;
     return terms * (out == CHECK_W ? shape->n : check_group_channels(shape, shape->tensors[CHECK_A]));
 }

@@ -3,6 +3,7 @@
 #define CVK_CHECK_SHAPE_H
 
 #include "check/check.h"
+#include "check/numbers.h"
 #include "check/view.h"
 
 enum { CHECK_ROLES = CHECK_OUT + 1, CHECK_NONE = -1 };
@@ -49,6 +50,28 @@ static inline int64_t check_group_channels(const check_shape *shape, check_tenso
 
 /* Whether an output sums over images and pixels, as in backward-filter, or else over taps and channels. */
 static inline bool check_sums_pixels(const check_shape *shape) { return shape->tensors[CHECK_OUT] == CHECK_W; }
+
+static inline check_role check_last_input(const check_shape *shape) { return shape->has_filter ? CHECK_B : CHECK_A; }
+
+static inline bool check_only_copies(const check_shape *shape) {
+    return !shape->has_filter && shape->tensors[CHECK_OUT] == CHECK_Y;
+}
+
+static inline bool check_operands_are(const check_shape *shape, int32_t type) {
+    return check_view_of(shape, CHECK_A)->type == type && check_view_of(shape, CHECK_B)->type == type;
+}
+
+static inline bool check_has_integers(const check_shape *shape) {
+    return check_format_of(check_view_of(shape, CHECK_A)->type)->is_integer;
+}
+
+/* Whether each output is its sum modulo 2^32, however large that is. */
+static inline bool check_result_wraps(const check_shape *shape) {
+    return check_view_of(shape, CHECK_OUT)->type == CVK_I32 && !shape->scales;
+}
+
+/* The most terms along one axis that a position in `out` can have. */
+int64_t check_most_terms(const check_axis *axis, check_tensor out);
 
 /* The forward definition, from which the rest follows: the position in x that a position in y reads with a tap. It is
  * in the padding unless it is in [0, input). */

@@ -11,7 +11,8 @@ enum { AXIS_ROUND, AXIS_N, AXIS_D, AXIS_H, AXIS_W, AXIS_C, AXES };
 
 enum {
     CHECK_GUARD_BYTES = 4096,
-    CHECK_POISON = 0xFF, /* a NaN in every float type */
+    CHECK_POISON = 0xFF,       /* a NaN in every float type */
+    CHECK_OTHER_POISON = 0x5A, /* as any fill is a valid integer, those types get two */
     CHECK_LONGEST_RUN = 512
 };
 

@@ -2,6 +2,7 @@
  * to the forward reference through the adjoint identity. */
 #include <math.h>
 
+#include "check/integers.h"
 #include "check/reference.h"
 #include "draw.h"
 #include "expect.h"
@@ -10,7 +11,7 @@
 typedef struct {
     const char *name;
     cvk_problem problem;
-    float a[12], b[8];
+    double a[12], b[8];
     int64_t count;
     double out[12];
 } example;
@@ -112,7 +113,7 @@ static void test_example(const example *known) {
 static void test_bias_example(void) {
     cvk_problem problem = {FILTER_1D,    .n = 2,        .c = 3,           .k = 2,
                            .input = {1}, .filter = {1}, .pad_begin = {1}, .features = CVK_BIAS_GRADIENT};
-    const float dy[] = {1000, 5000, 200, 600, 30, 70, 4, 8};
+    const double dy[] = {1000, 5000, 200, 600, 30, 70, 4, 8};
     check_shape shape = check_shape_of(&problem), bias = check_bias_shape(&shape);
     check_data data = check_integer_data(&shape, 1, false);
     check_operand ones = {.source = check_bias_data(&bias, &data).of[CHECK_A]}, b = {.values = dy};
@@ -122,7 +123,7 @@ static void test_bias_example(void) {
 
 typedef struct {
     check_view view;
-    float *values;
+    double *values;
     check_sum *scattered; /* the result of the pass that writes this tensor */
 } tensor;
 
@@ -173,10 +174,10 @@ static void test_random_problem(uint64_t seed) {
     tensor all[CHECK_TENSORS];
     for (check_tensor i = 0; i < CHECK_TENSORS; i++) {
         check_view view = check_shape_of(&problem).views[i];
-        all[i] = (tensor){view, calloc(view.count, sizeof(float)), calloc(view.count, sizeof(check_sum))};
+        all[i] = (tensor){view, calloc(view.count, sizeof(double)), calloc(view.count, sizeof(check_sum))};
         if (!all[i].values || !all[i].scattered) abort();
-        check_generate(&(check_source){.key = check_key(seed, (int32_t)i), .amplitude = 8}, 0, 1, view.count,
-                       all[i].values);
+        check_generate(&(check_source){.key = check_key(seed, (int32_t)i), .first = -8, .choices = 17}, 0, 1,
+                       view.count, all[i].values);
     }
     for (int64_t i = 0; i < all[CHECK_Y].view.count; i++) scatter(&problem, all, i);
 
@@ -214,12 +215,12 @@ static void test_data_for_long_sums(int64_t pixels) {
     EXPECT(9 * typical < 65504, "%g pixels: real sums of %g", (double)pixels, typical);
 
     enum { COUNT = 1 << 20 };
-    static float dy[COUNT];
+    static double dy[COUNT];
     check_data integers = check_integer_data(&shape, 1, false);
     check_generate(&integers.of[CHECK_B], 0, 1, COUNT, dy);
     double mean = 0;
-    for (int32_t i = 0; i < COUNT; i++) mean += fabs((double)dy[i]) / COUNT;
-    double magnitudes = mean * integers.of[CHECK_A].amplitude * (double)pixels;
+    for (int32_t i = 0; i < COUNT; i++) mean += fabs(dy[i]) / COUNT;
+    double magnitudes = mean * (double)integers.of[CHECK_A].choices * (double)pixels;
     EXPECT(magnitudes > 0 && magnitudes < 0x1p24 * 1.02, "%g pixels: integers add up to %g", (double)pixels,
            magnitudes);
 }

@@ -108,10 +108,10 @@ static void test_benchmark_data(void) {
     uint16_t first[8] = {0}, second[8] = {0};
     EXPECT(check_fill_random(context, &dense, CHECK_X, 1, first).status == CHECK_OK, "dense");
     EXPECT(check_fill_random(context, &gapped, CHECK_X, 1, second).status == CHECK_OK, "gapped");
-    float values[6];
+    double values[6];
     check_decode(CVK_F16, first, 6, values);
     for (int32_t i = 0; i < 6; i++)
-        EXPECT(fabsf(values[i]) >= 0.5 && fabsf(values[i]) < 1 && first[i] == second[i % 2 * 4 + i / 2], "at %d", i);
+        EXPECT(fabs(values[i]) >= 0.5 && fabs(values[i]) < 1 && first[i] == second[i % 2 * 4 + i / 2], "at %d", i);
     EXPECT(first[6] == 0 && second[3] == 0xFFFF && second[7] == 0, "the gap is poisoned, and nothing past the end");
 }
 

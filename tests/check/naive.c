@@ -24,6 +24,16 @@ static int64_t filter_count(const naive_shape *shape) {
 
 static int64_t bytes_of(int32_t type, int64_t count) { return count * check_format_of(type)->bytes; }
 
+static float element_at(int32_t type, const void *tensor, int64_t index) {
+    double value;
+    check_decode(type, (const char *)tensor + bytes_of(type, index), 1, &value);
+    return (float)value;
+}
+
+static void set_element(int32_t type, void *tensor, int64_t index, double value) {
+    check_encode(type, &value, 1, (char *)tensor + bytes_of(type, index));
+}
+
 static check_tensor tensor_of(const naive_conv *conv, check_role role) {
     return check_tensor_of(conv->shape.operation, role);
 }
@@ -137,14 +147,13 @@ static void compute_pixel(const operands *in, int64_t pixel, const check_buffers
 
     float *sums = buffers->workspace;
     if (conv->fault == OLD_OUTPUT_TIMES_ZERO) {
-        check_decode(conv->output_type, y, shape->k, sums);
-        for (int64_t k = 0; k < shape->k; k++) sums[k] *= 0;
+        for (int64_t k = 0; k < shape->k; k++) sums[k] = element_at(conv->output_type, y, k) * 0;
     } else if (conv->fault != SCRATCH_NOT_CLEARED || pixel > 0) {
         memset(sums, 0, shape->k * sizeof *sums);
     }
     if (pixel == pixels / 3) sums[1] += conv->fault == ONE_OFF_BY_ONE ? 1 : conv->fault == ONE_OFF_BY_HALF ? 0.5F : 0;
-    for (; at.k < shape->k; at.k++) sums[at.k] = to_output(conv, sums[at.k] + sum_terms(in, &at));
-    check_encode(conv->output_type, sums, shape->k, y);
+    for (; at.k < shape->k; at.k++)
+        set_element(conv->output_type, y, at.k, to_output(conv, sums[at.k] + sum_terms(in, &at)));
 }
 
 /* ---- Backward: each pixel of dy is scattered into sums in the workspace ---- */
@@ -180,12 +189,10 @@ static void scatter_pixel(const operands *in, int64_t pixel) {
 }
 
 static void store(const naive_conv *conv, float sum, void *gradient, int64_t index, bool accumulates) {
-    char *element = (char *)gradient + bytes_of(conv->output_type, index);
-    float old = 0;
-    if (accumulates) check_decode(conv->output_type, element, 1, &old);
+    float old = accumulates ? element_at(conv->output_type, gradient, index) : 0;
     if (conv->fault == ROUNDED_BEFORE_ACCUMULATING) sum = to_output(conv, sum);
     sum = to_output(conv, sum + (conv->fault == ACCUMULATED_TWICE ? 2 * old : old));
-    check_encode(conv->output_type, &sum, 1, element);
+    set_element(conv->output_type, gradient, index, sum);
 }
 
 static void compute_bias_gradient(const operands *in, void *gradient) {
@@ -238,7 +245,7 @@ static void write_astray(const naive_conv *conv, const check_buffers *buffers) {
 static float *load(const naive_conv *conv, const void *tensor, int64_t count) {
     float *values = malloc((count + 1) * sizeof *values);
     if (!values) abort();
-    check_decode(conv->type, tensor, count + 1, values);
+    for (int64_t i = 0; i <= count; i++) values[i] = element_at(conv->type, tensor, i);
     /* In [0.5, 1), tf32 and f16 hold the same values. */
     for (int64_t i = 0; conv->fault == TF32_OPERANDS && i < count; i++)
         values[i] = (float)check_round(CVK_F16, values[i]);

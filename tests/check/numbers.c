@@ -6,7 +6,7 @@
 #include "expect.h"
 
 static double decoded(int32_t type, uint16_t bits) {
-    float value;
+    double value;
     check_decode(type, &bits, 1, &value);
     return value;
 }
@@ -41,7 +41,7 @@ static bool neighbours_agree(int32_t type, uint16_t bits) {
     double low = decoded(type, bits), high = decoded(type, bits + 1);
     double middle = (low + high) / 2, nudge = (high - low) / 1024;
     uint16_t encoded;
-    check_encode(type, &(float){(float)low}, 1, &encoded);
+    check_encode(type, &low, 1, &encoded);
     return encoded == bits && check_round(type, low) == low && check_round(type, middle) == (bits & 1 ? high : low) &&
            check_round(type, middle - nudge) == low && check_round(type, middle + nudge) == high &&
            check_rounding_distance(type, middle - nudge, low) == 0 &&

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "check/numbers.h"
+#include "check/integers.h"
 #include "check/projection.h"
 #include "draw.h"
 #include "expect.h"
@@ -13,7 +13,7 @@
 typedef struct {
     const char *name;
     cvk_problem problem;
-    float x[12], w[8];
+    double x[12], w[8];
     int64_t output[3];
     double y[8];
 } example;
@@ -143,11 +143,11 @@ static bool projection_matches_reference(const check_shape *shape, uint64_t seed
     const check_view *out = check_view_of(shape, CHECK_OUT);
     uint64_t sum = 0;
     for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
-        float values[CHECK_LONGEST_RUN];
+        double values[CHECK_LONGEST_RUN];
         check_generate(&data.of[CHECK_OUT], run.index, check_run_step(out), run.count, values);
         check_point point = run.point;
         for (int64_t i = 0; i < run.count; i++, point.at[check_run_axis(out)]++)
-            values[i] = (float)check_round(out->type, values[i] + check_reference(shape, &a, &b, &point).value);
+            values[i] = check_round(out->type, values[i] + check_reference(shape, &a, &b, &point).value);
         sum += check_project_run(&projection, &run, values);
     }
     return sum == projection.expected;
@@ -199,9 +199,9 @@ static void test_thinned_projection(cvk_problem problem) {
 
 static void test_real_data(int32_t type) {
     check_shape shape = {.views[CHECK_X].type = type};
-    check_source source = check_real_source(&shape, CHECK_X, 1);
+    check_source source = check_random_source(&shape, CHECK_X, 1);
     enum { COUNT = 20000 };
-    static float values[COUNT], wrapped[COUNT];
+    static double values[COUNT], wrapped[COUNT];
     check_generate(&source, 0, 1, COUNT, values);
     check_generate(&source, 1LL << 32, 1, COUNT, wrapped);
     double sum = 0, squares = 0, repeats = 0;

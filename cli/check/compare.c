@@ -1,0 +1,80 @@
+#include "check/compare.h"
+
+#include <math.h>
+
+#include "check/bounds.h"
+#include "check/numbers.h"
+#include "check/result.h"
+
+static int32_t result_type(const check_attempt *attempt) { return check_view_of(attempt->shape, CHECK_OUT)->type; }
+
+check_verdict check_merge_verdicts(check_verdict a, check_verdict b) {
+    check_verdict first = a.offset < b.offset ? a : b;
+    first.error = fmax(a.error, b.error);
+    return first;
+}
+
+static void reject(check_verdict *verdict, const check_probe *probe, double got, double allowed) {
+    if (probe->offset < verdict->offset)
+        *verdict = (check_verdict){probe->offset, got, probe->sum.value, allowed, verdict->error};
+}
+
+/* A peer may round otherwise, and may pass a sum through f32. */
+static double peer_slack(int32_t type, double expected) {
+    return check_format_of(type)->bytes == 1 ? 1 : ldexp(fabs(expected), -23);
+}
+
+static void compare_exactly(const check_attempt *attempt, const check_probe *probes, const double *got, int64_t count,
+                            check_verdict *verdict) {
+    int32_t type = result_type(attempt);
+    for (int64_t i = 0; i < count; i++) {
+        if (got[i] == probes[i].sum.value) continue;
+        double expected = check_round(type, probes[i].sum.value);
+        if (got[i] == expected) continue;
+        if (!attempt->subject->is_peer || !(fabs(got[i] - expected) <= peer_slack(type, expected)))
+            reject(verdict, &probes[i], got[i], 0);
+    }
+}
+
+/* round(ref - e) <= got <= round(ref + e) holds once e reaches the distance from ref to the reals that round to got. */
+static void compare_within_bound(const check_attempt *attempt, const check_probe *probes, const double *got,
+                                 int64_t count, check_verdict *verdict) {
+    const check_data *data = &attempt->trial->data;
+    const check_subject *subject = attempt->subject;
+    int32_t type = result_type(attempt);
+    int64_t products = -1;
+    double bound = 0, allowed = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (probes[i].sum.products != products) {
+            products = probes[i].sum.products;
+            bound = check_bound(attempt->shape, data, subject, products);
+            allowed = subject->is_peer ? check_peer_bound(attempt->shape, data) : bound;
+        }
+        double difference = fabs(got[i] - probes[i].sum.value);
+        if (difference <= verdict->error * bound && difference <= allowed) continue; /* neither wrong nor the worst */
+        double distance = check_rounding_distance(type, probes[i].sum.value, got[i]);
+        if (distance > verdict->error * bound) verdict->error = distance / bound;
+        if (distance > allowed) reject(verdict, &probes[i], got[i], allowed);
+    }
+}
+
+void check_compare(const check_attempt *attempt, const check_probe *probes, const double *got, int64_t count,
+                   check_verdict *verdict) {
+    bool is_exact = attempt->trial->kind == CHECK_EXACT && check_sums_exactly(attempt->shape, attempt->subject);
+    (is_exact ? compare_exactly : compare_within_bound)(attempt, probes, got, count, verdict);
+}
+
+void check_report_verdict(const check_attempt *attempt, const check_verdict *verdict, check_result *result) {
+    uint32_t kind = attempt->trial->kind;
+    if (kind == CHECK_REAL) result->error = fmax(result->error, verdict->error);
+    if (verdict->offset == CHECK_NOWHERE || isnan(verdict->got)) return; /* a NaN is the guards' catch */
+    check_place place = check_place_at(attempt->shape, CHECK_OUT, verdict->offset);
+    int32_t type = result_type(attempt);
+    int digits = type == CVK_F64 || type == CVK_I32 ? 17 : 9;
+    if (verdict->allowed > 0)
+        check_catch(result, kind, "%s is %.*g, expected %.*g within %.3g before rounding", place.text, digits,
+                    verdict->got, digits, verdict->expected, verdict->allowed);
+    else
+        check_catch(result, kind, "%s is %.*g, expected %.*g", place.text, digits, verdict->got, digits,
+                    check_round(type, verdict->expected));
+}

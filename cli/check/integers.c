@@ -1,0 +1,157 @@
+#include "check/integers.h"
+
+#include <math.h>
+
+#include "check/numbers.h"
+
+enum {
+    LARGEST_AMPLITUDE = 8,
+    TIE_SHIFT = 2,       /* a scale of 2^-2 puts a quarter of the outputs on a tie */
+    PROJECTION_SHIFT = 3 /* an operand is multiplied by 2^3, which the scale undoes */
+};
+
+/* Below 2^24 by enough for a value to accumulate onto, and for chance in how many products thinning leaves. */
+static const double exact_in_f32 = 0x1p24 - 0x1p16;
+
+/* Among this many products that are kept on average, all are zero less than once in 10^6. */
+static const double enough_kept = 14;
+
+static const check_format *format_of(const check_shape *shape, check_role role) {
+    return check_format_of(check_view_of(shape, role)->type);
+}
+
+static bool is_unsigned(const check_shape *shape, check_role role) {
+    return check_view_of(shape, role)->type == CVK_U8;
+}
+
+/* ---- Small integers ---- */
+
+/* Up to here the type holds every integer, and so does the f32 that it may pass through. */
+static double integer_limit(int32_t type) {
+    const check_format *format = check_format_of(type);
+    return fmin(0x1p24, format->is_integer ? format->most : ldexp(1, format->digits));
+}
+
+static int64_t amplitude_within(double largest_product) {
+    return (int64_t)fmax(1, fmin(LARGEST_AMPLITUDE, sqrt(largest_product)));
+}
+
+static int64_t amplitude_for(double typical_sum, int64_t products) {
+    return amplitude_within(fmin(typical_sum / sqrt((double)products), exact_in_f32 / (double)products));
+}
+
+static double kept_share(const check_source *source) { return 1 - ldexp(source->zero_below, -32); }
+
+static void set_amplitude(check_source *source, int64_t amplitude) {
+    source->choices = amplitude - source->first + 1;
+    source->mean_square = (double)(amplitude * amplitude) * kept_share(source);
+}
+
+static void thin(check_source *source, double share) {
+    source->zero_below = (uint32_t)fmax(source->zero_below, (1 - share) * UINT32_MAX);
+    set_amplitude(source, source->first + source->choices - 1);
+}
+
+/* A group's outputs are a matrix, whose rows each read their own part of `a`, and whose columns their own of `b`. */
+static int64_t independent_parts(const check_shape *shape, check_role role) {
+    int64_t columns = shape->tensors[CHECK_OUT] == CHECK_X ? shape->group_c : shape->group_k;
+    return role == CHECK_B ? columns : check_view_of(shape, CHECK_OUT)->count / shape->groups / columns;
+}
+
+/* The operand that gives more independent patterns of zeros, so that few terms are zero in all of them. */
+static check_role role_to_thin(const check_shape *shape) {
+    return independent_parts(shape, CHECK_A) >= independent_parts(shape, CHECK_B) ? CHECK_A : CHECK_B;
+}
+
+typedef struct {
+    int64_t amplitude;
+    double kept; /* the most products of an output that thinning leaves, on average */
+    bool has_signs;
+} density;
+
+static density density_for(const check_shape *shape, bool for_projection) {
+    double limit = integer_limit(check_view_of(shape, CHECK_OUT)->type);
+    if (shape->scales && !for_projection) limit = ldexp(limit, TIE_SHIFT);
+    /* Sums that cannot cancel take values from 0 up. Once they are 0 and 1, three products in four are 0. */
+    if ((is_unsigned(shape, CHECK_A) && is_unsigned(shape, CHECK_B)) ||
+        (for_projection && is_unsigned(shape, CHECK_OUT)))
+        return (density){amplitude_within(limit / (double)shape->products), 2 * limit, false};
+
+    bool saturates = format_of(shape, CHECK_OUT)->is_integer;
+    double typical_sum = limit / (for_projection ? CHECK_MARGIN : saturates ? 2 : 1);
+    int64_t amplitude = amplitude_for(typical_sum, shape->products);
+    if (shape->bias_type)
+        amplitude = check_min(amplitude, amplitude_for(integer_limit(shape->bias_type), shape->pixels));
+    double kept = for_projection || saturates ? fmin(typical_sum * typical_sum, exact_in_f32) : exact_in_f32;
+    return (density){amplitude, kept, true};
+}
+
+check_data check_integer_data(const check_shape *shape, uint64_t seed, bool for_projection) {
+    density wanted = density_for(shape, for_projection);
+    check_data data = {.scale = ldexpf(1, for_projection ? -PROJECTION_SHIFT : -TIE_SHIFT)};
+    for (check_role role = CHECK_A; role <= (shape->accumulates ? CHECK_OUT : CHECK_B); role++) {
+        data.of[role] = (check_source){.key = check_key(seed, STREAM_INTEGERS + (int32_t)shape->tensors[role]),
+                                       .first = wanted.has_signs,
+                                       .has_sign = wanted.has_signs && !is_unsigned(shape, role)};
+        set_amplitude(&data.of[role], role == CHECK_OUT ? LARGEST_AMPLITUDE : wanted.amplitude);
+    }
+    thin(&data.of[role_to_thin(shape)], wanted.kept / (double)shape->products);
+    if (shape->bias_type) thin(&data.of[CHECK_B], exact_in_f32 / (double)shape->pixels);
+    if (shape->scales && for_projection) data.of[CHECK_B].shift = PROJECTION_SHIFT;
+    return data;
+}
+
+bool check_projection_hides_terms(const check_shape *shape) {
+    check_role role = role_to_thin(shape);
+    check_source projected = check_integer_data(shape, 0, true).of[role];
+    return kept_share(&projected) * (double)independent_parts(shape, role) < enough_kept &&
+           projected.zero_below > check_integer_data(shape, 0, false).of[role].zero_below;
+}
+
+void check_weaken(const check_shape *shape, check_data *data) {
+    check_source *thinned = &data->of[role_to_thin(shape)];
+    if (thinned->choices == 1) thin(thinned, kept_share(thinned) / 2);
+    set_amplitude(&data->of[CHECK_A], 1);
+    set_amplitude(&data->of[CHECK_B], 1);
+}
+
+/* ---- Large integers ---- */
+
+/* The scale that takes this sum to the greatest integer of the result, or to 127. No sum passes 2^31, as they wrap. */
+static float scale_to_fit(const check_shape *shape, double sum) {
+    const check_format *out = format_of(shape, CHECK_OUT);
+    return (float)((out->is_integer ? out->most : INT8_MAX) / copysign(fmin(fabs(sum), 0x1p31), sum));
+}
+
+check_data check_whole_range_data(const check_shape *shape, uint64_t seed) {
+    check_data data = {0};
+    double mean = (double)shape->products, square = (double)shape->products;
+    for (check_role role = CHECK_A; role <= check_last_input(shape); role++) {
+        const check_format *format = format_of(shape, role);
+        data.of[role] = check_random_source(shape, shape->tensors[role], seed);
+        mean *= (format->least + format->most) / 2;
+        square *= format->most * format->most / 3;
+    }
+    /* The range ends 1.5 to 1.8 standard deviations out. */
+    double stretch = 1.1 + 0.2 * ldexp((double)check_key(seed, STREAM_SCALE), -64);
+    data.scale = shape->scales ? (float)(stretch * scale_to_fit(shape, 2 * sqrt(square + mean * mean))) : 1;
+    return data;
+}
+
+double check_scale(const cvk_problem *problem, uint64_t seed) {
+    check_shape shape = check_shape_of(problem);
+    return shape.scales ? check_whole_range_data(&shape, seed).scale : 1;
+}
+
+check_data check_extreme_data(const check_shape *shape, bool greatest) {
+    check_data data = {0};
+    double sum = (double)shape->products;
+    for (check_role role = CHECK_A; role <= CHECK_B; role++) {
+        const check_format *format = format_of(shape, role);
+        double value = greatest || format->least == 0 ? format->most : format->least;
+        data.of[role] = (check_source){.first = (int64_t)value, .choices = 1};
+        sum *= value;
+    }
+    data.scale = scale_to_fit(shape, sum);
+    return data;
+}
