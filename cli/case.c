@@ -11,6 +11,8 @@ const char *column_name(column which) {
     return which < COLUMN_ASPECTS ? names[which] : aspect_name((aspect)(which - COLUMN_ASPECTS));
 }
 
+static bool is_byte(int32_t type) { return type == CVK_I8 || type == CVK_U8; }
+
 cvk_problem case_problem(const conv_case *item) {
     cvk_problem problem = item->shape;
     cvk_tensor *tensors[] = {&problem.x, &problem.w, &problem.y};
@@ -19,6 +21,8 @@ cvk_problem case_problem(const conv_case *item) {
         tensors[i]->type = item->aspects[ASPECT_TYPE].values[i];
         tensors[i]->layout = item->aspects[ASPECT_LAYOUT].values[i];
     }
+    const bool has_integer_sums = is_byte(problem.x.type) || problem.x.type == CVK_I32;
+    if (problem.operation == CVK_FORWARD && has_integer_sums && is_byte(problem.y.type)) problem.features |= CVK_SCALE;
     return problem;
 }
 

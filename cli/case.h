@@ -30,7 +30,7 @@ typedef struct {
 
 const char *column_name(column which);
 
-/* The problem with the case's operation, types and layouts. */
+/* The problem with the case's operation, types and layouts. Integer sums are scaled into an 8-bit output. */
 cvk_problem case_problem(const conv_case *item);
 
 /* The numbers of a column from n to dilation: one for each axis, or just one before COLUMN_INPUT. */

@@ -22,8 +22,14 @@ static size_t select_cases(const options *settings, conv_case *cases, size_t cou
     return kept;
 }
 
+static bool only_rearranges(const choice_list *operations) {
+    for (int i = 0; i < operations->count; i++)
+        if (!is_rearrangement(operations->items[i].values[0])) return false;
+    return operations->count > 0;
+}
+
 case_list load_cases(const options *settings) {
-    reader in = {.batch = (int64_t)settings->batch};
+    reader in = {.batch = (int64_t)settings->batch, .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP])};
     for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
     if (reader_is_full(&in)) {
         in.line = 0;

@@ -21,6 +21,9 @@ choice choice_at(aspect which, int index);
 
 choice uniform_choice(int32_t value);
 
+/* Whether it is im2col or col2im, which `all` leaves out. */
+bool is_rearrangement(int32_t operation);
+
 /* Reads one name, or INPUT/FILTER/OUTPUT. */
 bool parse_choice(aspect which, const char *text, choice *result, message *why);
 

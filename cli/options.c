@@ -142,15 +142,17 @@ static const struct {
 } table[] = {
     {"device", "NAME", FOR_RUNS | FOR_INFO, set_device,
      "cpu, cpu:portable, cpu:avx2, cpu:avx512, cuda or cuda:N [a GPU if present]"},
-    {"op", "LIST", FOR_LISTS, set_op, "forward, backward_data, backward_filter or all [the case's own, else forward]"},
+    {"op", "LIST", FOR_LISTS, set_op,
+     "forward, backward_data, backward_filter, all (those), im2col or col2im [the case's own, else forward]"},
     {"type", "LIST", FOR_LISTS, set_type,
-     "f32, f16, bf16, all or INPUT/FILTER/OUTPUT [the case's own, else GPU f16, CPU f32]"},
-    {"layout", "LIST", FOR_LISTS, set_layout, "nhwc, nchw, all or INPUT/FILTER/OUTPUT [the case's own, else nhwc]"},
+     "f64, f32, tf32, f16, bf16, i8, u8, i32, all or INPUT/FILTER/OUTPUT [the case's own, else GPU f16, CPU f32]"},
+    {"layout", "LIST", FOR_LISTS, set_layout,
+     "nhwc, nchw, nchw_vect_c4, nchw_vect_c32, gnhwc, all or INPUT/FILTER/OUTPUT [the case's own, else nhwc]"},
     {"algo", "LIST", FOR_RUNS, set_algorithm,
      "default, tuned (measures), a family such as direct, or all of the op's families [default]"},
     {"kernel", "LIST", FOR_RUNS, set_kernel,
      "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
-    {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn or none [bench: the device's usual peer; verify: none]"},
+    {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn, copy or none [bench: the device's usual peer; verify: none]"},
     {"batch", "N", FOR_LISTS, set_batch, "replace each case's n"},
     {"rank", "LIST", FOR_LISTS, set_rank, "keep cases with 1, 2 or 3 spatial axes"},
     {"match", "LIST", FOR_LISTS, set_match, "keep cases whose name matches a glob"},
@@ -184,6 +186,14 @@ word_list algorithms_for(const options *settings, int32_t operation) {
             for (int j = 0; j < families.count; j++) add_word(&chosen, families.items[j], &why);
     }
     return chosen;
+}
+
+bool is_family(const char *algorithm) { return strcmp(algorithm, "default") != 0 && strcmp(algorithm, "tuned") != 0; }
+
+bool compares_families(const options *settings) {
+    int families = 0;
+    for (int i = 0; i < settings->algorithms.count; i++) families += is_family(settings->algorithms.items[i]);
+    return families > 1 || has_word(&settings->algorithms, "all");
 }
 
 void print_option_help(unsigned command) {

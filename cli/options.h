@@ -57,4 +57,10 @@ word_list families_of(int32_t operation);
 /* The values of --algo, with the operation's families in place of "all". */
 word_list algorithms_for(const options *settings, int32_t operation);
 
+/* Whether the algorithm is neither "default" nor "tuned". */
+bool is_family(const char *algorithm);
+
+/* Whether --algo is "all" or names several families. */
+bool compares_families(const options *settings);
+
 #endif

@@ -41,7 +41,7 @@ static void print_line(verify_view *view, const session *run, const trial *done,
 }
 
 static void print_peer_line(const session *run, const entry *which) {
-    fprintf(run->table, "  %s %s ", run->peer_name, which->algorithm);
+    fprintf(run->table, "  %s %s ", run->peer.name, which->algorithm);
     if (which->result.status == STATUS_OK)
         fprintf(run->table, "ok, error %.2f\n", which->result.error);
     else
@@ -69,11 +69,11 @@ static void print_tally(FILE *out, const char *library, const tally *total) {
 static void show_summary(void *state, const session *run) {
     const verify_view *view = state;
     print_tally(run->notices, "convkit", &view->ours);
-    if (run->peer) print_tally(run->notices, run->peer_name, &view->peers);
+    if (run->peer.library) print_tally(run->notices, run->peer.name, &view->peers);
 }
 
 int verify_command(const options *settings) {
-    verify_view view = {.lines.headings = "error result", .ours.worst_error = NAN, .peers.worst_error = NAN};
+    verify_view view = {.lines.headings = {"error result"}, .ours.worst_error = NAN, .peers.worst_error = NAN};
     return run_session(settings,
                        &(session_view){.state = &view, .show_trial = show_trial, .show_summary = show_summary});
 }

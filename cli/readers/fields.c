@@ -108,8 +108,10 @@ static bool parse_aspects(const case_fields *fields, conv_case *item, message *w
     return true;
 }
 
-static bool validate(const conv_case *item, const char *prefix, message *why) {
-    cvk_problem problem = case_problem(item);
+/* Only the shape: types or layouts that the library refuses make an unsupported row, which is no bad input. */
+static bool validate(const conv_case *item, bool ignores_k, const char *prefix, message *why) {
+    cvk_problem problem = item->shape;
+    if (ignores_k) problem.k = problem.groups;
     int64_t output[MAX_RANK];
     if (cvk_output_shape(&problem, output) == CVK_OK) return true;
     static const char field[] = "pad_begin"; /* which a case file calls pad */
@@ -130,16 +132,20 @@ static bool set_name(conv_case *item, const char *text, message *why) {
     return bytes <= MAX_NAME_BYTES || refuse(why, "name has %d bytes; the limit is %d", bytes, MAX_NAME_BYTES);
 }
 
+static bool parse_case(const reader *in, case_fields fields, conv_case *item, message *why) {
+    if (!parse_aspects(&fields, item, why)) return false;
+    const bool ignores_k = in->ignores_k || is_rearrangement(item->aspects[ASPECT_OP].values[0]);
+    if (ignores_k && is_empty(fields.text[COLUMN_K])) fields.text[COLUMN_K] = "1";
+    if (!parse_shape(&fields, &item->shape, why) || !validate(item, ignores_k, "", why)) return false;
+    if (!in->batch) return true;
+    item->shape.n = in->batch;
+    return validate(item, ignores_k, "with --batch, ", why);
+}
+
 void add_case(reader *in, const case_fields *fields) {
     conv_case item = {0};
     message why;
-    bool valid =
-        parse_shape(fields, &item.shape, &why) && parse_aspects(fields, &item, &why) && validate(&item, "", &why);
-    if (valid && in->batch) {
-        item.shape.n = in->batch;
-        valid = validate(&item, "with --batch, ", &why);
-    }
-    if (!valid || !set_name(&item, fields->text[COLUMN_NAME], &why)) {
+    if (!parse_case(in, *fields, &item, &why) || !set_name(&item, fields->text[COLUMN_NAME], &why)) {
         reader_error(in, "%s", why.text);
         return;
     }

@@ -7,7 +7,8 @@
 enum { MAX_CASES = 100000, MAX_FILE_MIB = 64 };
 
 typedef struct {
-    int64_t batch; /* replaces each case's n; 0 keeps it */
+    int64_t batch;  /* replaces each case's n; 0 keeps it */
+    bool ignores_k; /* the command runs only im2col and col2im */
     conv_case *cases;
     size_t count;
     size_t errors;

@@ -12,6 +12,9 @@ typedef struct {
     size_t allocation_count;
 } buffer_sets;
 
+/* Whether the device has room for the trial's tensors and a workspace of this size. */
+bool fits_in_memory(const session *run, const trial *work, uint64_t workspace_bytes, message *why);
+
 /* Fills the tensors that the pass reads with random data. Free the buffers whether or not this succeeds. */
 bool buffers_create(const session *run, const trial *work, buffer_sets *buffers, message *why);
 

@@ -21,16 +21,41 @@ void entry_fail(entry *which, entry_status status, const char *note) {
     refuse(&which->result.note, "%s", note);
 }
 
+void entry_refuse(entry *which, cvk_status status, const char *note) {
+    entry_fail(which, status == CVK_UNSUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAILED, note);
+}
+
 void trial_fail(trial *work, const char *note) {
     for (size_t i = 0; i < work->entry_count; i++)
         if (entry_is_live(&work->entries[i])) entry_fail(&work->entries[i], STATUS_FAILED, note);
 }
 
+/* A family meets its namesake, or the first pick of a peer that has no namesakes at all. */
+static const char *rival_algorithm(const session_peer *peer, const char *algorithm) {
+    return is_family(algorithm) && !peer->has_namesakes ? "default" : algorithm;
+}
+
 const entry *trial_rival(const trial *work, const char *algorithm) {
-    for (size_t i = 0; i < work->entry_count; i++)
-        if (work->entries[i].is_peer && is_tuned(work->entries[i].algorithm) == is_tuned(algorithm))
-            return &work->entries[i];
+    for (const entry *which = work->entries; which < work->entries + work->entry_count; which++)
+        if (which->is_peer && strcmp(which->algorithm, rival_algorithm(work->peer, algorithm)) == 0) return which;
     return NULL;
+}
+
+static const entry *faster(const entry *best, const entry *other) {
+    return other->result.seconds > 0 && (!best || other->result.seconds < best->result.seconds) ? other : best;
+}
+
+const entry *fastest_entry(const trial *done, const contender *which) {
+    const entry *first = &done->entries[which->first], *best = NULL;
+    for (size_t i = 0; i < which->count; i++) best = faster(best, first + i);
+    return best ? best : first;
+}
+
+const entry *fastest_of_side(const trial *done, bool is_peer) {
+    const entry *best = NULL;
+    for (size_t i = 0; i < done->entry_count; i++)
+        if (done->entries[i].is_peer == is_peer) best = faster(best, &done->entries[i]);
+    return best;
 }
 
 static entry *add_entry(trial *work, const char *algorithm) {
@@ -44,12 +69,10 @@ static cvk_plan_options plan_request(const session *run, const trial *work, cons
     cvk_plan_options request = {.size = sizeof request, .workspace_limit = settings->workspace_limit};
     if (settings->has_workspace_limit && !settings->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
     /* On a CPU both sides pack the filter beforehand, outside the workspace limit. On a GPU neither does. */
-    const bool reads_filter = work->problem.operation != CVK_BACKWARD_FILTER;
+    const bool reads_filter = work->problem.operation == CVK_FORWARD || work->problem.operation == CVK_BACKWARD_DATA;
     if (run->is_timed && !run->device.info.is_gpu && reads_filter) request.flags |= CVK_PACKED_FILTER;
-    if (is_tuned(algorithm))
-        request.flags |= CVK_MEASURE;
-    else if (strcmp(algorithm, "default") != 0)
-        request.algorithm = algorithm;
+    if (is_tuned(algorithm)) request.flags |= CVK_MEASURE;
+    if (is_family(algorithm)) request.algorithm = algorithm;
     return request;
 }
 
@@ -94,27 +117,48 @@ static void add_contender(const session *run, trial *work, const char *algorithm
     added->count = work->entry_count - added->first;
 }
 
+static void add_rival(trial *work, const char *algorithm) {
+    const char *name = rival_algorithm(work->peer, algorithm);
+    if (is_family(name) && !peer_has_namesake(work->peer->library, work->problem.operation, name)) return;
+    if (!trial_rival(work, algorithm)) add_entry(work, name)->is_peer = true;
+}
+
+/* A matrix has no blocks of channels, so beside a blocked image it is the planar one. */
+static void settle_matrix_layout(choice *layouts) {
+    const int32_t image = layouts->values[0];
+    if (layouts->values[2] == image && (image == CVK_NCHW_VECT_C4 || image == CVK_NCHW_VECT_C32))
+        layouts->values[2] = CVK_NCHW;
+}
+
 static conv_case with_defaults(conv_case item, bool is_gpu) {
     const int32_t defaults[ASPECT_COUNT] = {CVK_FORWARD, is_gpu ? CVK_F16 : CVK_F32, CVK_NHWC};
     for (aspect which = 0; which < ASPECT_COUNT; which++)
         if (!item.aspects[which].given) item.aspects[which] = uniform_choice(defaults[which]);
+    if (is_rearrangement(item.aspects[ASPECT_OP].values[0])) settle_matrix_layout(&item.aspects[ASPECT_LAYOUT]);
     return item;
 }
 
-trial *trial_create(const session *run, size_t index) {
+/* Types that do not go together, say, stop the peer too: nothing could check it. */
+static void refuse_unknown_problem(trial *work) {
+    int64_t output[3];
+    if (cvk_output_shape(&work->problem, output) == CVK_OK) return;
+    for (size_t i = 0; i < work->entry_count; i++) entry_fail(&work->entries[i], STATUS_UNSUPPORTED, cvk_last_error());
+}
+
+trial *trial_create(const session *run, conv_case item) {
     const word_list *kernels = &run->settings->kernels;
     trial *work = must(calloc(1, sizeof *work));
-    work->item = with_defaults(case_variant(&run->cases, index), run->device.info.is_gpu);
+    work->item = with_defaults(item, run->device.info.is_gpu);
     work->problem = case_problem(&work->item);
-    const word_list algorithms = algorithms_for(run->settings, work->problem.operation);
+    const session_peer *peer = is_rearrangement(work->problem.operation) ? &run->copy : &run->peer;
+    if (peer->library) work->peer = peer;
+    const word_list algorithms = run->list_algorithms(run->settings, work->problem.operation);
     for (int i = 0; i < algorithms.count; i++) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
         for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);
     }
-    /* A peer has none of our families: they all meet its first pick, in a row that says so. */
-    for (int i = 0; run->peer && i < algorithms.count; i++)
-        if (!trial_rival(work, algorithms.items[i]))
-            add_entry(work, is_tuned(algorithms.items[i]) ? "tuned" : "default")->is_peer = true;
+    for (int i = 0; work->peer && i < algorithms.count; i++) add_rival(work, algorithms.items[i]);
+    refuse_unknown_problem(work);
     return work;
 }
 

@@ -9,10 +9,6 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static void fail_planning(entry *which, cvk_status status, const char *note) {
-    entry_fail(which, status == CVK_UNSUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAILED, note);
-}
-
 static void plan_convkit(const session *run, const trial *work, entry *which) {
     cvk_plan_info info = {.size = sizeof info};
     double start = now();
@@ -20,13 +16,18 @@ static void plan_convkit(const session *run, const trial *work, entry *which) {
     which->plan_seconds = now() - start;
     if (status == CVK_OK) status = cvk_plan_describe(which->plan, &info);
     if (status != CVK_OK) {
-        fail_planning(which, status, cvk_last_error());
+        entry_refuse(which, status, cvk_last_error());
         return;
     }
     which->kernel = info.kernel;
     which->recipe = info.recipe;
     which->workspace_bytes = info.workspace_bytes;
     which->packed_filter_bytes = info.packed_filter_bytes;
+}
+
+static cvk_status choose_peer_plan(peer_search *search, entry *which) {
+    if (is_family(which->algorithm)) return peer_choose_namesake(search, which->algorithm, &which->peer_plan);
+    return peer_choose(search, is_tuned(which->algorithm) ? PEER_FASTEST : PEER_FIRST_PICK, &which->peer_plan);
 }
 
 static void plan_peer(const session *run, trial *work, const buffer_sets *buffers, entry *which) {
@@ -37,13 +38,11 @@ static void plan_peer(const session *run, trial *work, const buffer_sets *buffer
                                   .buffer_sets = buffers->count,
                                   .buffers = buffers->sets};
     double start = now();
-    cvk_status status = work->search ? CVK_OK : peer_search_create(run->peer, &request, &work->search);
-    if (status == CVK_OK)
-        status =
-            peer_choose(work->search, is_tuned(which->algorithm) ? PEER_FASTEST : PEER_FIRST_PICK, &which->peer_plan);
+    cvk_status status = work->search ? CVK_OK : peer_search_create(work->peer->library, &request, &work->search);
+    if (status == CVK_OK) status = choose_peer_plan(work->search, which);
     which->plan_seconds = now() - start;
     if (status != CVK_OK) {
-        fail_planning(which, status, peer_last_error());
+        entry_refuse(which, status, peer_last_error());
         return;
     }
     which->recipe = which->peer_plan->recipe;
@@ -58,13 +57,22 @@ static const entry *find_twin(const trial *work, const entry *which) {
     return NULL;
 }
 
+void plan_by_estimate(const session *run, trial *work) {
+    for (entry *which = work->entries; which < work->entries + work->entry_count; which++)
+        if (entry_is_live(which) && !which->is_peer && !(which->request.flags & CVK_MEASURE))
+            plan_convkit(run, work, which);
+}
+
 void plan_entries(const session *run, trial *work, const buffer_sets *buffers) {
     for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
         if (!entry_is_live(which)) continue;
         if (which->is_peer)
             plan_peer(run, work, buffers, which);
-        else
+        else if (!which->plan)
             plan_convkit(run, work, which);
-        if (which->recipe) which->twin = find_twin(work, which);
+        if (!which->recipe) continue;
+        which->twin = find_twin(work, which);
+        message why;
+        if (!fits_in_memory(run, work, which->workspace_bytes, &why)) entry_fail(which, STATUS_FAILED, why.text);
     }
 }

@@ -9,16 +9,15 @@
 
 void put_results_header(FILE *out, const session *run) {
     const cvk_context_info *info = &run->device.info;
-    message date, target = {""}, peer = {"none"};
+    message date, target = {""}, peers = peers_text(run);
     strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     append(&target, "%s (%s)", info->device, device_text(&run->device).text);
-    if (run->peer) snprintf(peer.text, sizeof peer.text, "%s %s", run->peer_name, run->peer_version);
     csv_put_comment(out, "format", "convkit-results 1");
     csv_put_comment(out, "convkit", version_text().text);
     csv_put_comment(out, "date", date.text);
     csv_put_comment(out, "device", target.text);
     csv_put_comment(out, "driver", *info->driver ? info->driver : "none");
-    csv_put_comment(out, "peer", peer.text);
+    csv_put_comment(out, "peer", *peers.text ? peers.text : "none");
     csv_put_comment(out, "command", run->settings->command_line);
     put_case_header(out, COLUMN_COUNT);
     fputs(",fuse,device,library,algorithm,status,time_us,spread,floor_us,tflops,gb_per_s,workspace_bytes,plan_ms,error,"
@@ -42,13 +41,13 @@ static void put_row(FILE *out, const session *run, const trial *done, const entr
     put_case(out, &done->item, COLUMN_COUNT);
     put_text(out, "none");
     put_text(out, run->device.info.device);
-    put_text(out, which->is_peer ? run->peer_name : "convkit");
+    put_text(out, which->is_peer ? done->peer->name : "convkit");
     put_text(out, which->algorithm);
     put_text(out, status_name(result->status));
     put_number(out, timed, 1e6 * result->seconds);
     put_number(out, timed, result->spread);
     put_number(out, done->roofline.floor_seconds > 0, 1e6 * done->roofline.floor_seconds);
-    put_number(out, timed, timed ? 1e-12 * done->roofline.flops / result->seconds : 0);
+    put_number(out, timed && done->roofline.flops > 0, timed ? 1e-12 * done->roofline.flops / result->seconds : 0);
     put_number(out, timed, timed ? 1e-9 * done->roofline.bytes / result->seconds : 0);
     fputc(',', out);
     if (which->recipe) fprintf(out, "%" PRIu64, which->workspace_bytes);

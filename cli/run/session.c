@@ -9,27 +9,69 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns an exit status. Only a peer that was asked for by name has to be there. */
-static int open_peer(session *run) {
-    const char *named = run->settings->peer;
-    if (named ? strcmp(named, "none") == 0 : !run->is_timed) return EXIT_SUCCESS;
-    const peer_kind *kind = named ? peer_kind_named(named) : peer_usual_kind(run->device.info.is_gpu);
-    peer_library *peer;
-    cvk_status status = peer_open(kind, run->device.context, &peer);
-    if (status == CVK_OK) {
-        run->peer = peer;
-        run->peer_name = kind->name;
-        peer_version(kind, &run->peer_version);
-        return EXIT_SUCCESS;
-    }
-    complain("%s: %s", named ? "--peer" : "running without a peer", peer_last_error());
-    return !named ? EXIT_SUCCESS : status == CVK_INVALID ? EXIT_USAGE : EXIT_FAILURE;
+static bool has_namesakes(const peer_library *library) {
+    const word_list families = families_of(CVK_FORWARD);
+    for (int i = 0; i < families.count; i++)
+        if (peer_has_namesake(library, CVK_FORWARD, families.items[i])) return true;
+    return false;
 }
 
-static void print_heading(const session *run) {
+/* Returns an exit status. Only a peer that was asked for by name has to be there. */
+static int open_peer(const session *run, const peer_kind *kind, session_peer *peer) {
+    const bool is_named = run->settings->peer;
+    peer_library *library;
+    cvk_status status = peer_open(kind, run->device.context, &library);
+    if (status == CVK_OK) {
+        *peer = (session_peer){
+            .library = library, .name = kind->name, .is_copy = kind->is_copy, .has_namesakes = has_namesakes(library)};
+        peer_version(kind, &peer->version);
+        return EXIT_SUCCESS;
+    }
+    complain("%s: %s", is_named ? "--peer" : "running without a peer", peer_last_error());
+    return !is_named ? EXIT_SUCCESS : status == CVK_INVALID ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static int open_peers(session *run) {
+    const char *named = run->settings->peer;
+    if (named ? strcmp(named, "none") == 0 : !run->is_timed) return EXIT_SUCCESS;
+    bool convolves = false, rearranges = false;
+    for (size_t i = 0; i < run->cases.variant_count; i++)
+        *(is_rearrangement(case_variant(&run->cases, i).aspects[ASPECT_OP].values[0]) ? &rearranges : &convolves) =
+            true;
+    const bool copies = rearranges && run->is_timed;
+    const peer_kind *kind = named ? peer_kind_named(named) : peer_usual_kind(run->device.info.is_gpu);
+    if (kind->is_copy && !copies) {
+        complain("--peer: copy serves only bench with im2col or col2im");
+        return EXIT_USAGE;
+    }
+    const int status = convolves && !kind->is_copy ? open_peer(run, kind, &run->peer) : EXIT_SUCCESS;
+    return status == EXIT_SUCCESS && copies ? open_peer(run, peer_copy_kind(), &run->copy) : status;
+}
+
+int session_open(session *run) {
+    const int status = open_chosen_device(run->settings, &run->device);
+    return status == EXIT_SUCCESS ? open_peers(run) : status;
+}
+
+void session_close(session *run) {
+    if (run->peer.library) peer_close(run->peer.library);
+    if (run->copy.library) peer_close(run->copy.library);
+    if (run->device.context) cvk_context_destroy(run->device.context);
+    free_cases(&run->cases);
+}
+
+message peers_text(const session *run) {
+    message text = {""};
+    if (run->peer.library) append(&text, "%s %s", run->peer.name, run->peer.version);
+    if (run->copy.library) append(&text, "%s%s", *text.text ? ", " : "", run->copy.name);
+    return text;
+}
+
+void print_heading(const session *run) {
     const cvk_context_info *info = &run->device.info;
+    const message peers = peers_text(run);
     fprintf(run->notices, "convkit %s on %s (%s)", version_text().text, info->device, device_text(&run->device).text);
-    if (run->peer) fprintf(run->notices, ", beside %s %s", run->peer_name, run->peer_version);
+    if (*peers.text) fprintf(run->notices, ", beside %s", peers.text);
     fputc('\n', run->notices);
     if (*info->note) {
         fputs("No GPU is used: ", run->notices);
@@ -60,7 +102,7 @@ static bool run_trials(const session *run, const session_view *view, FILE *resul
     precompile_session(run);
     tally total = {0};
     for (size_t i = 0; i < run->cases.variant_count; i++) {
-        trial *work = trial_create(run, i);
+        trial *work = trial_create(run, case_variant(&run->cases, i));
         show_progress("[%zu/%zu] %s", i + 1, run->cases.variant_count, work->item.name);
         trial_run(run, work);
         clear_progress();
@@ -81,8 +123,6 @@ static bool run_trials(const session *run, const session_view *view, FILE *resul
 /* The results file is opened last, so that a run that cannot start leaves an older one intact. */
 static int run_on_device(session *run, const session_view *view) {
     const char *path = run->settings->output;
-    int status = open_peer(run);
-    if (status != EXIT_SUCCESS) return status;
     FILE *results = path ? open_output(path, run->settings) : NULL;
     if (path && !results) return EXIT_USAGE;
     run->table = results == stdout ? NULL : stdout;
@@ -93,13 +133,12 @@ static int run_on_device(session *run, const session_view *view) {
 }
 
 int run_session(const options *settings, const session_view *view) {
-    session run = {.settings = settings, .is_timed = view->is_timed, .cases = load_cases(settings)};
-    int status = run.cases.count ? open_chosen_device(settings, &run.device) : exit_status(&run.cases, false);
-    if (run.cases.count && status == EXIT_SUCCESS) {
-        status = run_on_device(&run, view);
-        if (run.peer) peer_close(run.peer);
-        cvk_context_destroy(run.device.context);
-    }
-    free_cases(&run.cases);
+    session run = {.settings = settings,
+                   .is_timed = view->is_timed,
+                   .list_algorithms = algorithms_for,
+                   .cases = load_cases(settings)};
+    int status = run.cases.count ? session_open(&run) : exit_status(&run.cases, false);
+    if (status == EXIT_SUCCESS) status = run_on_device(&run, view);
+    session_close(&run);
     return status;
 }

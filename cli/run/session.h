@@ -7,16 +7,33 @@
 #include "peers/peers.h"
 
 typedef struct {
+    peer_library *library; /* NULL, like the rest, if there is no such peer */
+    const char *name, *version;
+    bool is_copy;
+    bool has_namesakes;
+} session_peer;
+
+typedef struct {
     const options *settings;
     bool is_timed;
+    word_list (*list_algorithms)(const options *settings, int32_t operation);
     case_list cases;
     device device;
-    peer_library *peer; /* NULL, like the next two, without a peer */
-    const char *peer_name;
-    const char *peer_version;
-    FILE *table;   /* NULL if the result rows take its place */
-    FILE *notices; /* the heading and the summary */
+    session_peer peer; /* for convolutions */
+    session_peer copy; /* for im2col and col2im */
+    FILE *table;       /* NULL if the result rows take its place */
+    FILE *notices;     /* the heading and the summary */
 } session;
+
+/* Opens the device and the peers for a session that has its cases. Returns an exit status; close it either way. */
+int session_open(session *run);
+void session_close(session *run);
+
+/* Names the version, the device and the peers. */
+void print_heading(const session *run);
+
+/* Such as "cudnn 9.19.0, copy"; empty without a peer. */
+message peers_text(const session *run);
 
 struct trial;
 

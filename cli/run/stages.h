@@ -4,6 +4,10 @@
 
 #include "run/buffers.h"
 
+/* Plans those of convkit's entries that need no measuring, and so no memory. */
+void plan_by_estimate(const session *run, trial *work);
+
+/* Plans the rest. */
 void plan_entries(const session *run, trial *work, const buffer_sets *buffers);
 void time_entries(const session *run, trial *work, buffer_sets *buffers);
 

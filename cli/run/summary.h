@@ -9,8 +9,7 @@ typedef struct {
     size_t count;
 } summary;
 
-/* `ours` is the entry that stands for the contender. */
-void summary_add(summary *totals, const trial *done, const contender *which, const entry *ours);
+void summary_add(summary *totals, const session *run, const trial *done);
 void summary_print(summary *totals, const session *run);
 void summary_free(summary *totals);
 

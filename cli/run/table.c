@@ -8,7 +8,7 @@
 /* Longer names and shapes are shown whole, and push their own line's columns out. */
 enum { MAX_COLUMN_WIDTH = 32 };
 
-static const char shape_heading[] = "n c>k input filter";
+static const char shape_heading[] = "n c>k input filter", label_heading[] = "algo";
 
 message variant_text(const trial *work) {
     message text = {""};
@@ -27,6 +27,8 @@ message contender_text(const contender *which) {
     }
     return text;
 }
+
+int decimals_for(double value) { return value < 1 ? 3 : value < 100 ? 2 : value < 1000; }
 
 /* Such as "64 3>64 224x224 7x7/2": what sets the cost, in little room. */
 static message shape_text(const conv_case *item) {
@@ -62,7 +64,7 @@ static void measure_cases(table *state, const session *run) {
 
 /* The families, and so the labels, differ by op. */
 static void measure_labels(table *state, const trial *work) {
-    state->label_width = 0;
+    state->label_width = (int)strlen(label_heading);
     for (size_t i = 0; i < work->contender_count; i++)
         widen(&state->label_width, contender_text(&work->contenders[i]).text);
 }
@@ -73,28 +75,38 @@ static void print_cell(FILE *out, const char *text, int width) {
 }
 
 static void print_cells(const table *state, FILE *out, const char *name, const char *shape, const char *label) {
-    print_cell(out, name, state->name_width + 1);
-    print_cell(out, shape, state->shape_width);
+    if (state->is_grouped) {
+        fputs("  ", out);
+    } else {
+        print_cell(out, name, state->name_width + 1);
+        print_cell(out, shape, state->shape_width);
+    }
     if (label) print_cell(out, label, state->label_width);
 }
 
 void begin_line(table *state, const session *run, const trial *work, const contender *which) {
-    const bool labelled = work->contender_count > 1;
+    const bool labelled = state->is_grouped || work->contender_count > 1;
     const message section = variant_text(work), label = contender_text(which);
     if (!state->name_width) measure_cases(state, run);
     if (strcmp(section.text, state->section.text) != 0) {
         state->section = section;
         measure_labels(state, work);
         fprintf(run->table, "\n%s%s%s\n", section.text, labelled ? "" : " ", labelled ? "" : label.text);
-        print_cells(state, run->table, "case", shape_heading, labelled ? "algo" : NULL);
-        fprintf(run->table, "%s\n", state->headings);
+        print_cells(state, run->table, "case", shape_heading, labelled ? label_heading : NULL);
+        fprintf(run->table, "%s\n", state->headings.text);
     }
+    if (state->is_grouped && which == work->contenders)
+        fprintf(run->table, "%s: %s\n", work->item.name, shape_text(&work->item).text);
     print_cells(state, run->table, work->item.name, shape_text(&work->item).text, labelled ? label.text : NULL);
 }
 
-void print_outcome(FILE *out, const entry *which) {
+void put_outcome(FILE *out, const entry *which) {
     fprintf(out, "%s: ", status_name(which->result.status));
     put_printable(out, which->result.note.text);
+}
+
+void print_outcome(FILE *out, const entry *which) {
+    put_outcome(out, which);
     fputc('\n', out);
 }
 
@@ -122,7 +134,7 @@ static void print_repeat_command(const session *run, const trial *work, const en
     for (aspect i = 0; i < ASPECT_COUNT; i++) print_flag(aspect_name(i), choice_text(i, work->item.aspects[i]).text);
     print_flag("algo", which->algorithm);
     if (kernel) print_flag("kernel", kernel);
-    print_flag("peer", which->is_peer ? run->peer_name : "none");
+    print_flag("peer", which->is_peer ? work->peer->name : "none");
     if (settings->has_workspace_limit) fprintf(stderr, " --workspace-limit %" PRIu64, settings->workspace_limit);
     if (settings->repeats) fprintf(stderr, " --repeats %" PRIu64, settings->repeats);
     if (!run->device.info.is_gpu) fprintf(stderr, " --threads %d", run->device.info.threads);
@@ -135,7 +147,7 @@ void print_faults(const session *run, const trial *work) {
     fflush(stdout);
     for (const entry *which = work->entries; which < work->entries + work->entry_count; which++) {
         if (!is_fault(which->result.status) || which->twin || reports++ >= MAX_REPORTS) continue;
-        complain("%s: %s %s %s: %s", work->item.name, which->is_peer ? run->peer_name : "convkit", which->algorithm,
+        complain("%s: %s %s %s: %s", work->item.name, which->is_peer ? work->peer->name : "convkit", which->algorithm,
                  status_name(which->result.status), which->result.note.text);
         if (which->recipe) fprintf(stderr, "  recipe: %s\n", which->recipe);
         print_repeat_command(run, work, which);

@@ -5,7 +5,8 @@
 #include "run/trial.h"
 
 typedef struct {
-    const char *headings; /* of the command's own columns */
+    message headings; /* of the command's own columns */
+    bool is_grouped;  /* a case has a line to itself, above those of its contenders */
     int name_width, shape_width, label_width;
     message section; /* the op, type and layout of the lines above */
 } table;
@@ -16,10 +17,14 @@ message variant_text(const trial *work);
 /* The algorithm, with the value of --kernel if there is one. */
 message contender_text(const contender *which);
 
+/* The decimals that show about four digits, without an exponent. */
+int decimals_for(double value);
+
 /* Writes the columns that name the case, after a heading if the op, type or layout has changed. */
 void begin_line(table *state, const session *run, const trial *work, const contender *which);
 
-/* Writes "STATUS: NOTE" and ends the line. */
+/* Both write "STATUS: NOTE", and the second ends the line. */
+void put_outcome(FILE *out, const entry *which);
 void print_outcome(FILE *out, const entry *which);
 
 /* Under a contender's line, a line for each of its several kernels that did not pass. */

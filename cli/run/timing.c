@@ -25,7 +25,8 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
                            .b = memory.b,
                            .out = memory.out,
                            .workspace = memory.workspace,
-                           .workspace_bytes = which->workspace_bytes};
+                           .workspace_bytes = which->workspace_bytes,
+                           .scale = memory.scale};
     cvk_status status = which->is_peer ? peer_launch(which->peer_plan, &memory, stream) : cvk_run(which->plan, &args);
     if (status != CVK_OK) entry_fail(which, STATUS_FAILED, last_error(which));
     return status;

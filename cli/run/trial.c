@@ -7,8 +7,11 @@
 
 static const char *launch_peer(void *user, const check_buffers *buffers) {
     const entry *which = user;
-    const peer_buffers memory = {
-        .a = buffers->a, .b = buffers->b, .out = buffers->out, .workspace = buffers->workspace};
+    const peer_buffers memory = {.a = buffers->a,
+                                 .b = buffers->b,
+                                 .out = buffers->out,
+                                 .workspace = buffers->workspace,
+                                 .scale = buffers->scale};
     return peer_launch(which->peer_plan, &memory, NULL) == CVK_OK ? NULL : peer_last_error();
 }
 
@@ -24,7 +27,8 @@ static check_subject subject_of(const session *run, const trial *work, entry *wh
                            .user = which,
                            .workspace_bytes = which->workspace_bytes,
                            .packed_filter_bytes = which->packed_filter_bytes,
-                           .uses_matrix_units = run->device.info.is_gpu && work->problem.x.type != CVK_F32,
+                           .uses_matrix_units = run->device.info.is_gpu && work->problem.x.type != CVK_F32 &&
+                                                work->problem.x.type != CVK_F64,
                            .is_peer = true};
 }
 
@@ -38,7 +42,7 @@ static checker *create_checker(const session *run, trial *work, uint64_t seed) {
 /* Destroys the checker. */
 static void check_entries(const session *run, trial *work, checker *check) {
     for (entry *which = work->entries; check && which < work->entries + work->entry_count; which++) {
-        if (!entry_is_live(which)) continue;
+        if (!entry_is_live(which) || (which->is_peer && work->peer->is_copy)) continue;
         const check_subject subject = subject_of(run, work, which);
         const check_result result = check_run(check, &subject);
         which->result.error = fmax(which->result.error, result.error); /* passes over a NaN */
@@ -48,21 +52,36 @@ static void check_entries(const session *run, trial *work, checker *check) {
     check_destroy(check);
 }
 
+static bool find_roofline(const session *run, trial *work, message *why) {
+    work->roofline.size = sizeof work->roofline;
+    if (cvk_problem_roofline(run->device.context, &work->problem, &work->roofline) != CVK_OK)
+        return refuse(why, "%s", cvk_last_error());
+    /* ckProfiler's count, and what the copy beside it moves. */
+    if (is_rearrangement(work->problem.operation))
+        work->roofline.bytes = 2 * (double)check_tensor_bytes(&work->problem, CHECK_Y);
+    return true;
+}
+
 static bool prepare_buffers(const session *run, trial *work, buffer_sets *buffers) {
     message why;
-    bool ready = true;
-    work->roofline.size = sizeof work->roofline;
-    if (run->is_timed && cvk_problem_roofline(run->device.context, &work->problem, &work->roofline) != CVK_OK)
-        ready = refuse(&why, "%s", cvk_last_error());
-    if (ready && (run->is_timed || run->peer)) ready = buffers_create(run, work, buffers, &why);
+    bool ready = !run->is_timed || find_roofline(run, work, &why);
+    if (ready && (run->is_timed || work->peer)) ready = buffers_create(run, work, buffers, &why);
     if (!ready) trial_fail(work, why.text);
     return ready;
+}
+
+static bool has_live_entry(const trial *work) {
+    for (size_t i = 0; i < work->entry_count; i++)
+        if (entry_is_live(&work->entries[i])) return true;
+    return false;
 }
 
 void trial_run(const session *run, trial *work) {
     const options *settings = run->settings;
     buffer_sets buffers = {0};
-    /* Memory comes first, so that no time goes into planning a case that does not fit. */
+    plan_by_estimate(run, work);
+    if (!has_live_entry(work)) return;
+    /* Memory comes next, so that no time goes into measuring a case that does not fit. */
     checker *check = prepare_buffers(run, work, &buffers) ? create_checker(run, work, settings->seed) : NULL;
     if (check) {
         plan_entries(run, work, &buffers);

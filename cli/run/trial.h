@@ -39,7 +39,8 @@ typedef struct {
 typedef struct trial {
     conv_case item; /* with every aspect given */
     cvk_problem problem;
-    cvk_roofline roofline; /* in timed runs */
+    const session_peer *peer; /* NULL without one */
+    cvk_roofline roofline;    /* in timed runs; im2col and col2im count the matrix twice */
     contender *contenders;
     size_t contender_count;
     entry *entries; /* convkit's, then the peer's */
@@ -48,7 +49,7 @@ typedef struct trial {
 } trial;
 
 /* Lists the entries for one of the session's case variants, without planning them. */
-trial *trial_create(const session *run, size_t index);
+trial *trial_create(const session *run, conv_case item);
 
 /* Plans, checks and, in a timed session, times the entries. */
 void trial_run(const session *run, trial *work);
@@ -58,12 +59,19 @@ const char *status_name(entry_status status);
 bool is_fault(entry_status status); /* wrong or failed */
 bool is_tuned(const char *algorithm);
 
-/* The peer's entry that stands against the algorithm; NULL without a peer. */
+/* The peer's entry that stands against the algorithm; NULL if there is none. */
 const entry *trial_rival(const trial *work, const char *algorithm);
+
+/* The contender's fastest entry, or its first if none was timed. */
+const entry *fastest_entry(const trial *done, const contender *which);
+
+/* The fastest of all the peer's entries, or of convkit's; NULL if none was timed. */
+const entry *fastest_of_side(const trial *done, bool is_peer);
 
 /* Whether the entry is still to be checked or timed. */
 bool entry_is_live(const entry *which);
 void entry_fail(entry *which, entry_status status, const char *note);
-void trial_fail(trial *work, const char *note); /* every live entry */
+void entry_refuse(entry *which, cvk_status status, const char *note); /* unsupported or failed, by the status */
+void trial_fail(trial *work, const char *note);                       /* every live entry */
 
 #endif
