@@ -11,6 +11,13 @@ const char *column_name(column which) {
     return which < COLUMN_ASPECTS ? names[which] : aspect_name((aspect)(which - COLUMN_ASPECTS));
 }
 
+void settle_matrix_layout(conv_case *item) {
+    int32_t *layouts = item->aspects[ASPECT_LAYOUT].values;
+    const bool is_blocked = layouts[0] == CVK_NCHW_VECT_C4 || layouts[0] == CVK_NCHW_VECT_C32;
+    if (is_rearrangement(item->aspects[ASPECT_OP].values[0]) && is_blocked && layouts[2] == layouts[0])
+        layouts[2] = CVK_NCHW;
+}
+
 static bool is_byte(int32_t type) { return type == CVK_I8 || type == CVK_U8; }
 
 cvk_problem case_problem(const conv_case *item) {

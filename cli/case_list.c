@@ -1,7 +1,5 @@
 #include "case_list.h"
 
-#include "readers/reader.h"
-
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -28,8 +26,10 @@ static bool only_rearranges(const choice_list *operations) {
     return operations->count > 0;
 }
 
-case_list load_cases(const options *settings) {
-    reader in = {.batch = (int64_t)settings->batch, .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP])};
+case_list load_cases(const options *settings, text_format *format) {
+    reader in = {.format = format,
+                 .batch = (int64_t)settings->batch,
+                 .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP])};
     for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
     if (reader_is_full(&in)) {
         in.line = 0;

@@ -2,8 +2,8 @@
 #ifndef CLI_CASE_LIST_H
 #define CLI_CASE_LIST_H
 
-#include "case.h"
 #include "options.h"
+#include "readers/reader.h"
 
 typedef struct {
     const options *settings;
@@ -13,8 +13,8 @@ typedef struct {
     bool has_bad_input;   /* which has been reported */
 } case_list;
 
-/* Reads and selects. If no case is left, it has said why. */
-case_list load_cases(const options *settings);
+/* Reads and selects. A null format is any that `convkit` takes. If no case is left, it has said why. */
+case_list load_cases(const options *settings, text_format *format);
 void free_cases(case_list *list);
 
 /* All the cases for the first op, type and layout, then all for the next. An option overrides the case's own value. */

@@ -2,7 +2,6 @@
 #include "output.h"
 #include "version.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -19,6 +18,7 @@ static const command commands[] = {
     {"bench", bench_command, FOR_BENCH, true, "check each case, then time it beside cuDNN or oneDNN"},
     {"verify", verify_command, FOR_VERIFY, true, "check each case against a reference"},
     {"cases", cases_command, FOR_CASES, true, "print the cases as a case file, with every column filled in"},
+    {"support", support_command, FOR_SUPPORT, false, "print, in Markdown, which family runs what on the device"},
     {"info", info_command, FOR_INFO, false, "show the devices, peers and cache, and why any is missing"},
 };
 
@@ -82,7 +82,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* files are UTF-8 and numbers have a point, whatever the user's locale */
+    use_utf8();
     int status = dispatch(argc, argv);
     return flush_output(stdout, "-") || status ? status : EXIT_FAILURE;
 }

@@ -10,14 +10,14 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_THREADS = 1024, MAX_REPEATS = 10000 };
+enum { MAX_THREADS = 1024 };
 
 static char *lower(char *text) {
     for (char *at = text; *at; at++) *at = (char)tolower((unsigned char)*at);
     return text;
 }
 
-static bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why) {
+bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why) {
     char *end;
     errno = 0;
     *value = strtoull(text, &end, 10);
@@ -95,6 +95,12 @@ static bool set_output(options *to, char *text, message *why) {
     return true;
 }
 
+static bool set_tune(options *to, char *text, message *why) {
+    (void)text, (void)why;
+    to->tunes_families = true;
+    return true;
+}
+
 static bool set_kernel(options *to, char *text, message *why) { return add_word(&to->kernels, lower(text), why); }
 static bool set_match(options *to, char *text, message *why) { return add_word(&to->matches, text, why); }
 static bool set_batch(options *to, char *text, message *why) {
@@ -131,16 +137,16 @@ static bool set_shard(options *to, char *text, message *why) {
            parse_number(index, 1, to->shard_count, &to->shard, why);
 }
 
-enum { FOR_RUNS = FOR_BENCH | FOR_VERIFY, FOR_LISTS = FOR_RUNS | FOR_CASES };
+enum { FOR_RUNS = FOR_BENCH | FOR_VERIFY, FOR_LISTS = FOR_RUNS | FOR_CASES, FOR_PLANS = FOR_RUNS | FOR_BENCHMARK };
 
 static const struct {
     const char *name;
-    const char *value; /* for the help; "LIST" also has the text split at commas */
+    const char *value; /* for the help; "LIST" also has the text split at commas, and "" takes none */
     unsigned commands;
     bool (*set)(options *to, char *text, message *why);
     const char *help;
 } table[] = {
-    {"device", "NAME", FOR_RUNS | FOR_INFO, set_device,
+    {"device", "NAME", FOR_PLANS | FOR_INFO | FOR_SUPPORT, set_device,
      "cpu, cpu:portable, cpu:avx2, cpu:avx512, cuda or cuda:N [a GPU if present]"},
     {"op", "LIST", FOR_LISTS, set_op,
      "forward, backward_data, backward_filter, all (those), im2col or col2im [the case's own, else forward]"},
@@ -153,14 +159,16 @@ static const struct {
     {"kernel", "LIST", FOR_RUNS, set_kernel,
      "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
     {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn, copy or none [bench: the device's usual peer; verify: none]"},
+    {"peer", "NAME", FOR_BENCHMARK, set_peer, "cudnn: time cuDNN's algorithms in place of convkit's [none]"},
+    {"tune", "", FOR_BENCHMARK, set_tune, "measure to find each algorithm's fastest plan [its best by estimate]"},
     {"batch", "N", FOR_LISTS, set_batch, "replace each case's n"},
     {"rank", "LIST", FOR_LISTS, set_rank, "keep cases with 1, 2 or 3 spatial axes"},
     {"match", "LIST", FOR_LISTS, set_match, "keep cases whose name matches a glob"},
     {"shard", "I/N", FOR_LISTS, set_shard, "keep every Nth case, from the Ith (I counts from 1)"},
-    {"threads", "N", FOR_RUNS | FOR_INFO, set_threads, "CPU threads, for the peer too [OpenMP's default]"},
+    {"threads", "N", FOR_PLANS | FOR_INFO, set_threads, "CPU threads, for the peer too [OpenMP's default]"},
     {"repeats", "N", FOR_RUNS, set_repeats, "bench: samples for each time [9]; verify: seeds for each check [1]"},
-    {"workspace-limit", "BYTES", FOR_RUNS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
-    {"seed", "N", FOR_RUNS, set_seed, "of the random data [1]"},
+    {"workspace-limit", "BYTES", FOR_PLANS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
+    {"seed", "N", FOR_PLANS, set_seed, "of the random data [1]"},
     {"output", "FILE", FOR_LISTS, set_output, "write the rows to a CSV file; - is standard output"},
 };
 
@@ -206,10 +214,18 @@ void print_option_help(unsigned command) {
     printf("  %-24s %s\n", "-h, --help", "show this help");
 }
 
+/* Commands may each have an option of one name, with its own help. */
+static int find_option(int index, unsigned command) {
+    for (int i = 0; i < COUNT_OF(table); i++)
+        if (table[i].commands & command && strcmp(table[i].name, table[index].name) == 0) return i;
+    return index;
+}
+
 static bool set_option(options *to, int index, unsigned command, char *text) {
     message why;
     bool is_list = strcmp(table[index].value, "LIST") == 0;
     bool valid = (table[index].commands & command) || refuse(&why, "%s does not take this option", to->command);
+    if (valid && !text) valid = table[index].set(to, NULL, &why);
     while (valid && text) {
         char *item = is_list ? trim(strsep(&text, ",")) : strsep(&text, "");
         valid = *item ? table[index].set(to, item, &why) : refuse(&why, "a value is empty");
@@ -231,31 +247,36 @@ static char *quote_command(int argc, char **argv) {
     return must(text);
 }
 
-static bool report_bad_option(int code, const char *word, const char *command) {
+static bool report_bad_option(int code, const char *word, const char *prefix, const char *command) {
     const char short_option[] = {'-', (char)optopt, '\0'};
-    const bool is_short = optopt && optopt != 'h'; /* then `word` may be another argument */
+    const bool is_short = optopt && optopt != 'h' && optopt < FIRST_CODE; /* then `word` may be another argument */
     if (code == ':')
         complain("%s needs a value", word);
     else
-        complain("unknown option '%s'; see convkit %s --help", is_short ? short_option : word, command);
+        complain("unknown option '%s'; see %s%s --help", is_short ? short_option : word, prefix, command);
     return false;
 }
 
 bool parse_options(int argc, char **argv, unsigned command, options *result) {
-    *result = (options){.command = argv[1], .command_line = quote_command(argc, argv), .seed = DEFAULT_SEED};
+    const bool is_program = command == FOR_BENCHMARK;
+    char **words = is_program ? argv : argv + 1;
+    const int count = is_program ? argc : argc - 1;
+    *result = (options){
+        .command = is_program ? "benchmark" : argv[1], .command_line = quote_command(argc, argv), .seed = DEFAULT_SEED};
     struct option known[COUNT_OF(table) + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < COUNT_OF(table); i++)
-        known[i + 1] = (struct option){table[i].name, required_argument, NULL, FIRST_CODE + i};
-    char **words = argv + 1;
-    for (int code; (code = getopt_long(argc - 1, words, ":ho:", known, NULL)) != -1;) {
-        if (code == ':' || code == '?') return report_bad_option(code, words[optind - 1], result->command);
+        known[i + 1] = (struct option){table[i].name, *table[i].value ? required_argument : no_argument, NULL,
+                                       FIRST_CODE + find_option(i, command)};
+    for (int code; (code = getopt_long(count, words, ":ho:", known, NULL)) != -1;) {
+        if (code == ':' || code == '?')
+            return report_bad_option(code, words[optind - 1], is_program ? "" : "convkit ", result->command);
         if (code == 'h')
             result->help = true;
         else if (!set_option(result, code == 'o' ? OUTPUT_OPTION : code - FIRST_CODE, command, optarg))
             return false;
     }
     result->sources = words + optind;
-    result->source_count = argc - 1 - optind;
+    result->source_count = count - optind;
     if (!result->algorithms.count) result->algorithms = (word_list){1, {"default"}};
     return true;
 }

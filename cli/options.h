@@ -4,10 +4,17 @@
 
 #include "names.h"
 
-enum { MAX_LIST = 64, DEFAULT_SEED = 1 };
+enum { MAX_LIST = 64, MAX_REPEATS = 10000, DEFAULT_SEED = 1 };
 
 /* Each option names the commands that take it. */
-enum { FOR_BENCH = 1, FOR_VERIFY = 2, FOR_CASES = 4, FOR_INFO = 8 };
+enum {
+    FOR_BENCH = 1,
+    FOR_VERIFY = 2,
+    FOR_CASES = 4,
+    FOR_INFO = 8,
+    FOR_SUPPORT = 16,
+    FOR_BENCHMARK = 32 /* a program of its own */
+};
 
 typedef struct {
     int count;
@@ -32,6 +39,7 @@ typedef struct {
     const char *peer; /* a peer's name, or "none" */
     choice_list aspects[ASPECT_COUNT];
     word_list algorithms; /* "default", "tuned", "all" and families; never empty */
+    bool tunes_families;  /* each takes its fastest plan by measuring */
     word_list kernels;    /* globs, and "all" */
 
     uint64_t batch;
@@ -46,8 +54,11 @@ typedef struct {
     const char *output;
 } options;
 
-/* argv[1] is the command. The options point into argv, whose lists are split in place. Reports what is wrong. */
+/* argv[1] is the command, but for FOR_BENCHMARK. The options point into argv, whose lists are split in place. Reports
+ * what is wrong. */
 bool parse_options(int argc, char **argv, unsigned command, options *result);
+
+bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why);
 
 void print_option_help(unsigned command);
 

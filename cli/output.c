@@ -21,13 +21,13 @@ static bool report_write_error(const char *path) {
     return false;
 }
 
-FILE *open_output(const char *path, const options *settings) {
+FILE *open_output(const char *path, const char *mode, const options *settings) {
     if (strcmp(path, "-") == 0) return stdout;
     if (is_a_source(path, settings)) {
-        complain("-o %s would overwrite a case file that is being read; choose another name", path);
+        complain("the output %s would overwrite a case file that is being read; choose another name", path);
         return NULL;
     }
-    FILE *file = fopen(path, "w");
+    FILE *file = fopen(path, mode);
     if (!file) report_write_error(path);
     return file;
 }

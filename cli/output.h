@@ -4,8 +4,9 @@
 
 #include "options.h"
 
-/* "-" is standard output. NULL if the file cannot be written, or is one of the command's case files. */
-FILE *open_output(const char *path, const options *settings);
+/* The mode is fopen's, and "-" is standard output. NULL if the file cannot be written, or is one of the command's case
+ * files. */
+FILE *open_output(const char *path, const char *mode, const options *settings);
 
 /* False if anything written since the last call was lost. */
 bool flush_output(FILE *file, const char *path);

@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include <errno.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +10,8 @@
 #include <wctype.h>
 
 static bool progress_is_shown;
+
+void use_utf8(void) { setlocale(LC_CTYPE, "C.UTF-8"); }
 
 bool refuse(message *why, const char *format, ...) {
     va_list arguments;
@@ -27,7 +31,7 @@ void append(message *to, const char *format, ...) {
 
 void *must(void *memory) {
     if (memory) return memory;
-    fputs("convkit: out of memory\n", stderr);
+    fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
     exit(EXIT_FAILURE);
 }
 
@@ -106,7 +110,7 @@ void complain(const char *format, ...) {
     va_end(arguments);
     clear_progress();
     char *shown = printable(line);
-    fprintf(stderr, "convkit: %s\n", shown);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, shown);
     free(shown);
 }
 

@@ -16,6 +16,9 @@ typedef struct {
     char text[512];
 } message;
 
+/* Files are UTF-8 and numbers have a point, whatever the user's locale. A program calls this first. */
+void use_utf8(void);
+
 /* Sets the message and returns false, for `return refuse(...)`. */
 bool refuse(message *why, const char *format, ...) PRINTF_LIKE(2);
 

@@ -14,7 +14,7 @@ static int count_columns(const case_list *list) {
 }
 
 static int write_cases(const case_list *list, const char *path) {
-    FILE *out = open_output(path, list->settings);
+    FILE *out = open_output(path, "w", list->settings);
     if (!out) return EXIT_USAGE;
     int columns = count_columns(list);
     put_case_header(out, columns);
@@ -28,7 +28,7 @@ static int write_cases(const case_list *list, const char *path) {
 }
 
 int cases_command(const options *settings) {
-    case_list list = load_cases(settings);
+    case_list list = load_cases(settings, NULL);
     int status = list.count ? write_cases(&list, settings->output ? settings->output : "-") : exit_status(&list, false);
     free_cases(&list);
     return status;

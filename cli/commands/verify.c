@@ -58,10 +58,8 @@ static void show_trial(void *state, const session *run, const trial *done) {
 }
 
 static void print_tally(FILE *out, const char *library, const tally *total) {
-    fprintf(out, "\n%s:", library);
-    for (entry_status status = 0; status < STATUS_COUNT; status++)
-        fprintf(out, "%s %zu %s", status ? "," : "", total->counts[status], status_name(status));
     fputc('\n', out);
+    print_counts(out, library, total->counts);
     if (!isnan(total->worst_error))
         fprintf(out, "  worst error over its bound: %.3f (%s)\n", total->worst_error, total->worst_place.text);
 }

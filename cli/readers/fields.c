@@ -37,10 +37,9 @@ static const char *skip_zero_fraction(const char *text) {
 }
 
 /* Reads numbers joined by x, and keeps the first MAX_RANK. Returns how many there are, or 0 with the reason. */
-static int parse_numbers(const char *text, column which, int64_t values[MAX_RANK], message *why) {
+static int parse_numbers(const char *text, const char *name, bool per_axis, int64_t *values, message *why) {
     static const char times[] = "\xc3\x97";
-    const char *name = column_name(which), *at = text;
-    bool per_axis = which >= COLUMN_INPUT;
+    const char *at = text;
     for (int count = 1;; count++) {
         char *end;
         errno = 0;
@@ -58,6 +57,10 @@ static int parse_numbers(const char *text, column which, int64_t values[MAX_RANK
     }
     return refuse(why, "%s: '%.60s' is not a whole number in plain digits%s", name, text,
                   per_axis ? ", or one for each axis as in 3x3" : "");
+}
+
+bool parse_whole_number(const char *text, const char *name, int64_t *value, message *why) {
+    return parse_numbers(text, name, false, value, why);
 }
 
 /* The library reads 0 as the default here, but in a file it is a mistake, such as another tool's way to count. */
@@ -78,7 +81,7 @@ static bool parse_column(const case_fields *fields, column which, int64_t *value
     const char *name = column_name(which);
     if (is_empty(fields->text[which])) return !column_is_required(which) || refuse(why, "%s is missing", name);
     int64_t numbers[MAX_RANK] = {0};
-    int count = parse_numbers(fields->text[which], which, numbers, why);
+    int count = parse_numbers(fields->text[which], name, which >= COLUMN_INPUT, numbers, why);
     if (!count) return false;
     if (which == COLUMN_INPUT) {
         if (count > MAX_RANK) return refuse(why, "input has %d axes, but 1 to %d are supported", count, MAX_RANK);
@@ -142,13 +145,14 @@ static bool parse_case(const reader *in, case_fields fields, conv_case *item, me
     return validate(item, ignores_k, "with --batch, ", why);
 }
 
-void add_case(reader *in, const case_fields *fields) {
+conv_case *add_case(reader *in, const case_fields *fields) {
     conv_case item = {0};
     message why;
     if (!parse_case(in, *fields, &item, &why) || !set_name(&item, fields->text[COLUMN_NAME], &why)) {
         reader_error(in, "%s", why.text);
-        return;
+        return NULL;
     }
     in->cases = grow(in->cases, in->count, sizeof item);
-    in->cases[in->count++] = item;
+    in->cases[in->count] = item;
+    return &in->cases[in->count++];
 }

@@ -121,9 +121,7 @@ static void take_row(parser *p) {
     case_fields fields = {0};
     for (column which = 0; which < COLUMN_COUNT; which++)
         if (p->header.position[which] >= 0) fields.text[which] = record->fields[p->header.position[which]];
-    size_t before = p->in->count;
-    add_case(p->in, &fields);
-    if (p->header.is_results && p->in->count > before) drop_repeat(p->in);
+    if (add_case(p->in, &fields) && p->header.is_results) drop_repeat(p->in);
 }
 
 /* A # after the first named column is data, such as a spreadsheet's #REF!. */
@@ -156,16 +154,12 @@ static const char *take_record(parser *p, const char *text) {
 }
 
 void read_native(reader *in, const char *text) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     parser *p = must(calloc(1, sizeof *p));
     p->in = in;
     for (in->line = 1; *text && !p->stopped && !reader_is_full(in);) {
-        if (strncmp(text, byte_order_mark, 3) == 0) text += 3;
-        p->stopped = strcspn(text, "\r\n") > CSV_MAX_BYTES;
-        if (p->stopped) {
-            reader_error(in, "the line is longer than the limit of %d bytes", CSV_MAX_BYTES);
-            break;
-        }
+        text = skip_byte_order_mark(text);
+        p->stopped = !line_fits(in, text);
+        if (p->stopped) break;
         for (const char *next = take_record(p, text); text < next; text = next_line(text)) in->line++;
     }
     in->line = p->stray_line;

@@ -1,6 +1,8 @@
 /* Opens a source of cases and hands it to the reader of its format. */
 #include "readers/reader.h"
 
+#include "csv.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -23,6 +25,14 @@ void reader_error(reader *in, const char *format, ...) {
 
 bool reader_is_full(const reader *in) { return in->count + in->errors > MAX_CASES; }
 
+const char *skip_byte_order_mark(const char *text) { return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text; }
+
+bool line_fits(reader *in, const char *text) {
+    if (strcspn(text, "\r\n") <= CSV_MAX_BYTES) return true;
+    reader_error(in, "the line is longer than the limit of %d bytes", CSV_MAX_BYTES);
+    return false;
+}
+
 static void read_stream(reader *in, FILE *file) {
     const size_t limit = (size_t)MAX_FILE_MIB << 20;
     char *text = must(malloc(limit + 1)); /* only the pages that are filled cost memory */
@@ -35,7 +45,7 @@ static void read_stream(reader *in, FILE *file) {
         reader_error(in, "this is not UTF-8 text (UTF-16, or a workbook?); save it as CSV in UTF-8");
     } else {
         text[bytes] = '\0';
-        read_native(in, text);
+        (in->format ? in->format : read_native)(in, text);
     }
     free(text);
 }
@@ -44,7 +54,7 @@ void read_source(reader *in, const char *argument) {
     bool is_stdin = strcmp(argument, "-") == 0;
     in->source = is_stdin ? "<stdin>" : argument;
     in->line = 0;
-    if (strchr(argument, '=') && access(argument, F_OK) != 0) {
+    if (!in->format && strchr(argument, '=') && access(argument, F_OK) != 0) {
         read_inline(in, argument);
         return;
     }

@@ -71,7 +71,7 @@ static cvk_plan_options plan_request(const session *run, const trial *work, cons
     /* On a CPU both sides pack the filter beforehand, outside the workspace limit. On a GPU neither does. */
     const bool reads_filter = work->problem.operation == CVK_FORWARD || work->problem.operation == CVK_BACKWARD_DATA;
     if (run->is_timed && !run->device.info.is_gpu && reads_filter) request.flags |= CVK_PACKED_FILTER;
-    if (is_tuned(algorithm)) request.flags |= CVK_MEASURE;
+    if (is_tuned(algorithm) || settings->tunes_families) request.flags |= CVK_MEASURE;
     if (is_family(algorithm)) request.algorithm = algorithm;
     return request;
 }
@@ -123,18 +123,11 @@ static void add_rival(trial *work, const char *algorithm) {
     if (!trial_rival(work, algorithm)) add_entry(work, name)->is_peer = true;
 }
 
-/* A matrix has no blocks of channels, so beside a blocked image it is the planar one. */
-static void settle_matrix_layout(choice *layouts) {
-    const int32_t image = layouts->values[0];
-    if (layouts->values[2] == image && (image == CVK_NCHW_VECT_C4 || image == CVK_NCHW_VECT_C32))
-        layouts->values[2] = CVK_NCHW;
-}
-
 static conv_case with_defaults(conv_case item, bool is_gpu) {
     const int32_t defaults[ASPECT_COUNT] = {CVK_FORWARD, is_gpu ? CVK_F16 : CVK_F32, CVK_NHWC};
     for (aspect which = 0; which < ASPECT_COUNT; which++)
         if (!item.aspects[which].given) item.aspects[which] = uniform_choice(defaults[which]);
-    if (is_rearrangement(item.aspects[ASPECT_OP].values[0])) settle_matrix_layout(&item.aspects[ASPECT_LAYOUT]);
+    settle_matrix_layout(&item);
     return item;
 }
 
@@ -153,7 +146,7 @@ trial *trial_create(const session *run, conv_case item) {
     const session_peer *peer = is_rearrangement(work->problem.operation) ? &run->copy : &run->peer;
     if (peer->library) work->peer = peer;
     const word_list algorithms = run->list_algorithms(run->settings, work->problem.operation);
-    for (int i = 0; i < algorithms.count; i++) {
+    for (int i = 0; !run->is_peer_only && i < algorithms.count; i++) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
         for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);
     }

@@ -71,7 +71,7 @@ void print_heading(const session *run) {
     const cvk_context_info *info = &run->device.info;
     const message peers = peers_text(run);
     fprintf(run->notices, "convkit %s on %s (%s)", version_text().text, info->device, device_text(&run->device).text);
-    if (*peers.text) fprintf(run->notices, ", beside %s", peers.text);
+    if (*peers.text) fprintf(run->notices, ", %s %s", run->is_peer_only ? "timing" : "beside", peers.text);
     fputc('\n', run->notices);
     if (*info->note) {
         fputs("No GPU is used: ", run->notices);
@@ -123,7 +123,7 @@ static bool run_trials(const session *run, const session_view *view, FILE *resul
 /* The results file is opened last, so that a run that cannot start leaves an older one intact. */
 static int run_on_device(session *run, const session_view *view) {
     const char *path = run->settings->output;
-    FILE *results = path ? open_output(path, run->settings) : NULL;
+    FILE *results = path ? open_output(path, "w", run->settings) : NULL;
     if (path && !results) return EXIT_USAGE;
     run->table = results == stdout ? NULL : stdout;
     run->notices = results == stdout ? stderr : stdout;
@@ -136,7 +136,7 @@ int run_session(const options *settings, const session_view *view) {
     session run = {.settings = settings,
                    .is_timed = view->is_timed,
                    .list_algorithms = algorithms_for,
-                   .cases = load_cases(settings)};
+                   .cases = load_cases(settings, NULL)};
     int status = run.cases.count ? session_open(&run) : exit_status(&run.cases, false);
     if (status == EXIT_SUCCESS) status = run_on_device(&run, view);
     session_close(&run);

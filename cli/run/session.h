@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const options *settings;
     bool is_timed;
+    bool is_peer_only; /* trials have none of convkit's entries */
     word_list (*list_algorithms)(const options *settings, int32_t operation);
     case_list cases;
     device device;

@@ -110,6 +110,13 @@ void print_outcome(FILE *out, const entry *which) {
     fputc('\n', out);
 }
 
+void print_counts(FILE *out, const char *library, const size_t counts[STATUS_COUNT]) {
+    fprintf(out, "%s:", library);
+    for (entry_status status = 0; status < STATUS_COUNT; status++)
+        fprintf(out, "%s %zu %s", status ? "," : "", counts[status], status_name(status));
+    fputc('\n', out);
+}
+
 void print_stopped_kernels(FILE *out, const trial *work, const contender *which) {
     for (size_t i = 0; which->count > 1 && i < which->count; i++) {
         const entry *kernel = &work->entries[which->first + i];

@@ -27,6 +27,9 @@ void begin_line(table *state, const session *run, const trial *work, const conte
 void put_outcome(FILE *out, const entry *which);
 void print_outcome(FILE *out, const entry *which);
 
+/* Such as "convkit: 3 ok, 1 unsupported, 0 wrong, 0 failed". */
+void print_counts(FILE *out, const char *library, const size_t counts[STATUS_COUNT]);
+
 /* Under a contender's line, a line for each of its several kernels that did not pass. */
 void print_stopped_kernels(FILE *out, const trial *work, const contender *which);
 

@@ -1,0 +1,138 @@
+/* The drop-in for cudnn-benchmark. A row of its table is three trials, one for each pass, with an entry for each
+ * column. */
+#include "benchmark/arguments.h"
+#include "benchmark/columns.h"
+#include "output.h"
+#include "run/precompile.h"
+#include "run/table.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    session run;
+    bool is_timed; /* the session always is, so that both modes ask for the same plans */
+    FILE *out;
+    size_t counts[STATUS_COUNT];
+} benchmark;
+
+static void keep_first_workspace(void *user, const cvk_plan_info *info) {
+    uint64_t *bytes = user;
+    if (*bytes == UINT64_MAX) *bytes = info->workspace_bytes;
+}
+
+/* The first plan that is listed is the one that planning would make. */
+static void size_convkit(const session *run, const trial *work, entry *which) {
+    uint64_t bytes = UINT64_MAX;
+    cvk_status status =
+        cvk_list_plans(run->device.context, &work->problem, &which->request, keep_first_workspace, &bytes);
+    if (status == CVK_OK)
+        which->workspace_bytes = bytes;
+    else
+        entry_refuse(which, status, cvk_last_error());
+}
+
+static void size_peer(const session *run, const trial *work, entry *which) {
+    const options *settings = run->settings;
+    if (peer_namesake_workspace(work->peer->library, &work->problem, which->algorithm, &which->workspace_bytes) !=
+        CVK_OK)
+        entry_fail(which, STATUS_UNSUPPORTED, peer_last_error());
+    else if (settings->has_workspace_limit && which->workspace_bytes > settings->workspace_limit)
+        entry_fail(which, STATUS_UNSUPPORTED, "the workspace is over the limit");
+}
+
+/* As in the original, what has a size is supported: whatever stops it after that is a failure. */
+static void size_and_run(const benchmark *table, trial *work) {
+    bool has_size[MAX_LIST];
+    for (size_t i = 0; i < work->entry_count; i++) {
+        entry *which = &work->entries[i];
+        if (entry_is_live(which)) (which->is_peer ? size_peer : size_convkit)(&table->run, work, which);
+        has_size[i] = entry_is_live(which);
+    }
+    if (table->is_timed) trial_run(&table->run, work);
+    for (size_t i = 0; i < work->entry_count; i++)
+        if (has_size[i] && work->entries[i].result.status == STATUS_UNSUPPORTED)
+            work->entries[i].result.status = STATUS_FAILED;
+}
+
+/* The row is written whole, so that a run that is interrupted leaves a sound table. */
+static bool run_row(benchmark *table, conv_case item) {
+    const options *settings = table->run.settings;
+    const choice_list *passes = &settings->aspects[ASPECT_OP];
+    char *text = NULL;
+    size_t bytes;
+    FILE *row = must(open_memstream(&text, &bytes));
+    put_case_cells(row, &item);
+    for (int pass = 0; pass < passes->count; pass++) {
+        item.aspects[ASPECT_OP] = passes->items[pass];
+        trial *work = trial_create(&table->run, item);
+        size_and_run(table, work);
+        for (size_t i = 0; i < work->entry_count; i++) {
+            put_algorithm_cells(row, &work->entries[i], table->is_timed);
+            table->counts[work->entries[i].result.status]++;
+        }
+        print_faults(&table->run, work);
+        trial_destroy(work);
+    }
+    fclose(row);
+    fprintf(table->out, "%s\n", (char *)must(text));
+    free(text);
+    return flush_output(table->out, settings->output);
+}
+
+static bool run_rows(benchmark *table) {
+    const session *run = &table->run;
+    const choice_list *layouts = &run->settings->aspects[ASPECT_LAYOUT];
+    const size_t formats = (size_t)layouts->count, rows = run->cases.count * formats;
+    print_heading(run);
+    put_table_header(table->out, table->is_timed);
+    if (!flush_output(table->out, run->settings->output)) return false;
+    if (table->is_timed) precompile_session(run);
+    for (size_t i = 0; i < rows; i++) {
+        conv_case item = case_variant(&run->cases, i / formats);
+        item.aspects[ASPECT_LAYOUT] = layouts->items[i % formats];
+        show_progress("[%zu/%zu] %s", i + 1, rows, item.name);
+        const bool written = run_row(table, item);
+        clear_progress();
+        if (!written) return false;
+    }
+    print_counts(run->notices, run->is_peer_only ? run->peer.name : "convkit", table->counts);
+    return !table->counts[STATUS_WRONG] && !table->counts[STATUS_FAILED];
+}
+
+/* The output is opened last, so that a run that cannot start adds nothing to it. */
+static int run_benchmark(benchmark *table) {
+    session *run = &table->run;
+    const char *path = run->settings->output;
+    if (run->cases.has_bad_input || !run->cases.count) return EXIT_USAGE;
+    const int status = session_open(run);
+    if (status != EXIT_SUCCESS) return status;
+    run->is_peer_only = run->peer.library;
+    table->out = open_output(path, "a", run->settings);
+    if (!table->out) return EXIT_USAGE;
+    run->notices = table->out == stdout ? stderr : stdout;
+    const bool succeeded = run_rows(table);
+    return close_output(table->out, path) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_command(options *settings) {
+    if (settings->help) {
+        print_usage(stdout);
+        puts("\nOptions (defaults are in brackets):");
+        print_option_help(FOR_BENCHMARK);
+        return EXIT_SUCCESS;
+    }
+    benchmark table = {.run = {.settings = settings, .is_timed = true, .list_algorithms = column_families}};
+    if (!read_arguments(settings, &table.is_timed)) return EXIT_USAGE;
+    table.run.cases = load_cases(settings, read_cudnn_benchmark);
+    const int status = run_benchmark(&table);
+    session_close(&table.run);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    use_utf8();
+    options settings;
+    const int status = parse_options(argc, argv, FOR_BENCHMARK, &settings) ? run_command(&settings) : EXIT_USAGE;
+    free(settings.command_line);
+    return flush_output(stdout, "-") || status ? status : EXIT_FAILURE;
+}
