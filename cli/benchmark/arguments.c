@@ -110,9 +110,7 @@ static uint64_t samples_for(uint64_t repeats) {
 
 static bool options_agree(const options *settings, bool is_timed) {
     const bool has_peer = settings->peer && strcmp(settings->peer, "none") != 0;
-    if (has_peer && strcmp(settings->peer, "cudnn") != 0)
-        complain("--peer: %s does not have the table's algorithms; only cudnn does", settings->peer);
-    else if (settings->tunes_families && has_peer)
+    if (settings->tunes_families && has_peer)
         complain("--tune chooses among convkit's plans, which --peer leaves out");
     else if (settings->tunes_families && !is_timed)
         complain("--tune has to run plans, and MODE 0 runs none");

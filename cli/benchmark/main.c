@@ -15,20 +15,9 @@ typedef struct {
     size_t counts[STATUS_COUNT];
 } benchmark;
 
-static void keep_first_workspace(void *user, const cvk_plan_info *info) {
-    uint64_t *bytes = user;
-    if (*bytes == UINT64_MAX) *bytes = info->workspace_bytes;
-}
-
-/* The first plan that is listed is the one that planning would make. */
 static void size_convkit(const session *run, const trial *work, entry *which) {
-    uint64_t bytes = UINT64_MAX;
-    cvk_status status =
-        cvk_list_plans(run->device.context, &work->problem, &which->request, keep_first_workspace, &bytes);
-    if (status == CVK_OK)
-        which->workspace_bytes = bytes;
-    else
-        entry_refuse(which, status, cvk_last_error());
+    const cvk_status status = probe_plan(run->device.context, &work->problem, &which->request, &which->workspace_bytes);
+    if (status != CVK_OK) entry_refuse(which, status, cvk_last_error());
 }
 
 static void size_peer(const session *run, const trial *work, entry *which) {
@@ -41,22 +30,22 @@ static void size_peer(const session *run, const trial *work, entry *which) {
 }
 
 /* As in the original, what has a size is supported: whatever stops it after that is a failure. */
-static void size_and_run(const benchmark *table, trial *work) {
+static void size_and_run(const benchmark *job, trial *work) {
     bool has_size[MAX_LIST];
     for (size_t i = 0; i < work->entry_count; i++) {
         entry *which = &work->entries[i];
-        if (entry_is_live(which)) (which->is_peer ? size_peer : size_convkit)(&table->run, work, which);
+        if (entry_is_live(which)) (which->is_peer ? size_peer : size_convkit)(&job->run, work, which);
         has_size[i] = entry_is_live(which);
     }
-    if (table->is_timed) trial_run(&table->run, work);
+    if (job->is_timed) trial_run(&job->run, work);
     for (size_t i = 0; i < work->entry_count; i++)
         if (has_size[i] && work->entries[i].result.status == STATUS_UNSUPPORTED)
             work->entries[i].result.status = STATUS_FAILED;
 }
 
 /* The row is written whole, so that a run that is interrupted leaves a sound table. */
-static bool run_row(benchmark *table, conv_case item) {
-    const options *settings = table->run.settings;
+static bool run_row(benchmark *job, conv_case item) {
+    const options *settings = job->run.settings;
     const choice_list *passes = &settings->aspects[ASPECT_OP];
     char *text = NULL;
     size_t bytes;
@@ -64,54 +53,58 @@ static bool run_row(benchmark *table, conv_case item) {
     put_case_cells(row, &item);
     for (int pass = 0; pass < passes->count; pass++) {
         item.aspects[ASPECT_OP] = passes->items[pass];
-        trial *work = trial_create(&table->run, item);
-        size_and_run(table, work);
+        trial *work = trial_create(&job->run, item);
+        size_and_run(job, work);
         for (size_t i = 0; i < work->entry_count; i++) {
-            put_algorithm_cells(row, &work->entries[i], table->is_timed);
-            table->counts[work->entries[i].result.status]++;
+            put_algorithm_cells(row, &work->entries[i], job->is_timed);
+            job->counts[work->entries[i].result.status]++;
         }
-        print_faults(&table->run, work);
+        print_faults(&job->run, work);
         trial_destroy(work);
     }
     fclose(row);
-    fprintf(table->out, "%s\n", (char *)must(text));
+    fprintf(job->out, "%s\n", (char *)must(text));
     free(text);
-    return flush_output(table->out, settings->output);
+    return flush_output(job->out, settings->output);
 }
 
-static bool run_rows(benchmark *table) {
-    const session *run = &table->run;
+static bool run_rows(benchmark *job) {
+    const session *run = &job->run;
     const choice_list *layouts = &run->settings->aspects[ASPECT_LAYOUT];
     const size_t formats = (size_t)layouts->count, rows = run->cases.count * formats;
     print_heading(run);
-    put_table_header(table->out, table->is_timed);
-    if (!flush_output(table->out, run->settings->output)) return false;
-    if (table->is_timed) precompile_session(run);
+    put_table_header(job->out, job->is_timed);
+    if (!flush_output(job->out, run->settings->output)) return false;
+    if (job->is_timed) precompile_session(run);
     for (size_t i = 0; i < rows; i++) {
         conv_case item = case_variant(&run->cases, i / formats);
         item.aspects[ASPECT_LAYOUT] = layouts->items[i % formats];
         show_progress("[%zu/%zu] %s", i + 1, rows, item.name);
-        const bool written = run_row(table, item);
+        const bool written = run_row(job, item);
         clear_progress();
         if (!written) return false;
     }
-    print_counts(run->notices, run->is_peer_only ? run->peer.name : "convkit", table->counts);
-    return !table->counts[STATUS_WRONG] && !table->counts[STATUS_FAILED];
+    print_counts(run->notices, run->is_peer_only ? run->peer.name : "convkit", job->counts);
+    return !job->counts[STATUS_WRONG] && !job->counts[STATUS_FAILED];
 }
 
 /* The output is opened last, so that a run that cannot start adds nothing to it. */
-static int run_benchmark(benchmark *table) {
-    session *run = &table->run;
+static int run_benchmark(benchmark *job) {
+    session *run = &job->run;
     const char *path = run->settings->output;
     if (run->cases.has_bad_input || !run->cases.count) return EXIT_USAGE;
     const int status = session_open(run);
     if (status != EXIT_SUCCESS) return status;
     run->is_peer_only = run->peer.library;
-    table->out = open_output(path, "a", run->settings);
-    if (!table->out) return EXIT_USAGE;
-    run->notices = table->out == stdout ? stderr : stdout;
-    const bool succeeded = run_rows(table);
-    return close_output(table->out, path) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (run->is_peer_only && !run->peer.has_namesakes) {
+        complain("--peer: %s has none of the table's algorithms; only cudnn does", run->peer.name);
+        return EXIT_USAGE;
+    }
+    job->out = open_output(path, "a", run->settings);
+    if (!job->out) return EXIT_USAGE;
+    run->notices = job->out == stdout ? stderr : stdout;
+    const bool succeeded = run_rows(job);
+    return close_output(job->out, path) && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run_command(options *settings) {
@@ -121,11 +114,11 @@ static int run_command(options *settings) {
         print_option_help(FOR_BENCHMARK);
         return EXIT_SUCCESS;
     }
-    benchmark table = {.run = {.settings = settings, .is_timed = true, .list_algorithms = column_families}};
-    if (!read_arguments(settings, &table.is_timed)) return EXIT_USAGE;
-    table.run.cases = load_cases(settings, read_cudnn_benchmark);
-    const int status = run_benchmark(&table);
-    session_close(&table.run);
+    benchmark job = {.run = {.settings = settings, .is_timed = true, .list_algorithms = column_families}};
+    if (!read_arguments(settings, &job.is_timed)) return EXIT_USAGE;
+    job.run.cases = load_cases(settings, read_cudnn_benchmark);
+    const int status = run_benchmark(&job);
+    session_close(&job.run);
     return status;
 }
 

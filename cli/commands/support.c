@@ -1,8 +1,7 @@
 /* Asks the planner for every family on every kind of layer, type and layout, and prints the answers in short. */
 #include "commands/commands.h"
 
-#include "case.h"
-#include "device.h"
+#include "run/trial.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,12 +68,10 @@ static int find_reason(survey *found, const char *text) {
     return (int)++found->reason_count;
 }
 
-static void ignore_plan(void *user, const cvk_plan_info *info) { (void)user, (void)info; }
-
 static bool ask(survey *found, int32_t operation, const char *family, answer point) {
     const cvk_problem problem = problem_at(operation, point.at);
     const cvk_plan_options request = {.size = sizeof request, .algorithm = family};
-    const cvk_status status = cvk_list_plans(found->context, &problem, &request, ignore_plan, NULL);
+    const cvk_status status = probe_plan(found->context, &problem, &request, &(uint64_t){0});
     if (status != CVK_OK && status != CVK_UNSUPPORTED) {
         complain("cannot list the plans of %s: %s", family, cvk_last_error());
         return false;

@@ -95,7 +95,9 @@ static void check_header(reader *in, const row *header) {
 
 /* Text after the last number is a remark. */
 static bool parse_values(const row *line, int64_t values[BENCHMARK_FIELDS], message *why) {
-    const int count = line->numbers > FIRST_ECHOED ? BENCHMARK_FIELDS : FIRST_ECHOED;
+    const bool is_long =
+        line->count > FIRST_ECHOED && (is_number(line->words[FIRST_ECHOED]) || line->numbers >= BENCHMARK_FIELDS - 1);
+    const int count = is_long ? BENCHMARK_FIELDS : FIRST_ECHOED;
     for (int field = 0; field < count && field < line->count; field++) {
         const char *name = layout[field].name;
         const int64_t least = layout[field].source == COLUMN_PAD ? 0 : 1;

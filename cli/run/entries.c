@@ -16,6 +16,12 @@ bool is_tuned(const char *algorithm) { return strcmp(algorithm, "tuned") == 0; }
 
 bool entry_is_live(const entry *which) { return which->result.status == STATUS_OK && !which->twin; }
 
+bool trial_is_live(const trial *work) {
+    for (size_t i = 0; i < work->entry_count; i++)
+        if (entry_is_live(&work->entries[i])) return true;
+    return false;
+}
+
 void entry_fail(entry *which, entry_status status, const char *note) {
     which->result.status = status;
     refuse(&which->result.note, "%s", note);
@@ -117,10 +123,11 @@ static void add_contender(const session *run, trial *work, const char *algorithm
     added->count = work->entry_count - added->first;
 }
 
-static void add_rival(trial *work, const char *algorithm) {
+/* A table of the peer alone keeps a place for a namesake that it lacks. */
+static void add_rival(const session *run, trial *work, const char *algorithm) {
     const char *name = rival_algorithm(work->peer, algorithm);
-    if (is_family(name) && !peer_has_namesake(work->peer->library, work->problem.operation, name)) return;
-    if (!trial_rival(work, algorithm)) add_entry(work, name)->is_peer = true;
+    const bool exists = !is_family(name) || peer_has_namesake(work->peer->library, work->problem.operation, name);
+    if ((exists || run->is_peer_only) && !trial_rival(work, algorithm)) add_entry(work, name)->is_peer = true;
 }
 
 static conv_case with_defaults(conv_case item, bool is_gpu) {
@@ -129,13 +136,6 @@ static conv_case with_defaults(conv_case item, bool is_gpu) {
         if (!item.aspects[which].given) item.aspects[which] = uniform_choice(defaults[which]);
     settle_matrix_layout(&item);
     return item;
-}
-
-/* Types that do not go together, say, stop the peer too: nothing could check it. */
-static void refuse_unknown_problem(trial *work) {
-    int64_t output[3];
-    if (cvk_output_shape(&work->problem, output) == CVK_OK) return;
-    for (size_t i = 0; i < work->entry_count; i++) entry_fail(&work->entries[i], STATUS_UNSUPPORTED, cvk_last_error());
 }
 
 trial *trial_create(const session *run, conv_case item) {
@@ -150,8 +150,7 @@ trial *trial_create(const session *run, conv_case item) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
         for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);
     }
-    for (int i = 0; work->peer && i < algorithms.count; i++) add_rival(work, algorithms.items[i]);
-    refuse_unknown_problem(work);
+    for (int i = 0; work->peer && i < algorithms.count; i++) add_rival(run, work, algorithms.items[i]);
     return work;
 }
 

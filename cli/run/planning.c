@@ -57,10 +57,30 @@ static const entry *find_twin(const trial *work, const entry *which) {
     return NULL;
 }
 
+static void keep_first_workspace(void *user, const cvk_plan_info *info) {
+    uint64_t *bytes = user;
+    if (*bytes == UINT64_MAX) *bytes = info->workspace_bytes;
+}
+
+cvk_status probe_plan(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *request,
+                      uint64_t *workspace_bytes) {
+    uint64_t first = UINT64_MAX;
+    const cvk_status status = cvk_list_plans(context, problem, request, keep_first_workspace, &first);
+    if (status == CVK_OK) *workspace_bytes = first;
+    return status;
+}
+
 void plan_by_estimate(const session *run, trial *work) {
-    for (entry *which = work->entries; which < work->entries + work->entry_count; which++)
+    bool has_plan = false;
+    for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
         if (entry_is_live(which) && !which->is_peer && !(which->request.flags & CVK_MEASURE))
             plan_convkit(run, work, which);
+        has_plan |= which->plan != NULL;
+    }
+    if (has_plan || !trial_is_live(work)) return;
+    const cvk_status status = probe_plan(run->device.context, &work->problem, NULL, &(uint64_t){0});
+    for (size_t i = 0; status != CVK_OK && i < work->entry_count; i++)
+        if (entry_is_live(&work->entries[i])) entry_refuse(&work->entries[i], status, cvk_last_error());
 }
 
 void plan_entries(const session *run, trial *work, const buffer_sets *buffers) {

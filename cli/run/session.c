@@ -71,7 +71,7 @@ void print_heading(const session *run) {
     const cvk_context_info *info = &run->device.info;
     const message peers = peers_text(run);
     fprintf(run->notices, "convkit %s on %s (%s)", version_text().text, info->device, device_text(&run->device).text);
-    if (*peers.text) fprintf(run->notices, ", %s %s", run->is_peer_only ? "timing" : "beside", peers.text);
+    if (*peers.text) fprintf(run->notices, ", %s %s", run->is_peer_only ? "for" : "beside", peers.text);
     fputc('\n', run->notices);
     if (*info->note) {
         fputs("No GPU is used: ", run->notices);

@@ -4,7 +4,8 @@
 
 #include "run/buffers.h"
 
-/* Plans those of convkit's entries that need no measuring, and so no memory. */
+/* Plans those of convkit's entries that need no measuring, and so no memory. If convkit has no plan at all, as
+ * for integer gradients, it stops every entry: the checker could not judge the peer either. */
 void plan_by_estimate(const session *run, trial *work);
 
 /* Plans the rest. */

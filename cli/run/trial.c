@@ -70,17 +70,11 @@ static bool prepare_buffers(const session *run, trial *work, buffer_sets *buffer
     return ready;
 }
 
-static bool has_live_entry(const trial *work) {
-    for (size_t i = 0; i < work->entry_count; i++)
-        if (entry_is_live(&work->entries[i])) return true;
-    return false;
-}
-
 void trial_run(const session *run, trial *work) {
     const options *settings = run->settings;
     buffer_sets buffers = {0};
     plan_by_estimate(run, work);
-    if (!has_live_entry(work)) return;
+    if (!trial_is_live(work)) return;
     /* Memory comes next, so that no time goes into measuring a case that does not fit. */
     checker *check = prepare_buffers(run, work, &buffers) ? create_checker(run, work, settings->seed) : NULL;
     if (check) {

@@ -51,6 +51,11 @@ typedef struct trial {
 /* Lists the entries for one of the session's case variants, without planning them. */
 trial *trial_create(const session *run, conv_case item);
 
+/* Whether convkit has a plan, without making it: cvk_list_plans's status. `workspace_bytes` gets that of the plan that
+ * cvk_plan_create would make. */
+cvk_status probe_plan(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *request,
+                      uint64_t *workspace_bytes);
+
 /* Plans, checks and, in a timed session, times the entries. */
 void trial_run(const session *run, trial *work);
 void trial_destroy(trial *work);
@@ -70,6 +75,7 @@ const entry *fastest_of_side(const trial *done, bool is_peer);
 
 /* Whether the entry is still to be checked or timed. */
 bool entry_is_live(const entry *which);
+bool trial_is_live(const trial *work); /* any of its entries */
 void entry_fail(entry *which, entry_status status, const char *note);
 void entry_refuse(entry *which, cvk_status status, const char *note); /* unsupported or failed, by the status */
 void trial_fail(trial *work, const char *note);                       /* every live entry */

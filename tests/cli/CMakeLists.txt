@@ -10,11 +10,14 @@ foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT "${cache}")
 endforeach()
 
+add_library(cli_namesakes MODULE namesakes.c)
+target_link_libraries(cli_namesakes PRIVATE convkit_peer_error convkit)
 add_library(cli_faults MODULE faults.c)
-set_target_properties(cli_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+set_target_properties(cli_faults cli_namesakes PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 target_include_directories(cli_faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(cli_faults PRIVATE ${CMAKE_DL_LIBS})
-add_dependencies(tests cli_faults)
+target_compile_definitions(cli_faults PRIVATE NAMESAKES_MODULE="$<TARGET_FILE:cli_namesakes>")
+add_dependencies(tests cli_faults cli_namesakes)
 
 # Python is looked for when the test runs, so that installing pytest later takes effect.
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -P run_pytest.cmake WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -13,7 +13,11 @@ ROOT = Path(__file__).resolve().parents[2]
 CONVKIT = os.environ.get("CONVKIT", str(ROOT / "build/bin/convkit"))
 HEADER = "name,n,c,k,groups,input,filter,stride,pad,pad_end,dilation"
 OPS = ["forward", "backward_data", "backward_filter"]
+TYPES = ["f64", "f32", "tf32", "f16", "bf16", "i8", "u8", "i32"]
+LAYOUTS = ["nhwc", "nchw", "nchw_vect_c4", "nchw_vect_c32", "gnhwc"]
+FAMILIES = ["implicit_gemm", "direct", "precomp_gemm", "gemm", "fft", "fft_tiling", "winograd", "winograd_nonfused"]
 SMALL = "n=1,c=8,k=8,input=8x8,filter=3x3,pad=1"
+TOO_LARGE = "name=vast,n=65536,c=64,k=64,input=4096x4096,filter=1"
 
 
 def read_rows(text):
@@ -33,10 +37,13 @@ class Result:
     def column(self, name):
         return [row[name] for row in self.rows]
 
+    def columns(self, *names):
+        return [tuple(row[name] for name in names) for row in self.rows]
 
-def convkit(*arguments, stdin="", env=None):
+
+def run(program, *arguments, stdin="", env=None):
     done = subprocess.run(
-        [CONVKIT, *map(str, arguments)],
+        [program, *map(str, arguments)],
         input=stdin.encode() if isinstance(stdin, str) else stdin,
         capture_output=True,
         env={**os.environ, "OMP_NUM_THREADS": "1", **(env or {})},
@@ -45,9 +52,22 @@ def convkit(*arguments, stdin="", env=None):
     return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
+def convkit(*arguments, **keywords):
+    return run(CONVKIT, *arguments, **keywords)
+
+
+def benchmark(*arguments, **keywords):
+    """On the CPU, unless the arguments name a device."""
+    return run(Path(CONVKIT).with_name("benchmark"), "--device", "cpu", *arguments, **keywords)
+
+
 def on_cpu(command, *arguments, **keywords):
     """Without a peer, unless the arguments name one."""
     return convkit(command, "--device", "cpu", "--peer", "none", "--repeats", 1, *arguments, **keywords)
+
+
+def figure(label, text):
+    return float(re.search(rf"{label} ([\d.]+)", text)[1])
 
 
 needs_onednn = pytest.mark.skipif(

@@ -1,5 +1,6 @@
 /* Preloaded into the command on a CPU, to show how it meets trouble. FAULT chooses which:
- * "wrong" spoils one output after each run, "failed" makes runs fail, and "no_peer" hides the peers' modules. */
+ * "wrong" spoils one output after each run, "failed" makes runs fail, "no_peer" hides the peers' modules, and
+ * "namesakes" loads namesakes.c in their place. */
 #include "convkit.h"
 
 #include <dlfcn.h>
@@ -21,6 +22,9 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args) {
 
 void *dlopen(const char *file, int mode) {
     void *(*real_dlopen)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
-    bool hidden = fault_is("no_peer") && file && strstr(file, "convkit_peer");
-    return real_dlopen(hidden ? "libconvkit_absent.so" : file, mode);
+    if (file && strstr(file, "convkit_peer")) {
+        if (fault_is("no_peer")) file = "libconvkit_absent.so";
+        if (fault_is("namesakes")) file = NAMESAKES_MODULE;
+    }
+    return real_dlopen(file, mode);
 }

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from command import OPS, SMALL, convkit
+from command import LAYOUTS, OPS, SMALL, TYPES, convkit
 
 LIST = "name,n,c,k,input,filter\nline,1,1,1,4,1\nRes_a,2,1,1,4x4,1\nres_b,3,1,1,4x4,1\ncube,4,1,1,4x4x4,1\n"
 
@@ -43,8 +43,16 @@ def test_batch_is_validated():
 def test_lists_multiply_and_override_the_case():
     result = convkit("cases", SMALL + ",type=f32", "--type", "FP16,bf16,f16", "--layout", "ALL", "--op", "all")
     assert [(row["op"], row["type"], row["layout"]) for row in result.rows] == [
-        (op, kind, layout) for op in OPS for kind in ("f16", "bf16") for layout in ("nhwc", "nchw")
+        (op, kind, layout) for op in OPS for kind in ("f16", "bf16") for layout in LAYOUTS
     ]
+
+
+def test_names_of_the_types():
+    def names(types):
+        return convkit("cases", SMALL, "--type", types).column("type")
+
+    assert names("all") == names("double,float,TF32,half,bfloat16,int8,uint8,int32") == TYPES
+    assert names("u8/i8/u8,u8,u8/u8/u8,i8/i8/i32") == ["u8", "u8/u8/u8", "i8/i8/i32"]
 
 
 def test_other_names_for_the_passes():
@@ -54,7 +62,7 @@ def test_other_names_for_the_passes():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--type f8", "unknown type 'f8'; valid: f32, f16, bf16"),
+        ("--type f8", "unknown type 'f8'; valid: f64, f32, tf32, f16, bf16, i8, u8, i32"),
         ("--type f16/f32", "INPUT/FILTER/OUTPUT"),
         ("--type f16/f16/f16/f16", "INPUT/FILTER/OUTPUT"),
         ("--type f16,", "--type: a value is empty"),
@@ -62,10 +70,12 @@ def test_other_names_for_the_passes():
         ("--op sideways", "unknown op 'sideways'; valid: forward, backward_data, backward_filter"),
         (
             "--algo magic",
-            "unknown algorithm 'magic'; valid: default, tuned, all, implicit_gemm, direct, implicit_gemm_atomic",
+            "unknown algorithm 'magic'; valid: default, tuned, all, implicit_gemm, direct, precomp_gemm",
         ),
-        ("--peer other", "unknown peer 'other'; valid: onednn, cudnn, none"),
+        ("--peer other", "unknown peer 'other'; valid: onednn, cudnn, copy, none"),
         ("--device cpu --peer cudnn", "--peer"),
+        ("--peer copy", "copy serves only bench with im2col or col2im"),
+        ("--tune", "bench does not take this option"),
         ("--device tpu", "tpu"),
         ("--batch 0", "--batch: '0'"),
         ("--threads -1", "--threads: '-1'"),
@@ -91,7 +101,7 @@ def test_bad_option(arguments, cause):
     ("arguments", "cause"),
     [
         ([], "Usage:"),
-        (["frobnicate"], "unknown command 'frobnicate'; valid: bench, verify, cases, info"),
+        (["frobnicate"], "unknown command 'frobnicate'; valid: bench, verify, cases, support, info"),
         (["bench"], "bench needs cases"),
         (["info", "x.csv"], "info takes no cases"),
         (["cases", SMALL, "--algo", "tuned"], "cases does not take this option"),
@@ -106,7 +116,7 @@ def test_bad_usage(arguments, cause):
 def test_help_lists_each_commands_own_options():
     overview = convkit("--help")
     assert overview.status == 0
-    for command, has_algo in {"bench": True, "verify": True, "cases": False, "info": False}.items():
+    for command, has_algo in {"bench": True, "verify": True, "cases": False, "support": False, "info": False}.items():
         result = convkit(command, "--help")
         assert f"  {command} " in overview.out
         assert (result.status, "--algo" in result.out) == (0, has_algo)

@@ -4,14 +4,10 @@ import re
 import shlex
 
 import pytest
-from command import OPS, ROOT, SMALL, convkit, needs_onednn, on_cpu, with_fault
+from command import FAMILIES, OPS, ROOT, SMALL, TOO_LARGE, convkit, needs_onednn, on_cpu, with_fault
 
 # x, w and y all differ in size, so a tensor in the wrong role shows.
 STRIDED = "n=2,c=16,k=24,input=11x9,filter=3x2,stride=2x3,pad=1x0"
-
-
-def columns(result, *names):
-    return [tuple(row[name] for name in names) for row in result.rows]
 
 
 def test_bench_has_a_table_and_a_summary_for_each_pass():
@@ -23,7 +19,7 @@ def test_bench_has_a_table_and_a_summary_for_each_pass():
 
 def test_results_of_all_passes_read_back_as_one_case_each():
     result = on_cpu("bench", STRIDED, "--op", "all", "--algo", "default,tuned", "-o", "-")
-    assert columns(result, "op", "status") == [(op, "ok") for op in OPS for _ in range(2)]
+    assert result.columns("op", "status") == [(op, "ok") for op in OPS for _ in range(2)]
     for row in result.rows:
         assert float(row["tflops"]) * float(row["time_us"]) * 1e6 == pytest.approx(2 * 2 * 16 * 24 * 18 * 6, rel=1e-4)
     assert convkit("cases", "-", stdin=result.out).column("op") == OPS
@@ -32,24 +28,46 @@ def test_results_of_all_passes_read_back_as_one_case_each():
 def test_op_column_names_the_pass_unless_the_option_does():
     cases = "n,c,k,input,filter,op\n1,2,3,9,2,wgrad\n1,2,3,9,2,\n1,2,3,9,2,backward_data\n"
     own = on_cpu("verify", "-", "-o", "-", stdin=cases)
-    assert columns(own, "op", "status") == [("backward_filter", "ok"), ("forward", "ok"), ("backward_data", "ok")]
+    assert own.columns("op", "status") == [("backward_filter", "ok"), ("forward", "ok"), ("backward_data", "ok")]
     assert on_cpu("verify", "-", "--op", "dgrad", "-o", "-", stdin=cases).column("op") == ["backward_data"] * 3
 
 
 def test_algo_all_is_each_family_of_the_pass():
     result = on_cpu("verify", SMALL, "--op", "all", "--algo", "direct,all", "-o", "-")
     assert result.status == 0
-    assert columns(result, "op", "algorithm", "status") == [
-        *((op, family, "ok") for op in OPS for family in ("direct", "implicit_gemm")),
-        ("backward_filter", "implicit_gemm_atomic", "unsupported"),
+    families = ["direct", "implicit_gemm", *FAMILIES[2:]]
+    for_filter = [*(name for name in families if name != "winograd"), "implicit_gemm_atomic", "precomp_gemm_atomic"]
+    assert result.columns("op", "algorithm", "status") == [
+        (op, family, "ok") for op in OPS for family in (for_filter if op == "backward_filter" else families)
     ]
 
 
 @pytest.mark.parametrize("arguments", ["verify", "bench", "verify --kernel all"])
+def test_integer_gradients_are_unsupported_before_any_memory_is_needed(arguments):
+    options = ["--op", "dgrad,wgrad", "--type", "i8,u8,i32", "--algo", "default,tuned"]
+    result = on_cpu(*arguments.split(), TOO_LARGE, *options, "-o", "-")
+    assert result.column("status") == ["unsupported"] * 12
+    assert all("forward" in note for note in result.column("note"))
+
+
+@needs_onednn
+def test_peer_does_not_run_what_nothing_can_check():
+    result = on_cpu("bench", SMALL, "--op", "dgrad", "--type", "i8,f32", "--peer", "onednn", "-o", "-")
+    assert (result.status, result.column("status")) == (0, ["unsupported"] * 2 + ["ok"] * 2)
+
+
+def test_unsupported_types_are_no_fault_and_read_back_as_cases():
+    result = on_cpu("bench", SMALL, "--op", "fwd,dgrad", "--type", "u8,f64/f32/f32", "-o", "-")
+    assert (result.status, result.column("status")) == (0, ["ok"] + ["unsupported"] * 3)
+    again = convkit("cases", "-", stdin=result.out)
+    assert (again.status, again.columns("op", "type")) == (0, result.columns("op", "type"))
+
+
+@pytest.mark.parametrize("arguments", ["verify", "bench", "verify --kernel all"])
 def test_no_family_stands_in_for_one_that_the_pass_lacks(arguments):
-    result = on_cpu(*arguments.split(), SMALL, "--op", "all", "--algo", "implicit_gemm_atomic", "-o", "-")
-    assert (result.status, columns(result, "status", "recipe")) == (1, [("unsupported", "")] * 3)
-    assert result.column("note")[:2] == [f"{op} has no family implicit_gemm_atomic" for op in OPS[:2]]
+    result = on_cpu(*arguments.split(), SMALL, "--op", "fwd,dgrad", "--algo", "implicit_gemm_atomic", "-o", "-")
+    assert (result.status, result.columns("status", "recipe")) == (1, [("unsupported", "")] * 2)
+    assert result.column("note") == [f"{op} has no family implicit_gemm_atomic" for op in OPS[:2]]
     assert "nothing ran" in result.err
 
 
@@ -57,9 +75,9 @@ def test_no_family_stands_in_for_one_that_the_pass_lacks(arguments):
 def test_wrong_gradient_is_caught_and_can_be_repeated(op):
     env = with_fault("wrong")
     first = on_cpu("bench", STRIDED, "--op", op, "-o", "-", env=env)
-    assert (first.status, columns(first, "status", "time_us")) == (1, [("wrong", "")])
+    assert (first.status, first.columns("status", "time_us")) == (1, [("wrong", "")])
     repeat = shlex.split(re.search("repeat with: convkit (.*)", first.err)[1])
-    assert columns(convkit(*repeat, "-o", "-", env=env), "op", "note") == columns(first, "op", "note")
+    assert convkit(*repeat, "-o", "-", env=env).columns("op", "note") == first.columns("op", "note")
 
 
 @needs_onednn

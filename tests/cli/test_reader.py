@@ -61,7 +61,7 @@ REFUSED = {
     "axes in a count": (SHORT + "a,1x1,8,8,8,3\n", "n: '1x1' is not a whole number"),
     "open quote": (SHORT + '"a,1,8,8,8,3\n', "<stdin>:2: field 1 opens a quote"),
     "quoted hash": (SHORT + '"#1",1,8,8,8,3\n', "a comment or a name"),
-    "unknown type": ("n,c,k,input,filter,type\n1,1,1,1,1,f8\n", "unknown type 'f8'; valid: f32, f16, bf16"),
+    "unknown type": ("n,c,k,input,filter,type\n1,1,1,1,1,f8\n", "unknown type 'f8'; valid: f64, f32"),
     "utf-16": (PLAIN.encode("utf-16"), "save it as CSV in UTF-8"),
     "latin-1": ((SHORT + "caf\u00e9,1,8,8,8,3\n").encode("latin-1"), "<stdin>:2: name is not UTF-8"),
     "long name": (SHORT + "a" * 256 + ",1,8,8,8,3\n", "the limit is 255"),

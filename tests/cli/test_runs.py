@@ -6,7 +6,19 @@ import statistics
 import subprocess
 
 import pytest
-from command import CONVKIT, HEADER, SMALL, convkit, needs_onednn, on_cpu, read_rows, with_fault
+from command import (
+    CONVKIT,
+    FAMILIES,
+    HEADER,
+    SMALL,
+    TOO_LARGE,
+    convkit,
+    figure,
+    needs_onednn,
+    on_cpu,
+    read_rows,
+    with_fault,
+)
 
 COLUMNS = (
     f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread,floor_us,tflops,gb_per_s,"
@@ -14,11 +26,6 @@ COLUMNS = (
 )
 TIMES = ("time_us", "spread", "floor_us", "tflops", "gb_per_s", "plan_ms")
 FOUR = [f"name=c{c},n=1,c={c},k=16,input=12x12,filter=3x3" for c in (3, 8, 32, 64)]
-TOO_LARGE = "name=vast,n=65536,c=64,k=64,input=4096x4096,filter=1"
-
-
-def figure(label, text):
-    return float(re.search(rf"{label} ([\d.]+)", text)[1])
 
 
 def test_results_file(tmp_path):
@@ -48,9 +55,9 @@ def test_results_file(tmp_path):
 
 def test_verify_writes_no_times_and_counts_its_rows():
     result = on_cpu("verify", SMALL, "--type", "all", "--layout", "all", "-o", "-")
-    assert (result.status, result.column("status")) == (0, ["ok"] * 6)
+    assert (result.status, result.column("status")) == (0, ["ok"] * 40)
     assert not any(row[column] for row in result.rows for column in TIMES)
-    assert "convkit: 6 ok, 0 unsupported, 0 wrong, 0 failed" in result.err
+    assert "convkit: 40 ok, 0 unsupported, 0 wrong, 0 failed" in result.err
     assert figure("bound:", result.err) == pytest.approx(max(map(float, result.column("error"))), abs=1e-3)
 
 
@@ -65,7 +72,7 @@ def test_seed_sets_the_data_and_repeats_take_the_worst():
 
 def test_a_row_for_each_algorithm_reads_back_as_one_case():
     result = on_cpu("bench", SMALL, "--algo", "Default,tuned,all", "-o", "-")
-    assert result.column("algorithm") == ["default", "tuned", "implicit_gemm", "direct"]
+    assert result.column("algorithm") == ["default", "tuned", *FAMILIES]
     assert all(float(time) > 0 for time in result.column("time_us"))
     again = convkit("cases", "-", stdin=result.out)
     assert (again.err, again.column("name"), again.column("type")) == ("", ["n1c8k8i8x8f3x3p1"], ["f32"])

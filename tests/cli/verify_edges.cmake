@@ -1,25 +1,47 @@
-# Every kernel of DEVICE on every edge case, in each pass. CONVKIT is the command.
+# The edge cases on DEVICE. CONVKIT is the command.
 execute_process(COMMAND ${CONVKIT} info --device ${DEVICE} RESULT_VARIABLE status ERROR_VARIABLE reason)
 if(status STREQUAL "1")
   message("Skipped: ${reason}")
   return()
 endif()
 
-function(verify_edges)
+# `unsupported` is a pattern for the number of such rows.
+function(verify_edges unsupported)
   execute_process(COMMAND ${CONVKIT} verify cases/edges.csv --device ${DEVICE} ${ARGN}
     RESULT_VARIABLE status OUTPUT_VARIABLE table ECHO_OUTPUT_VARIABLE)
-  if(NOT status STREQUAL "0" OR NOT table MATCHES "convkit: [0-9]+ ok, 0 unsupported, 0 wrong, 0 failed")
-    message(FATAL_ERROR "Every row must be ok on ${DEVICE}; the exit status was ${status}")
+  if(NOT status STREQUAL "0" OR NOT table MATCHES "convkit: [0-9]+ ok, ${unsupported} unsupported, 0 wrong, 0 failed")
+    message(FATAL_ERROR "Rows did not pass on ${DEVICE} with ${ARGN}; the exit status was ${status}")
   endif()
 endfunction()
 
-set(everything --kernel all --type all --layout all)
+set(any "[0-9]+")
+set(reals f64,f32,tf32,f16,bf16)
+set(common --kernel all --type f32,f16,bf16 --layout nhwc,nchw)
 if(DEVICE STREQUAL "cuda")
-  verify_edges(--op all ${everything})
-  verify_edges(--op backward_filter --algo implicit_gemm_atomic ${everything}) # it runs only when named
-else()
-  verify_edges(--op forward ${everything})
-  # To stay quick, the backward passes force each kernel in one type and layout, and meet the others in one mixed run.
-  verify_edges(--op backward_data,backward_filter --kernel all)
-  verify_edges(--op backward_data,backward_filter --type f16/bf16/f16 --layout nchw)
+  verify_edges(0 --op all ${common})
+  verify_edges(0 --op backward_filter --algo implicit_gemm_atomic ${common}) # it runs only when named
+  verify_edges(0 --op forward,im2col,col2im --type all --layout all)
+  verify_edges(0 --op backward_data,backward_filter --type ${reals} --layout all)
+  verify_edges(${any} --algo all --op all --type all --layout all)
+  return()
 endif()
+
+verify_edges(0 --op forward ${common})
+# To stay quick, the backward passes force each kernel in one type and layout, and meet the others in one mixed run.
+verify_edges(0 --op backward_data,backward_filter --kernel all)
+verify_edges(0 --op backward_data,backward_filter --type f16/bf16/f16 --layout nchw)
+
+# Every family runs on a slice of the whole table: each shard of the cases in a type and layout of its own. The
+# instruction sets pair them differently.
+set(types f32 i8 f64 f16 u8 tf32 bf16 i32)
+set(layouts nchw_vect_c4 nhwc gnhwc nchw nchw_vect_c32 nchw/nchw_vect_c4/gnhwc nchw_vect_c32/gnhwc/nhwc)
+set(devices cpu:portable cpu:avx2 cpu:avx512)
+list(FIND devices ${DEVICE} turn)
+foreach(shard RANGE 1 8)
+  math(EXPR at "(${shard} + 3 * ${turn}) % 8")
+  list(GET types ${at} type)
+  math(EXPR at "(${shard} + 2 * ${turn}) % 7")
+  list(GET layouts ${at} layout)
+  verify_edges(${any} --shard ${shard}/8 --algo all --op all --type ${type} --layout ${layout})
+  verify_edges(0 --shard ${shard}/8 --op forward,im2col,col2im --type ${type} --layout ${layout})
+endforeach()
