@@ -8,9 +8,13 @@
 #include "core/error.h"
 #include "cpu/methods.h"
 
-static const cvk_cpu_method *const methods[] = {
-    &cvk_cpu_contract,      &cvk_cpu_contract_thin, &cvk_cpu_correlate, &cvk_cpu_stencil_panels,
-    &cvk_cpu_stencil_bands, &cvk_cpu_dots,          &cvk_cpu_rearrange, NULL};
+static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,      &cvk_cpu_contract_thin,
+                                                &cvk_cpu_correlate,     &cvk_cpu_stencil_panels,
+                                                &cvk_cpu_stencil_bands, &cvk_cpu_dots,
+                                                &cvk_cpu_rearrange,     &cvk_cpu_transform,
+                                                &cvk_cpu_fourier,       &cvk_cpu_unfold,
+                                                &cvk_cpu_unfold_planes, &cvk_cpu_fold,
+                                                &cvk_cpu_winograd,      NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -30,14 +34,16 @@ static void list_kernels(const cvk_backend *backend, const cvk_primitive *primit
 }
 
 static cvk_status prepare(cvk_backend *backend, cvk_step *step) {
-    cvk_cpu_plan *plan = step->prepared = calloc(1, sizeof *plan);
-    if (!plan) return CVK_OUT_OF_MEMORY();
-    plan->partial_stride = step->partial_stride;
+    cvk_cpu_plan head = {.partial_stride = step->partial_stride};
     const int32_t *config = step->kernel.config;
     cvk_kernel again = {0};
-    if (methods[config[METHOD]]->plan((const cvk_cpu *)backend, &step->primitive, config[VARIANT], &again, plan))
-        return CVK_OK;
-    return CVK_FAIL(CVK_UNSUPPORTED, "kernel %s does not accept its step", step->kernel.name);
+    if (!methods[config[METHOD]]->plan((const cvk_cpu *)backend, &step->primitive, config[VARIANT], &again, &head))
+        return CVK_FAIL(CVK_UNSUPPORTED, "kernel %s does not accept its step", step->kernel.name);
+    cvk_cpu_plan *plan = step->prepared = malloc(sizeof head + head.table_bytes);
+    if (!plan) return CVK_OUT_OF_MEMORY();
+    *plan = head;
+    if (plan->tabulate) plan->tabulate(&step->primitive, plan);
+    return CVK_OK;
 }
 
 static cvk_status run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {

@@ -2,20 +2,45 @@
 #ifndef CVK_CPU_METHODS_H
 #define CVK_CPU_METHODS_H
 
+#include <stddef.h>
+
 #include "cpu/correlate.h"
 #include "cpu/dots.h"
+#include "cpu/fold.h"
+#include "cpu/lines.h"
 #include "cpu/sweep.h"
+#include "cpu/winograd.h"
 
 /* What a step keeps from planning to its runs. */
-typedef struct {
+typedef struct cvk_cpu_plan {
     int32_t threads;
     int64_t partial_stride; /* the step's */
     union {
         cvk_sweep sweep;
         cvk_correlation correlation;
         cvk_dots dots;
+        cvk_lines lines;
+        cvk_unfolding unfolding;
+        cvk_plane_unfolding planes;
+        cvk_folding folding;
+        cvk_winograd winograd;
     };
+    /* Optional: what is too slow for listing kernels, and is filled in when the step is prepared. */
+    void (*tabulate)(const cvk_primitive *primitive, struct cvk_cpu_plan *plan);
+    int64_t table_bytes;
+    max_align_t table[];
 } cvk_cpu_plan;
+
+/* A run's arguments, as its threads get them. */
+typedef struct {
+    const cvk_cpu *cpu;
+    const cvk_primitive *primitive;
+    const cvk_cpu_plan *plan;
+    const cvk_operands *operands;
+} cvk_cpu_job;
+
+/* What unfolding or folding reads and writes. */
+double cvk_window_bytes(const cvk_conv *conv);
 
 /* What the matrix tiles need of an operand. */
 static inline bool cvk_holds_vectors(const cvk_view *view) {
@@ -35,9 +60,10 @@ typedef struct {
     cvk_cpu_runner *run;
 } cvk_cpu_method;
 
-cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots;
+cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd;
 
 extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_correlate, cvk_cpu_stencil_panels,
-    cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange;
+    cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier, cvk_cpu_unfold,
+    cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd;
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/band_tile.h"
 #include "cpu/kernels/contract_tile.h"
+#include "cpu/kernels/map_instances.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
 
@@ -99,6 +100,6 @@ static double spin(int64_t rounds) {
 #define CVK_KERNEL_INSTANCES                                                                                           \
     .lanes = CVK_LANES, .sum_bytes = sizeof(scalar), CONTRACT_TILES, GRADIENT_KERNELS,                                 \
     .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter, .stencil_band = stencil_band,      \
-    .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin
+    .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin, MAP_KERNELS
 
 #endif

@@ -7,6 +7,8 @@
 
 #include "convkit.h"
 #include "core/primitives.h"
+#include "cpu/kernels/maps.h"
+#include "cpu/kernels/windows.h"
 
 /* A sum runs over the taps of the three axes and then over the channels, always in that order. */
 enum { CVK_C = CVK_AXES, CVK_SUM_AXES };
@@ -185,6 +187,16 @@ typedef struct {
     void (*store_dot)(const cvk_dot_result *result);
     void (*move_lines)(const cvk_patch *patch);      /* reads and writes along `inner` */
     void (*move_transposed)(const cvk_patch *patch); /* reads along `outer` and writes along `inner` */
+    void (*add_lines)(const cvk_sum_lines *lines);
+    void (*write_lines)(const cvk_sum_lines *lines);
+
+    /* Floats only. */
+    void (*map_tile)(const cvk_tile_map *tile);
+    void (*fourier_column)(const cvk_fourier_column *column);
+
+    /* These copy bytes, so those of i32 serve every type. */
+    void (*unfold_any)(const cvk_unfolding *job, const void *from, void *to, cvk_range items);
+    void (*unfold_plane)(const cvk_plane_unfolding *job, const char *plane, char *to);
 
     /* Does nothing but multiply and add, and returns how many operations that was. */
     double (*spin)(int64_t rounds);

@@ -1,0 +1,232 @@
+/* The copies of `unfold`, which know only the size of an element. Most are too short for a call of memcpy. Follows a
+ * vector header. */
+#ifndef CVK_CPU_KERNELS_UNFOLD_TILE_H
+#define CVK_CPU_KERNELS_UNFOLD_TILE_H
+
+#include <stdalign.h>
+
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/vector.h"
+#include "cpu/window.h"
+
+/* Wider pieces would cross a cache line with nearly every store. */
+enum { PIECE = sizeof(vec) < 32 ? sizeof(vec) : 32 };
+
+typedef uint64_t whole_piece __attribute__((vector_size(PIECE), aligned(1), may_alias));
+typedef uint64_t small_piece __attribute__((vector_size(16), aligned(1), may_alias));
+
+typedef enum { CLEARED, COPIED, MASKED } copy_kind;
+
+typedef struct {
+    char *to;
+    const char *from, *mask;
+    int64_t bytes;
+} stretch;
+
+CVK_INLINE void put_piece(stretch s, copy_kind kind, int64_t at, int size) {
+    if (size == PIECE) {
+        whole_piece value = {0};
+        if (kind != CLEARED) value = *(const whole_piece *)(s.from + at);
+        if (kind == MASKED) value &= *(const whole_piece *)(s.mask + at);
+        *(whole_piece *)(s.to + at) = value;
+    } else if (size == 16) {
+        small_piece value = {0};
+        if (kind != CLEARED) value = *(const small_piece *)(s.from + at);
+        if (kind == MASKED) value &= *(const small_piece *)(s.mask + at);
+        *(small_piece *)(s.to + at) = value;
+    } else {
+        uint64_t value = 0, mask = UINT64_MAX;
+        if (kind != CLEARED) memcpy(&value, s.from + at, size);
+        if (kind == MASKED) memcpy(&mask, s.mask + at, size);
+        value &= mask;
+        memcpy(s.to + at, &value, size);
+    }
+}
+
+/* For a stretch of one or two pieces, which may overlap. */
+CVK_INLINE void put_ends(stretch s, copy_kind kind, int size) {
+    put_piece(s, kind, 0, size);
+    put_piece(s, kind, s.bytes - size, size);
+}
+
+CVK_INLINE void put_stretch(stretch s, copy_kind kind) {
+    if (s.bytes >= PIECE) {
+        int64_t at = 0;
+        for (; at < s.bytes - 2 * PIECE; at += 2 * PIECE) {
+            CVK_OPAQUE(at);
+            put_piece(s, kind, at, PIECE);
+            put_piece(s, kind, at + PIECE, PIECE);
+        }
+        if (at < s.bytes - PIECE) put_piece(s, kind, at, PIECE);
+        put_piece(s, kind, s.bytes - PIECE, PIECE);
+    } else if (s.bytes >= 16) {
+        put_ends(s, kind, 16);
+    } else if (s.bytes >= 8) {
+        put_ends(s, kind, 8);
+    } else if (s.bytes >= 4) {
+        put_ends(s, kind, 4);
+    } else if (s.bytes >= 2) {
+        put_ends(s, kind, 2);
+    } else if (s.bytes == 1) {
+        put_piece(s, kind, 0, 1);
+    }
+}
+
+CVK_INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
+    put_stretch((stretch){.to = to, .from = from, .bytes = bytes}, COPIED);
+}
+
+CVK_INLINE void clear_bytes(char *to, int64_t bytes) { put_stretch((stretch){.to = to, .bytes = bytes}, CLEARED); }
+
+/* Every other element of 2 * CVK_GATHER_BYTES, in a form that compiles to a shuffle. */
+CVK_INLINE void put_even_elements(char *to, const char *from, int64_t size) {
+    typedef uint8_t of_1 __attribute__((vector_size(16)));
+    typedef uint16_t of_2 __attribute__((vector_size(16)));
+    typedef uint32_t of_4 __attribute__((vector_size(16)));
+    const small_piece low = ((const small_piece *)from)[0], high = ((const small_piece *)from)[1];
+    small_piece even = {low[0], high[0]};
+    if (size == 1)
+        even = (small_piece)__builtin_shufflevector((of_1)low, (of_1)high, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22,
+                                                    24, 26, 28, 30);
+    if (size == 2) even = (small_piece)__builtin_shufflevector((of_2)low, (of_2)high, 0, 2, 4, 6, 8, 10, 12, 14);
+    if (size == 4) even = (small_piece)__builtin_shufflevector((of_4)low, (of_4)high, 0, 2, 4, 6);
+    *(small_piece *)to = even;
+}
+
+/* Fills a stretch from elements `step` bytes apart, and touches nothing past its ends. */
+CVK_INLINE void gather_sized(stretch s, int64_t step, int size) {
+    int64_t at = 0;
+    for (; step == 2 * size && at + CVK_GATHER_BYTES < s.bytes; at += CVK_GATHER_BYTES)
+        put_even_elements(s.to + at, s.from + 2 * at, size);
+    for (int64_t from = at / size * step; at < s.bytes; at += size, from += step) {
+        CVK_OPAQUE(at);
+        memcpy(s.to + at, s.from + from, size);
+    }
+}
+
+static void gather_elements(stretch s, int64_t step, int64_t size) {
+    switch (size) {
+    case 1: gather_sized(s, step, 1); break;
+    case 2: gather_sized(s, step, 2); break;
+    case 4: gather_sized(s, step, 4); break;
+    default: gather_sized(s, step, 8); break;
+    }
+}
+
+/* ---- Any unfolding ---- */
+
+/* The entries of the two innermost loops that lie inside the input. */
+typedef struct {
+    const char *from; /* the first of them */
+    char *to;
+    cvk_range rows, line;
+} window_patch;
+
+typedef enum { ONE_STRETCH, ELEMENTS, RUNS } line_kind;
+
+CVK_INLINE void unfold_line(cvk_window_loop line, int64_t run, window_patch patch, line_kind kind) {
+    const int64_t begin = patch.line.begin, end = patch.line.end;
+    if (kind == RUNS) {
+        for (int64_t i = 0; i < begin; i++) clear_bytes(patch.to + i * line.to, run);
+        for (int64_t i = begin; i < end; i++)
+            copy_bytes(patch.to + i * line.to, patch.from + (i - begin) * line.from, run);
+        for (int64_t i = end; i < line.extent; i++) clear_bytes(patch.to + i * line.to, run);
+        return;
+    }
+    const stretch inside = {.to = patch.to + begin * run, .from = patch.from, .bytes = (end - begin) * run};
+    if (begin) clear_bytes(patch.to, begin * run);
+    if (kind == ONE_STRETCH) put_stretch(inside, COPIED);
+    if (kind == ELEMENTS) gather_elements(inside, line.from, run);
+    if (end < line.extent) clear_bytes(patch.to + end * run, (line.extent - end) * run);
+}
+
+CVK_INLINE cvk_range clip_loop(const cvk_unfolding *job, const cvk_window_loop *loop, int64_t *coordinates) {
+    const cvk_range inside = cvk_inside(coordinates[loop->axis], loop->distance, loop->extent, job->input[loop->axis]);
+    coordinates[loop->axis] += inside.begin * loop->distance;
+    return inside;
+}
+
+CVK_INLINE window_patch find_patch(const cvk_unfolding *job, const cvk_cursor *cursor, const char *from, char *to) {
+    int64_t coordinates[CVK_AXES + 1] = {0}, offset = cursor->at[CVK_FROM];
+    for (int axis = 0; axis < CVK_AXES; axis++) coordinates[axis] = cursor->at[CVK_MARK + axis] - job->pad[axis];
+    const cvk_range rows = clip_loop(job, &job->rows, coordinates), line = clip_loop(job, &job->line, coordinates);
+    to += cursor->at[CVK_TO];
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        if ((uint64_t)coordinates[axis] >= (uint64_t)job->input[axis]) return (window_patch){.from = from, .to = to};
+        offset += coordinates[axis] * job->stride[axis];
+    }
+    return (window_patch){from + offset, to, rows, line};
+}
+
+CVK_INLINE void unfold_patches(const cvk_unfolding *job, const char *from, char *to, cvk_range items, line_kind kind) {
+    const cvk_window_loop rows = job->rows, line = job->line;
+    const int64_t run = job->run_bytes;
+    cvk_cursor cursor = cvk_cursor_at(&job->walk, items.begin);
+    for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &job->walk)) {
+        const window_patch patch = find_patch(job, &cursor, from, to);
+        for (int64_t row = 0; row < rows.extent; row++) {
+            window_patch one = {.from = from, .to = patch.to + row * rows.to};
+            if (row >= patch.rows.begin && row < patch.rows.end) {
+                one.from = patch.from + (row - patch.rows.begin) * rows.from;
+                one.line = patch.line;
+            }
+            unfold_line(line, run, one, kind);
+        }
+    }
+}
+
+static void unfold_any(const cvk_unfolding *job, const void *from, void *to, cvk_range items) {
+    const int64_t run = job->run_bytes;
+    if (job->line.to == run && job->line.from == run) {
+        unfold_patches(job, from, to, items, ONE_STRETCH);
+    } else if (job->line.to == run && (run == 1 || run == 2 || run == 4 || run == 8)) {
+        unfold_patches(job, from, to, items, ELEMENTS);
+    } else {
+        unfold_patches(job, from, to, items, RUNS);
+    }
+}
+
+/* ---- Small dense planes ---- */
+
+CVK_INLINE void gather_rows(const cvk_plane_unfolding *job, const char *plane, char *staged, int stride, int size) {
+    const int64_t bytes = job->row_bytes;
+    for (const cvk_copy_start *row = job->rows, *end = row + job->row_count; row < end; row++) {
+        const stretch s = {.to = staged + row->to, .from = plane + row->from};
+        int64_t at = 0;
+        do {
+            CVK_OPAQUE(at);
+            if (stride == 1) put_piece(s, COPIED, at, CVK_GATHER_BYTES);
+            if (stride == 2) put_even_elements(s.to + at, s.from + 2 * at, size);
+        } while ((at += CVK_GATHER_BYTES) < bytes);
+    }
+}
+
+static void stage_plane(const cvk_plane_unfolding *job, const char *plane, char *staged) {
+    const int64_t size = job->element_bytes;
+    if (job->stride == 1) {
+        gather_rows(job, plane, staged, 1, 1);
+    } else if (job->stride == 2) {
+        switch (size) {
+        case 1: gather_rows(job, plane, staged, 2, 1); break;
+        case 2: gather_rows(job, plane, staged, 2, 2); break;
+        case 4: gather_rows(job, plane, staged, 2, 4); break;
+        default: gather_rows(job, plane, staged, 2, 8); break;
+        }
+    } else {
+        for (const cvk_copy_start *row = job->rows; row < job->rows + job->row_count; row++)
+            gather_elements((stretch){.to = staged + row->to, .from = plane + row->from, .bytes = job->row_bytes},
+                            job->stride * size, size);
+    }
+}
+
+static void unfold_plane(const cvk_plane_unfolding *job, const char *plane, char *to) {
+    alignas(CVK_CACHE_LINE) char staged[CVK_STAGED_PLANE_BYTES + CVK_GATHER_BYTES];
+    if (job->rows) stage_plane(job, plane, staged);
+    const char *source = job->rows ? staged : plane, *mask = job->masks;
+    const int64_t bytes = job->slice_bytes;
+    for (const cvk_copy_start *slice = job->slices, *end = slice + job->slice_count; slice < end;
+         slice++, mask += bytes)
+        put_stretch((stretch){to + slice->to, source + slice->from, mask, bytes}, MASKED);
+}
+
+#endif
