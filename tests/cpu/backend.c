@@ -58,13 +58,18 @@ static void test_clock(cvk_backend *backend) {
     EXPECT(strcmp(calls, "abAAcaAA") == 0, "%s", calls);
     EXPECT(seconds[0] >= 0 && seconds[2] >= 4e-3 && seconds[3] >= 4e-3, "%g, %g", seconds[2], seconds[3]);
     EXPECT(backend->ops->time(backend, 1, &(cvk_batch){&failing, 1}, 1, seconds) == CVK_FAILED, "a failed launch");
+}
 
-    cvk_rates first, second;
-    REQUIRE_OK(backend->ops->rates(backend, CVK_F32, &first));
-    REQUIRE_OK(backend->ops->rates(backend, CVK_F16, &second));
-    EXPECT(first.flops_per_second > 1e7 && first.flops_per_second < 1e12, "%g", first.flops_per_second);
-    EXPECT(first.bytes_per_second > 1e7 && first.bytes_per_second < 1e12, "%g", first.bytes_per_second);
-    EXPECT(first.flops_per_second == second.flops_per_second, "measured twice");
+static void test_rates(cvk_backend *backend) {
+    cvk_rates rates[CVK_I32 + 1];
+    for (int32_t type = CVK_F32; type <= CVK_I32; type++) {
+        REQUIRE_OK(backend->ops->rates(backend, type, &rates[type]));
+        const double flops = rates[type].flops_per_second, bytes = rates[type].bytes_per_second;
+        EXPECT(flops > 1e7 && flops < 1e12 && bytes > 1e7 && bytes < 1e12, "type %d: %g, %g", type, flops, bytes);
+    }
+    for (int32_t type = CVK_F32; type <= CVK_I32; type++)
+        EXPECT(rates[type].flops_per_second == rates[cvk_sum_type(type)].flops_per_second, "type %d measured twice",
+               type);
 }
 
 static cvk_cpu *open_server(void) {
@@ -135,6 +140,55 @@ static void test_gradient_partition(void) {
     close_set(cpu);
 }
 
+/* Even a gradient so large that dividing it would be quicker. */
+static void test_atomic_partition(void) {
+    cvk_cpu *cpu = open_server();
+    const cvk_primitive product = {.kind = CVK_CORRELATE, .accumulates = true, .conv = pointwise(784, 4608, 512)};
+    int offered = 0;
+    for (int32_t variant = 0; variant < cvk_cpu_correlate.variants; variant++) {
+        cvk_kernel kernel = {0};
+        cvk_cpu_plan plan;
+        if (!cvk_cpu_correlate.plan(cpu, &product, variant, &kernel, &plan)) continue;
+        EXPECT(plan.correlation.splits > 1 && kernel.partials <= 1 && strstr(kernel.name, "atomic"), "%s", kernel.name);
+        offered++;
+    }
+    EXPECT(offered > 0, "no kernel has atomics");
+    close_set(cpu);
+}
+
+/* With one pixel, as a transformed image may have, the threads divide the groups. */
+static void test_many_groups(void) {
+    cvk_cpu *cpu = open_server();
+    cvk_primitive product = {.kind = CVK_CONTRACT, .conv = pointwise(1, 8, 8)};
+    product.conv.groups = 100000;
+    cvk_cpu_plan plan;
+    if (EXPECT(cvk_cpu_contract.plan(cpu, &product, 0, &(cvk_kernel){0}, &plan), "contract"))
+        EXPECT(plan.sweep.threads == 16 && plan.sweep.panel_ranges == 16, "%d ranges", (int)plan.sweep.panel_ranges);
+    product.kind = CVK_CORRELATE;
+    if (EXPECT(cvk_cpu_correlate.plan(cpu, &product, 0, &(cvk_kernel){0}, &plan), "correlate"))
+        EXPECT(plan.correlation.threads == 16 && plan.correlation.group_ranges >= 16, "%d ranges",
+               (int)plan.correlation.group_ranges);
+    close_set(cpu);
+}
+
+/* `tabulated` gets the same kernels, and none asks for a table. */
+static void test_tables(void) {
+    cvk_cpu *cpu = open_server();
+    for (int i = 0; i < 3; i++) {
+        cvk_primitive product = {
+            .kind = i ? CVK_CORRELATE : CVK_CONTRACT, .accumulates = i == 2, .conv = pointwise(50, 20, 30)};
+        const kernel_list plain = list_kernels(cpu, &product);
+        product.tabulated = true;
+        const kernel_list listed = list_kernels(cpu, &product);
+        if (!EXPECT(plain.count > 0 && listed.count == plain.count, "%d and %d kernels", plain.count, listed.count))
+            continue;
+        for (int j = 0; j < plain.count; j++)
+            EXPECT(strcmp(plain.kernels[j].name, listed.kernels[j].name) == 0 && !listed.kernels[j].table_bytes, "%s",
+                   listed.kernels[j].name);
+    }
+    close_set(cpu);
+}
+
 /* Listing them one by one would never end. */
 static void test_countless_phases(void) {
     cvk_cpu *cpu = open_server();
@@ -157,9 +211,13 @@ int main(void) {
     cvk_cpu *cpu = open_set(0, 1);
     test_memory(&cpu->backend);
     test_clock(&cpu->backend);
+    test_rates(&cpu->backend);
     close_set(cpu);
     test_partition();
     test_gradient_partition();
+    test_atomic_partition();
+    test_many_groups();
+    test_tables();
     test_countless_phases();
     return test_result();
 }

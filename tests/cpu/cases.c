@@ -60,9 +60,13 @@ void free_case(const test_case *test) {
 }
 
 void fill_tensor(const tensor *memory, double unit, uint64_t *state) {
+    if (cvk_is_integer(memory->type)) {
+        fill_integers(memory, state);
+        return;
+    }
     for (int64_t i = memory->low; i <= memory->high; i++) {
         const double size = unit * (double)test_draw(state, 1, (int64_t)(4 / unit));
-        set_element(memory, i, (float)(test_draw(state, 0, 1) ? size : -size));
+        set_element(memory, i, test_draw(state, 0, 1) ? size : -size);
     }
 }
 
@@ -85,28 +89,35 @@ static void draw_geometry(cvk_conv *conv, bool correlates, uint64_t *state) {
     }
 }
 
-test_case draw_case(uint64_t seed, bool correlates) {
+test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type) {
     uint64_t state = seed;
     test_case test = {.correlates = correlates};
     cvk_conv *conv = &test.conv;
-    snprintf(test.name, sizeof test.name, "seed %" PRIu64, seed);
+    snprintf(test.name, sizeof test.name, "%s seed %" PRIu64, cvk_type(sum_type)->name, seed);
     draw_geometry(conv, correlates, &state);
     const bool thin = test_draw(&state, 0, 2) == 0, mixed = test_draw(&state, 0, 2) == 0;
     conv->n = test_draw(&state, 1, 3);
     conv->groups = test_draw(&state, 1, thin ? 70 : 2);
     conv->c = thin && test_draw(&state, 0, 2) ? 1 : test_draw(&state, 1, thin ? 3 : 13);
     conv->k = test_draw(&state, 1, thin ? 2 : 70);
-    cvk_view *views[] = {&conv->in, &conv->filter, &conv->out};
-    for (int i = 0; i < 3; i++) views[i]->place.type = (int32_t)test_draw(&state, CVK_F32, mixed ? CVK_BF16 : CVK_F32);
+    conv->in.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
+    conv->filter.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
+    const cvk_result_format format = draw_format(sum_type, &state);
+    conv->out.place.type = mixed || sum_type == CVK_I32 ? format.type : sum_type;
+    conv->scales = format.scales;
+    test.scale = format.scale;
     lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
-    fill_tensor(&test.in, 1, &state);
+    if (seed % 10 == 1) conv->in.group = 0;
+    if (seed % 10 == 2 && conv->in.outer > 0) conv->in.outer /= 2; /* the images overlap */
+    /* f64 gets more bits than f32 holds. */
+    fill_tensor(&test.in, sum_type == CVK_F64 ? 0x1p-28 : 1, &state);
     fill_tensor(correlates ? &test.out : &test.filter, 1, &state);
     /* It must taint just the outputs that read it. */
     if (seed % 3 == 0) set_element(&test.in, test_draw(&state, test.in.low, test.in.high), NAN);
     return test;
 }
 
-test_case table_case(const table_row *row, bool correlates) {
+test_case table_case(const table_row *row, bool correlates, int32_t type) {
     test_case test = {.correlates = correlates,
                       .conv = {.groups = row->groups,
                                .n = row->n,
@@ -119,8 +130,8 @@ test_case table_case(const table_row *row, bool correlates) {
                                .output = {1, row->output, row->output},
                                .taps = {1, row->taps, row->taps},
                                .pad = {0, row->pad, row->pad}}};
-    test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = CVK_F32;
-    snprintf(test.name, sizeof test.name, "%s", row->name);
+    test.conv.in.place.type = test.conv.filter.place.type = test.conv.out.place.type = type;
+    snprintf(test.name, sizeof test.name, "%s %s", cvk_type(type)->name, row->name);
     lay_out_case(&test, row->order, NULL);
     return test;
 }

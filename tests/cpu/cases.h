@@ -10,8 +10,9 @@ enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
 typedef struct {
     cvk_conv conv;
     bool correlates; /* the result is `filter`, not `out` */
+    float scale;
     tensor in, filter, out, expected;
-    char name[32];
+    char name[48];
 } test_case;
 
 typedef enum { CHANNELS_LAST, CHANNELS_FIRST, GROUPS_FIRST } layout;
@@ -23,12 +24,12 @@ typedef struct {
     layout order;
 } table_row;
 
-/* The first comes with whole numbers in its operands, and at times a NaN. */
-test_case draw_case(uint64_t seed, bool correlates);
-test_case table_case(const table_row *row, bool correlates);
+/* The first comes with operands whose sums are exact, and at times a NaN. */
+test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type);
+test_case table_case(const table_row *row, bool correlates, int32_t type);
 void free_case(const test_case *test);
 
-/* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. */
+/* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. Integers take all their range instead. */
 void fill_tensor(const tensor *memory, double unit, uint64_t *state);
 
 int64_t offset_of(const cvk_view *view, const int64_t index[RANK]);

@@ -15,8 +15,8 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
         const bool inside = find_input(conv, out, filter, in);
         for (int64_t c = 0; inside && c < conv->c; c++) {
             const int64_t weight = offset_of(&conv->filter, filter) + c * conv->filter.channel;
-            sum += (double)get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel) *
-                   get_element(&test->filter, weight);
+            const double value = get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel);
+            sum = add_product(test->in.type, sum, value, get_element(&test->filter, weight));
         }
     } while (next_index(CVK_AXES, conv->taps, filter + SPACE));
     return sum;
@@ -25,9 +25,10 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
 static void compute_reference(const test_case *test) {
     const cvk_conv *conv = &test->conv;
     const int64_t extents[RANK] = {conv->groups, conv->n, conv->k, conv->output[0], conv->output[1], conv->output[2]};
+    const cvk_result_format format = {test->out.type, conv->scales, test->scale};
     int64_t index[RANK] = {0};
     do {
-        set_element(&test->expected, offset_of(&conv->out, index), (float)reference_sum(test, index));
+        set_result(&test->expected, offset_of(&conv->out, index), reference_sum(test, index), format);
     } while (next_index(RANK, extents, index));
 }
 
@@ -35,19 +36,19 @@ static void compute_reference(const test_case *test) {
 static tensor pack_filter(const test_case *test, int64_t block, cvk_conv *conv) {
     const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
     cvk_view *view = &conv->filter;
-    *view = (cvk_view){.place.type = CVK_F32, .channel = block, .axis[CVK_W] = conv->c * block};
+    *view = (cvk_view){.place.type = cvk_sum_type(test->filter.type), .channel = block, .axis[CVK_W] = conv->c * block};
     view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
     view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
     view->outer = view->axis[CVK_D] * taps[CVK_D];
     view->group = view->outer * cvk_ceil_div(conv->k, block);
 
     const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
-    tensor packed = {.type = CVK_F32, .high = extents[GROUP] * view->group - 1};
+    tensor packed = {.type = view->place.type, .high = extents[GROUP] * view->group - 1};
     map_tensor(&packed, true);
     int64_t index[RANK] = {0};
     do {
         const int64_t k = index[OUTER];
-        const float value = k < conv->k ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0;
+        const double value = k < conv->k ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0;
         set_element(&packed, offset_of(view, index) + (k / block - k) * view->outer + k % block, value);
     } while (next_index(RANK, extents, index));
     return packed;
@@ -59,14 +60,15 @@ static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitiv
         kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
     clear_tensor(out);
     run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin});
+             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .scale = test->scale});
     if (kernel->filter_block) unmap_tensor(&filter);
 }
 
 static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const cvk_view *in = &test->conv.in, *out = &test->conv.out;
-    const bool matrix =
-        in->place.type == CVK_F32 && out->place.type == CVK_F32 && in->channel == 1 && out->channel == 1;
+    const int32_t sum_type = cvk_sum_type(in->place.type);
+    const bool written = out->place.type == sum_type || sum_type == CVK_I32;
+    const bool matrix = in->place.type == sum_type && written && in->channel == 1 && out->channel == 1;
     for (int i = 0; i < 2; i++) {
         const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
@@ -85,16 +87,16 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
             }
             run_case(cpu, test, primitive, kernel, &test->out);
             const int64_t at = first_difference(&test->out, &expected);
-            EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.9g for %.9g at %" PRId64, test->name, kernel->name,
+            EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
                    cpu->threads, get_element(&test->out, at), get_element(&expected, at), at);
             if (own_order) unmap_tensor(&expected);
         }
     }
 }
 
-static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
-    for (uint64_t seed = 1; seed <= 500; seed++) {
-        const test_case test = draw_case(seed, false);
+static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
+        const test_case test = draw_case(seed, false, sum_type);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
             if (!cpus[set]) continue;
@@ -120,42 +122,83 @@ static const table_row table[] = {
     {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
     {"phases in planes", 6, 2, 1, 1, 18, 35, 3, 1, 1, 1, 2, CHANNELS_FIRST},
     {"a phase for each pixel", 1, 1, 2, 3, 1, 60, 2, 7, 1, 3, 1000, CHANNELS_LAST},
+    {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
+    {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
     {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},
     {"far windows", 1, 2, 64, 9, 16, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_LAST},
     {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_FIRST},
 };
 
-/* First with exact sums. Then with sums that round, where all kernels and thread counts must agree with one. */
-static void test_table_row(int set, const table_row *row) {
-    static const int32_t thread_counts[] = {1, 2, 3, 7};
-    const test_case test = table_case(row, false);
+static void test_exact_sums(cvk_cpu *const cpus[SET_COUNT], const table_row *row, int32_t type) {
+    const test_case test = table_case(row, false, type);
     uint64_t state = 1;
-    for (int i = -1; i < CVK_COUNT(thread_counts); i++) {
-        cvk_cpu *cpu = open_set(set, thread_counts[i < 0 ? 1 : i]);
-        if (i <= 0) {
-            fill_tensor(&test.in, i < 0 ? 1 : 0x1p-20, &state);
-            fill_tensor(&test.filter, i < 0 ? 1 : 0x1p-20, &state);
-        }
-        if (i < 0) compute_reference(&test);
-        if (i == 0) {
-            const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test.conv};
-            const kernel_list list = list_kernels(cpu, &stencil);
-            run_case(cpu, &test, stencil, list.kernels, &test.expected);
-        }
-        check_kernels(cpu, &test, i >= 0);
-        close_set(cpu);
+    fill_tensor(&test.in, type == CVK_F64 ? 0x1p-28 : 1, &state);
+    fill_tensor(&test.filter, 1, &state);
+    compute_reference(&test);
+    for (int set = 0; set < SET_COUNT; set++)
+        if (cpus[set]) check_kernels(cpus[set], &test, false);
+    free_case(&test);
+}
+
+/* With sums that round, all kernels and thread counts must agree with one. */
+static void test_same_bits(const cvk_cpu *opened, const table_row *row, int32_t type) {
+    static const int32_t thread_counts[] = {1, 2, 3, 7};
+    const test_case test = table_case(row, false, type);
+    uint64_t state = 1;
+    fill_tensor(&test.in, type == CVK_F64 ? 0x1p-40 : 0x1p-20, &state);
+    fill_tensor(&test.filter, 0x1p-20, &state);
+    cvk_cpu cpu = *opened;
+    const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test.conv};
+    const kernel_list list = list_kernels(&cpu, &stencil);
+    run_case(&cpu, &test, stencil, list.kernels, &test.expected);
+    for (int i = 0; i < CVK_COUNT(thread_counts); i++) {
+        cpu.threads = thread_counts[i];
+        check_kernels(&cpu, &test, true);
     }
     free_case(&test);
 }
 
+/* The largest products of bytes, which overflow 16 bits in pairs, and 32 bits in a long enough sum. */
+static void test_extreme_bytes(cvk_cpu *cpu) {
+    static const struct {
+        int32_t type;
+        double value, channels, sum;
+    } rows[] = {{CVK_I8, -128, 2, 32768},
+                {CVK_U8, 255, 2, -65280},
+                {CVK_I8, -128, 131073, -2147467264},
+                {CVK_I32, INT32_MIN + 1, 3, -384}};
+    for (int i = 0; i < CVK_COUNT(rows); i++) {
+        const table_row row = {"extremes", 1, 1, (int64_t)rows[i].channels, 2, 1, 1, 1, 0, 1, 1, 1, CHANNELS_LAST};
+        test_case test = table_case(&row, false, CVK_I32); /* so there is room for the narrower types */
+        test.in.type = test.conv.in.place.type = rows[i].type;
+        test.filter.type = test.conv.filter.place.type = CVK_I8;
+        for (int64_t at = 0; at <= test.in.high; at++) set_element(&test.in, at, rows[i].value);
+        for (int64_t at = 0; at <= test.filter.high; at++) set_element(&test.filter, at, -128);
+        for (int64_t at = 0; at <= test.out.high; at++) set_element(&test.expected, at, rows[i].sum);
+        check_kernels(cpu, &test, false);
+        free_case(&test);
+    }
+}
+
 int main(void) {
     cvk_cpu *cpus[SET_COUNT];
-    for (int set = 0; set < SET_COUNT; set++) cpus[set] = open_set(set, 1);
-    test_random_cases(cpus);
+    for (int set = 0; set < SET_COUNT; set++) cpus[set] = open_set(set, 2);
+    for (const table_row *row = table; row < table + CVK_COUNT(table); row++) {
+        test_exact_sums(cpus, row, CVK_F32);
+        test_exact_sums(cpus, row, CVK_F64);
+        test_exact_sums(cpus, row, CVK_I32);
+    }
     for (int set = 0; set < SET_COUNT; set++) {
         if (!cpus[set]) continue;
-        for (int i = 0; i < CVK_COUNT(table); i++) test_table_row(set, &table[i]);
-        close_set(cpus[set]);
+        for (int i = 0; i < CVK_COUNT(table); i++) test_same_bits(cpus[set], &table[i], CVK_F32);
+        test_same_bits(cpus[set], table, CVK_F64);
+        test_extreme_bytes(cpus[set]);
+        cpus[set]->threads = 1;
     }
+    test_random_cases(cpus, CVK_F32, 400);
+    test_random_cases(cpus, CVK_F64, 100);
+    test_random_cases(cpus, CVK_I32, 250);
+    for (int set = 0; set < SET_COUNT; set++)
+        if (cpus[set]) close_set(cpus[set]);
     return test_result();
 }

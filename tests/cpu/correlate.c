@@ -16,7 +16,7 @@ static void filter_extents(const cvk_conv *conv, int64_t extents[RANK]) {
     memcpy(extents, sizes, sizeof sizes);
 }
 
-static float old_value(request asked, int64_t offset) { return asked.accumulates ? (float)(offset % 13) : 0; }
+static double old_value(request asked, int64_t offset) { return asked.accumulates ? (double)(offset % 13) : 0; }
 
 static double reference_sum(request asked, const int64_t filter[RANK]) {
     const test_case *test = asked.test;
@@ -27,7 +27,7 @@ static double reference_sum(request asked, const int64_t filter[RANK]) {
         if (!find_input(conv, out, filter, in)) continue;
         const int64_t x = offset_of(&conv->in, in), dy = offset_of(&conv->out, out);
         for (int64_t n = 0; n < conv->n; n++)
-            sum += (double)(asked.sums_only ? 1 : get_element(&test->in, x + n * conv->in.outer)) *
+            sum += (asked.sums_only ? 1 : get_element(&test->in, x + n * conv->in.outer)) *
                    get_element(&test->out, dy + n * conv->out.outer);
     } while (next_index(CVK_AXES, conv->output, out + SPACE));
     return sum;
@@ -38,7 +38,7 @@ static void compute_reference(request asked) {
     filter_extents(&asked.test->conv, extents);
     do {
         const int64_t offset = offset_of(&asked.test->conv.filter, index);
-        set_element(&asked.test->expected, offset, (float)(reference_sum(asked, index) + old_value(asked, offset)));
+        set_element(&asked.test->expected, offset, reference_sum(asked, index) + old_value(asked, offset));
     } while (next_index(RANK, extents, index));
 }
 
@@ -48,7 +48,7 @@ static void write_filter(request asked, const cvk_step *step, const tensor *part
     filter_extents(&asked.test->conv, extents);
     do {
         const int64_t offset = offset_of(&asked.test->conv.filter, index);
-        float sum = old_value(asked, offset);
+        double sum = old_value(asked, offset);
         for (int64_t i = 0; partials && i < step->kernel.partials; i++)
             sum += get_element(partials, offset_of(&step->primitive.conv.filter, index) + i * step->partial_stride);
         set_element(&asked.test->filter, offset, sum);
@@ -59,12 +59,12 @@ static void write_filter(request asked, const cvk_step *step, const tensor *part
 static tensor redirect(cvk_step *step) {
     cvk_conv *conv = &step->primitive.conv;
     cvk_view *view = &conv->filter;
-    *view = (cvk_view){.place.type = CVK_F32, .channel = 1, .outer = conv->c};
+    *view = (cvk_view){.place.type = cvk_sum_type(view->place.type), .channel = 1, .outer = conv->c};
     for (int axis = CVK_W; axis >= CVK_D; view->outer *= conv->taps[axis--]) view->axis[axis] = view->outer;
     view->group = view->outer * conv->k;
     step->partial_stride = cvk_round_up(view->group * conv->groups, 4);
     step->primitive.accumulates = false;
-    tensor partials = {.type = CVK_F32, .high = view->group * conv->groups - 1};
+    tensor partials = {.type = view->place.type, .high = view->group * conv->groups - 1};
     span_axis(&partials, step->kernel.partials, step->partial_stride);
     map_tensor(&partials, true);
     return partials;
@@ -100,7 +100,7 @@ static int check_kind(cvk_cpu *cpu, request asked, cvk_primitive_kind kind) {
         splits |= kernel->partials > 1;
         run_case(cpu, asked, (cvk_step){.primitive = primitive, .kernel = *kernel});
         const int64_t at = first_difference(&test->filter, &test->expected);
-        EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.9g for %.9g at %" PRId64, test->name, kernel->name,
+        EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
                cpu->threads, get_element(&test->filter, at), get_element(&test->expected, at), at);
     }
     EXPECT(list.count == 0 || (needs_no_workspace && (kind != CVK_CORRELATE || splits != asked.accumulates)), "%s",
@@ -124,10 +124,10 @@ static void make_bias_gradient(cvk_conv *conv) {
     }
 }
 
-static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
+static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, int seeds) {
     int products = 0;
-    for (uint64_t seed = 1; seed <= 500; seed++) {
-        test_case test = draw_case(seed, true);
+    for (int seed = 1; seed <= seeds; seed++) {
+        test_case test = draw_case(seed, true, sum_type);
         const request asked = {&test, .sums_only = seed % 7 == 0, .accumulates = seed % 4 == 0};
         if (asked.sums_only) make_bias_gradient(&test.conv);
         compute_reference(asked);
@@ -140,7 +140,7 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT]) {
         }
         free_case(&test);
     }
-    EXPECT(products > 50, "only %d cases were matrix products", products);
+    EXPECT(products > seeds / 10, "only %d cases were matrix products", products);
 }
 
 static const table_row table[] = {
@@ -155,6 +155,8 @@ static const table_row table[] = {
     {"depthwise", 80, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
     {"large planes", 1, 1, 1, 2, 150, 150, 3, 1, 1, 1, 1, CHANNELS_FIRST},
+    {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
+    {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
     {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},
     {"far windows", 1, 2, 64, 9, 16, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_LAST},
     {"far windows in planes", 1, 2, 3, 2, 600, 3, 3, 1LL << 54, 1LL << 54, 1LL << 54, 1, CHANNELS_FIRST},
@@ -195,11 +197,11 @@ static void check_repeats(test_case *test) {
 }
 
 static void test_table_row(const table_row *row) {
-    test_case test = table_case(row, true);
+    test_case test = table_case(row, true, CVK_F32);
     uint64_t state = 1;
     fill_tensor(&test.in, 1, &state);
     fill_tensor(&test.out, 1, &state);
-    check_thread_counts((request){.test = &test}, row->order == CHANNELS_LAST);
+    check_thread_counts((request){.test = &test}, row->order != CHANNELS_FIRST);
     check_repeats(&test);
     fill_tensor(&test.out, 1, &state);
     make_bias_gradient(&test.conv);
@@ -207,9 +209,24 @@ static void test_table_row(const table_row *row) {
     free_case(&test);
 }
 
+static void test_products(cvk_cpu *const cpus[SET_COUNT], const table_row *row, int32_t type, bool accumulates) {
+    test_case test = table_case(row, true, type);
+    const request asked = {&test, .accumulates = accumulates};
+    uint64_t state = 1;
+    fill_tensor(&test.in, type == CVK_F64 ? 0x1p-28 : 1, &state);
+    fill_tensor(&test.out, 1, &state);
+    compute_reference(asked);
+    for (int set = 0; set < SET_COUNT; set++) {
+        if (!cpus[set]) continue;
+        EXPECT(check_kind(cpus[set], asked, CVK_CORRELATE) > 0, "%s", test.name);
+    }
+    free_case(&test);
+}
+
 /* One long row for each channel, as a channels-first bias gradient arrives. */
 static void test_long_rows(void) {
-    test_case test = table_case(&(table_row){"long rows", 1, 2, 1, 3, 101, 101, 1, 0, 1, 1, 1, CHANNELS_FIRST}, true);
+    test_case test =
+        table_case(&(table_row){"long rows", 1, 2, 1, 3, 101, 101, 1, 0, 1, 1, 1, CHANNELS_FIRST}, true, CVK_F32);
     uint64_t state = 1;
     fill_tensor(&test.in, 1, &state);
     fill_tensor(&test.out, 1, &state);
@@ -223,8 +240,17 @@ static void test_long_rows(void) {
 
 int main(void) {
     cvk_cpu *cpus[SET_COUNT];
-    for (int set = 0; set < SET_COUNT; set++) cpus[set] = open_set(set, 1);
-    test_random_cases(cpus);
+    for (int set = 0; set < SET_COUNT; set++) cpus[set] = open_set(set, 3);
+    for (const table_row *row = table; row < table + CVK_COUNT(table); row++) {
+        if (row->order == CHANNELS_FIRST) continue;
+        test_products(cpus, row, CVK_F32, true);
+        test_products(cpus, row, CVK_F64, true);
+        test_products(cpus, row, CVK_F64, false);
+    }
+    /* Threads meet on a few elements all the time, so adding without atomics would lose terms. */
+    test_products(cpus, &(table_row){"contended", 1, 8, 4, 4, 200, 200, 1, 0, 1, 1, 1, CHANNELS_LAST}, CVK_F32, true);
+    test_random_cases(cpus, CVK_F32, 400);
+    test_random_cases(cpus, CVK_F64, 150);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     for (int i = 0; i < CVK_COUNT(table); i++) test_table_row(&table[i]);

@@ -6,7 +6,7 @@
 #include "expect.h"
 #include "support.h"
 
-static float old_value(int64_t offset) { return (float)(offset % 13 - 6); }
+static double old_value(int64_t offset) { return (double)(offset % 13 - 6); }
 
 static void set_old_values(const cvk_move *move, const tensor *to) {
     int64_t extents[CVK_MAX_MOVE_AXES], index[CVK_MAX_MOVE_AXES] = {0};
@@ -18,7 +18,7 @@ static void set_old_values(const cvk_move *move, const tensor *to) {
     } while (next_index(move->rank, extents, index));
 }
 
-static void compute_reference(const cvk_move *move, const tensor *from, const tensor *to) {
+static void compute_reference(const cvk_move *move, float scale, const tensor *from, const tensor *to) {
     int64_t extents[CVK_MAX_MOVE_AXES], index[CVK_MAX_MOVE_AXES] = {0};
     for (int i = 0; i < move->rank; i++) extents[i] = move->axes[i].extent;
     do {
@@ -28,22 +28,22 @@ static void compute_reference(const cvk_move *move, const tensor *from, const te
             target += index[i] * move->axes[i].to;
             weight += index[i] * move->axes[i].weight;
         }
-        float sum = weight < move->limit && move->terms ? get_element(from, source) : 0;
+        double sum = weight < move->limit && move->terms ? get_element(from, source) : 0;
         for (int64_t term = 1; term < move->terms && weight < move->limit; term++)
-            sum += get_element(from, source + term * move->term_stride);
+            sum = add_product(from->type, sum, get_element(from, source + term * move->term_stride), 1);
         if (move->accumulates) set_element(to, target, old_value(target));
-        if (move->accumulates && weight < move->limit) sum += get_element(to, target);
-        set_element(to, target, sum);
+        if (move->accumulates && weight < move->limit) sum = add_product(from->type, sum, get_element(to, target), 1);
+        set_result(to, target, sum, (cvk_result_format){to->type, move->scales && weight < move->limit, scale});
     } while (next_index(move->rank, extents, index));
 }
 
-static void check_move(cvk_cpu *cpu, const cvk_move *move, const tensor *from, const char *name) {
+static void check_move(cvk_cpu *cpu, const cvk_move *move, float scale, const tensor *from, const char *name) {
     tensor to = {.type = move->to.type};
     for (int i = 0; i < move->rank; i++) span_axis(&to, move->axes[i].extent, move->axes[i].to);
     tensor expected = to;
     map_tensor(&to, true);
     map_tensor(&expected, true);
-    compute_reference(move, from, &expected);
+    compute_reference(move, scale, from, &expected);
 
     const cvk_primitive primitive = {.kind = CVK_REARRANGE, .move = *move};
     const kernel_list list = list_kernels(cpu, &primitive);
@@ -52,7 +52,7 @@ static void check_move(cvk_cpu *cpu, const cvk_move *move, const tensor *from, c
         clear_tensor(&to);
         if (move->accumulates) set_old_values(move, &to);
         run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-                 (cvk_operands){.a = from->origin, .result = to.origin});
+                 (cvk_operands){.a = from->origin, .result = to.origin, .scale = scale});
         const int64_t at = first_difference(&to, &expected);
         EXPECT(at == INT64_MAX, "%s: %s gives %a for %a at %" PRId64, name, kernel->name, get_element(&to, at),
                get_element(&expected, at), at);
@@ -61,14 +61,15 @@ static void check_move(cvk_cpu *cpu, const cvk_move *move, const tensor *from, c
     unmap_tensor(&expected);
 }
 
-static void check_conversion(cvk_cpu *cpu, const tensor *from, int32_t type, const char *name) {
+static void check_conversion(cvk_cpu *cpu, const tensor *from, cvk_result_format format, const char *name) {
     const cvk_move move = {.from.type = from->type,
-                           .to.type = type,
+                           .to.type = format.type,
                            .rank = 1,
                            .axes = {{from->high + 1, 1, 1, 0}},
                            .limit = 1,
-                           .terms = 1};
-    check_move(cpu, &move, from, name);
+                           .terms = 1,
+                           .scales = format.scales};
+    check_move(cpu, &move, format.scale, from, name);
 }
 
 /* Every 16-bit value, and in f32 each midpoint between two of them with its neighbours. */
@@ -79,45 +80,88 @@ static void test_conversions(cvk_cpu *cpu, int32_t type) {
     map_tensor(&halves, true);
     map_tensor(&floats, true);
     for (int64_t bits = 0; bits <= UINT16_MAX; bits++) ((uint16_t *)halves.origin)[bits] = (uint16_t)bits;
-    for (int32_t to = CVK_F32; to <= CVK_BF16; to++) check_conversion(cpu, &halves, to, "every 16-bit value");
+    for (int32_t to = CVK_F32; to <= CVK_BF16; to++)
+        check_conversion(cpu, &halves, (cvk_result_format){.type = to}, "every 16-bit value");
 
     for (int64_t bits = 0; bits <= UINT16_MAX; bits++) {
-        const float value = get_element(&halves, bits), next = get_element(&halves, (bits + 1) & UINT16_MAX);
-        const float gap = isinf(next) ? value - get_element(&halves, bits - 1) : next - value, tie = value + gap / 2;
+        const float value = (float)get_element(&halves, bits),
+                    next = (float)get_element(&halves, (bits + 1) & UINT16_MAX);
+        const float gap = isinf(next) ? value - (float)get_element(&halves, bits - 1) : next - value,
+                    tie = value + gap / 2;
         const float samples[] = {value, nextafterf(tie, -INFINITY), tie, nextafterf(tie, INFINITY)};
         for (int i = 0; i < 4; i++) set_element(&floats, 4 * bits + i, samples[i]);
     }
     memcpy((float *)floats.origin + floats.high + 1 - CVK_COUNT(extremes), extremes, sizeof extremes);
-    check_conversion(cpu, &floats, type, "ties");
+    check_conversion(cpu, &floats, (cvk_result_format){.type = type}, "ties");
     unmap_tensor(&halves);
     unmap_tensor(&floats);
+}
+
+/* Small values, and the neighbours of the ties of every format at each power of two, to every type by many scales. */
+static void test_integer_conversions(cvk_cpu *cpu) {
+    static const int32_t types[] = {CVK_I8, CVK_U8, CVK_I32, CVK_F32, CVK_F16, CVK_BF16};
+    static const float scales[] = {1, 0.5F, -0.25F, 3, 0x1p-24F, 0x1p-40F, 0x1p100F, 0, INFINITY, NAN};
+    static const int tie_bits[] = {0, 8, 11, 24};
+    enum { SMALL = 1100, POWERS = 32, NEIGHBOURS = 9 };
+    tensor from = {.type = CVK_I32, .high = 2 * (SMALL + POWERS * CVK_COUNT(tie_bits) * NEIGHBOURS) - 1};
+    map_tensor(&from, true);
+    for (int64_t i = 0; i <= from.high; i++) {
+        int64_t rest = i / 2 - SMALL, size = i / 2;
+        if (rest >= 0) {
+            const int64_t power = 1LL << cvk_take_digit(&rest, POWERS), choice = cvk_take_digit(&rest, NEIGHBOURS);
+            size = power + (power >> tie_bits[rest]) * (choice / 3 ? choice / 3 * 2 - 1 : 0) + choice % 3 - 1;
+        }
+        set_element(&from, i, (double)(i % 2 ? -size : size));
+    }
+    for (int to = 0; to < CVK_COUNT(types); to++) {
+        check_conversion(cpu, &from, (cvk_result_format){.type = types[to]}, "integers");
+        for (int i = 0; i < CVK_COUNT(scales); i++)
+            check_conversion(cpu, &from, (cvk_result_format){types[to], true, scales[i]}, "scaled integers");
+    }
+    unmap_tensor(&from);
 }
 
 /* Pins the reference itself. */
 static void test_known_values(void) {
     static const struct {
-        float value;
+        double value;
         int32_t type;
         uint16_t bits;
-    } rows[] = {{1, CVK_F16, 0x3C00},         {-2.5F, CVK_F16, 0xC100},    {65519, CVK_F16, 0x7BFF},
-                {65520, CVK_F16, 0x7C00},     {2049, CVK_F16, 0x6800},     {2051, CVK_F16, 0x6802},
-                {0x1p-24F, CVK_F16, 0x0001},  {0x1p-25F, CVK_F16, 0x0000}, {-0.0F, CVK_F16, 0x8000},
-                {1, CVK_BF16, 0x3F80},        {257, CVK_BF16, 0x4380},     {259, CVK_BF16, 0x4382},
-                {0x1p-133F, CVK_BF16, 0x0001}};
+    } rows[] = {{1, CVK_F16, 0x3C00},
+                {-2.5F, CVK_F16, 0xC100},
+                {65519, CVK_F16, 0x7BFF},
+                {65520, CVK_F16, 0x7C00},
+                {2049, CVK_F16, 0x6800},
+                {2051, CVK_F16, 0x6802},
+                {0x1p-24F, CVK_F16, 0x0001},
+                {0x1p-25F, CVK_F16, 0x0000},
+                {-0.0F, CVK_F16, 0x8000},
+                {1, CVK_BF16, 0x3F80},
+                {257, CVK_BF16, 0x4380},
+                {259, CVK_BF16, 0x4382},
+                {0x1p-133F, CVK_BF16, 0x0001},
+                {0x1010001, CVK_BF16, 0x4B81},
+                {2.5, CVK_I8, 2},
+                {-3.5, CVK_I8, 0xFC},
+                {127.5, CVK_I8, 0x7F},
+                {-129, CVK_I8, 0x80},
+                {-1, CVK_U8, 0},
+                {256, CVK_U8, 0xFF}};
     for (int i = 0; i < CVK_COUNT(rows); i++) {
-        uint16_t bits;
+        uint16_t bits = 0;
         set_element(&(tensor){.type = rows[i].type, .origin = (char *)&bits}, 0, rows[i].value);
         EXPECT(bits == rows[i].bits, "%a became %#x", rows[i].value, bits);
     }
 }
 
-static cvk_move draw_move(uint64_t *state) {
+static cvk_move draw_move(int32_t sum_type, cvk_result_format format, uint64_t *state) {
     cvk_move move = {.rank = (int32_t)test_draw(state, 1, 4),
                      .limit = 1,
                      .terms = test_draw(state, 0, 3) ? 1 : test_draw(state, 0, 3)};
-    move.accumulates = test_draw(state, 0, 3) == 0;
-    move.from.type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
-    move.to.type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
+    move.accumulates = test_draw(state, 0, 3) == 0 && cvk_sum_type(format.type) == sum_type;
+    move.scales = format.scales;
+    move.from.type = draw_type(sum_type, state);
+    move.to.type = format.type;
     const int64_t longest[] = {0, 9000, 150, 40, 12};
     const bool padded = test_draw(state, 0, 2) == 0;
     int order[CVK_MAX_MOVE_AXES] = {0};
@@ -144,9 +188,10 @@ static cvk_move draw_move(uint64_t *state) {
     return move;
 }
 
-static void test_random_move(cvk_cpu *cpu, uint64_t seed) {
+static void test_random_move(cvk_cpu *cpu, int32_t sum_type, uint64_t seed) {
     uint64_t state = seed;
-    const cvk_move move = draw_move(&state);
+    const cvk_result_format format = draw_format(sum_type, &state);
+    const cvk_move move = draw_move(sum_type, format, &state);
     /* The source ends where the padding starts, so a read of padding faults. */
     tensor from = {.type = move.from.type};
     for (const cvk_move_axis *axis = move.axes; axis < move.axes + move.rank; axis++)
@@ -154,11 +199,15 @@ static void test_random_move(cvk_cpu *cpu, uint64_t seed) {
                   axis->from);
     span_axis(&from, move.terms, move.term_stride);
     map_tensor(&from, seed % 4);
-    for (int64_t i = from.low; i <= from.high; i++)
-        set_element(&from, i, (float)test_draw(&state, -(1 << 24), 1 << 24) * 0x1p-20F);
+    if (sum_type == CVK_I32) {
+        fill_integers(&from, &state);
+    } else {
+        for (int64_t i = from.low; i <= from.high; i++)
+            set_element(&from, i, (double)test_draw(&state, -(1LL << 53), 1LL << 53) * 0x1p-49);
+    }
     char name[32];
-    snprintf(name, sizeof name, "seed %" PRIu64, seed);
-    check_move(cpu, &move, &from, name);
+    snprintf(name, sizeof name, "%s seed %" PRIu64, cvk_type(sum_type)->name, seed);
+    check_move(cpu, &move, format.scale, &from, name);
     unmap_tensor(&from);
 }
 
@@ -169,9 +218,12 @@ int main(void) {
         if (!cpu) continue;
         test_conversions(cpu, CVK_F16);
         test_conversions(cpu, CVK_BF16);
+        test_integer_conversions(cpu);
         for (uint64_t seed = 1; seed <= 600; seed++) {
             cpu->threads = seed % 10 ? 1 : 3;
-            test_random_move(cpu, seed);
+            test_random_move(cpu, CVK_F32, seed);
+            test_random_move(cpu, CVK_I32, seed);
+            if (seed <= 200) test_random_move(cpu, CVK_F64, seed);
         }
         close_set(cpu);
     }

@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cpu/cpu.h"
+#include "expect.h"
 
 extern const cvk_cpu_kernels wide_kernels_f32, wide_kernels_f64, wide_kernels_i32;
 
@@ -84,7 +85,16 @@ typedef struct {
 
 static format format_of(int32_t type) { return type == CVK_F16 ? (format){10, 15, 0x7C00} : (format){7, 127, 0x7F80}; }
 
-float get_element(const tensor *self, int64_t offset) {
+static cvk_range range_of(int32_t type) {
+    const int64_t values = 1LL << 8 * cvk_type_bytes(type), least = type == CVK_U8 ? 0 : -values / 2;
+    return (cvk_range){least, least + values};
+}
+
+double get_element(const tensor *self, int64_t offset) {
+    if (self->type == CVK_I8) return *(const int8_t *)address(self, offset);
+    if (self->type == CVK_U8) return *(const uint8_t *)address(self, offset);
+    if (self->type == CVK_I32) return *(const int32_t *)address(self, offset);
+    if (self->type == CVK_F64) return *(const double *)address(self, offset);
     if (self->type == CVK_F32) return *(const float *)address(self, offset);
     const format f = format_of(self->type);
     const int bits = *(const uint16_t *)address(self, offset), size = bits & 0x7FFF;
@@ -93,19 +103,66 @@ float get_element(const tensor *self, int64_t offset) {
     return copysignf(size == f.infinity ? INFINITY : value, bits >> 15 ? -1 : 1);
 }
 
-void set_element(const tensor *self, int64_t offset, float value) {
-    if (self->type == CVK_F32) {
-        *(float *)address(self, offset) = isnan(value) ? NAN : value;
-        return;
+static void set_integer(const tensor *self, int64_t offset, double value) {
+    const cvk_range range = range_of(self->type);
+    const int64_t whole = isnan(value) ? 0 : llrint(fmin(fmax(value, (double)range.begin), (double)range.end - 1));
+    if (self->type == CVK_I32) {
+        *(int32_t *)address(self, offset) = (int32_t)whole;
+    } else {
+        *(uint8_t *)address(self, offset) = (uint8_t)whole;
     }
+}
+
+static void set_half(const tensor *self, int64_t offset, double value) {
     const format f = format_of(self->type);
     int64_t size = f.infinity + (isnan(value) != 0);
     if (isfinite(value)) {
-        const int exponent = (int)cvk_max((int64_t)ilogbf(value) + f.bias, 1);
-        const int64_t units = llrint(ldexp(fabsf(value), f.bias + f.fraction_bits - exponent));
+        const int exponent = (int)cvk_max((int64_t)ilogb(value) + f.bias, 1);
+        const int64_t units = llrint(ldexp(fabs(value), f.bias + f.fraction_bits - exponent));
         size = cvk_min(((int64_t)(exponent - 1) << f.fraction_bits) + units, f.infinity);
     }
     *(uint16_t *)address(self, offset) = (uint16_t)(size | (signbit(value) ? 0x8000 : 0));
+}
+
+void set_element(const tensor *self, int64_t offset, double value) {
+    switch (self->type) {
+    case CVK_F64: *(double *)address(self, offset) = isnan(value) ? NAN : value; break;
+    case CVK_F32: *(float *)address(self, offset) = isnan(value) ? NAN : (float)value; break;
+    case CVK_F16:
+    case CVK_BF16: set_half(self, offset, value); break;
+    default: set_integer(self, offset, value); break;
+    }
+}
+
+double add_product(int32_t type, double sum, double a, double b) {
+    if (cvk_is_integer(type)) return (int32_t)(uint32_t)((int64_t)sum + (int64_t)a * (int64_t)b);
+    return type == CVK_F64 ? sum + a * b : (float)(sum + a * b);
+}
+
+void set_result(const tensor *self, int64_t offset, double sum, cvk_result_format how) {
+    set_element(self, offset, how.scales ? (float)sum * how.scale : sum);
+}
+
+int32_t draw_type(int32_t sum_type, uint64_t *state) {
+    if (sum_type == CVK_F64) return CVK_F64;
+    return (int32_t)(sum_type == CVK_F32 ? test_draw(state, CVK_F32, CVK_BF16) : test_draw(state, CVK_I8, CVK_I32));
+}
+
+cvk_result_format draw_format(int32_t sum_type, uint64_t *state) {
+    if (sum_type != CVK_I32) return (cvk_result_format){.type = draw_type(sum_type, state)};
+    /* Halves make ties, and the others bring sums of 8 and of 32 bits into a byte's range. */
+    static const float scales[] = {0.5F, -1.5F, 0.0013F, 0x1.234p-24F};
+    cvk_result_format how = {.type = draw_type(test_draw(state, 0, 2) ? CVK_I32 : CVK_F32, state)};
+    how.scales = test_draw(state, 0, 1);
+    how.scale = scales[test_draw(state, 0, CVK_COUNT(scales) - 1)];
+    return how;
+}
+
+void fill_integers(const tensor *self, uint64_t *state) {
+    const cvk_range range = range_of(self->type);
+    const int64_t excess = (range.end - range.begin) / 16;
+    for (int64_t i = self->low; i <= self->high; i++)
+        set_element(self, i, (double)test_draw(state, range.begin - excess, range.end + excess));
 }
 
 int64_t first_difference(const tensor *a, const tensor *b) {
@@ -113,7 +170,7 @@ int64_t first_difference(const tensor *a, const tensor *b) {
     if (memcmp(address(a, a->low), address(b, a->low), tensor_bytes(a)) == 0) return INT64_MAX;
     for (int64_t i = a->low; i <= a->high; i++) {
         if (memcmp(address(a, i), address(b, i), bytes) == 0) continue;
-        const bool untouched = memcmp(address(b, i), "\xFF\xFF\xFF\xFF", bytes) == 0;
+        const bool untouched = memcmp(address(b, i), &(int64_t){-1}, bytes) == 0;
         if (untouched || !isnan(get_element(a, i)) || !isnan(get_element(b, i))) return i;
     }
     return INT64_MAX;

@@ -23,7 +23,8 @@ kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive);
 /* Supplies the scratch, against a protected page. */
 void run_step(cvk_cpu *cpu, cvk_step step, cvk_operands operands);
 
-/* Elements `low` to `high` of `origin`, with one end against a protected page. All bytes start as 0xFF, a NaN. */
+/* Elements `low` to `high` of `origin`, with one end against a protected page. All bytes start as 0xFF: a NaN, in
+ * floats. */
 typedef struct {
     int32_t type;
     int64_t low, high;
@@ -37,9 +38,22 @@ void map_tensor(tensor *self, bool guard_the_end);
 void unmap_tensor(const tensor *self);
 void clear_tensor(const tensor *self);
 
-/* By the formats' definitions, sharing nothing with the kernels. `set_element` rounds to nearest even. */
-float get_element(const tensor *self, int64_t offset);
-void set_element(const tensor *self, int64_t offset, float value);
+/* By the formats' definitions, sharing nothing with the kernels. `set_element` rounds to nearest even, and saturates
+ * integers. */
+double get_element(const tensor *self, int64_t offset);
+void set_element(const tensor *self, int64_t offset, double value);
+
+/* sum + a * b, rounded or wrapped as the sums of `type` are. */
+double add_product(int32_t type, double sum, double a, double b);
+/* Scales the sum first, if the format says so. */
+void set_result(const tensor *self, int64_t offset, double sum, cvk_result_format how);
+
+/* A type whose sums are of `sum_type`, and how such sums may be written. */
+int32_t draw_type(int32_t sum_type, uint64_t *state);
+cvk_result_format draw_format(int32_t sum_type, uint64_t *state);
+
+/* For an integer type: values from all its range, with the two ends more often than the rest. */
+void fill_integers(const tensor *self, uint64_t *state);
 
 /* The offset of the first element that differs, or INT64_MAX. All NaNs are alike, but for the untouched one. */
 int64_t first_difference(const tensor *a, const tensor *b);
