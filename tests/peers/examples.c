@@ -1,8 +1,7 @@
 /* Runs the peer named PEER on examples that can be worked by hand, in every pass, type and layout. */
 #include <math.h>
 
-#include "expect.h"
-#include "peers.h"
+#include "opening.h"
 
 enum { MOST = 16, X = 0, W, Y };
 
@@ -263,23 +262,12 @@ static void test_every_storage(fixture *f, const example *e) {
     EXPECT(f->ran > ran_before, "%s ran in no type or layout: %s", e->name, peer_last_error());
 }
 
-static int skip(const char *reason) {
-    printf("skipped: %s\n", reason);
-    return TEST_SKIPPED;
-}
-
 int main(void) {
     const peer_kind *kind = peer_kind_named(PEER);
-    const char *version;
-    if (peer_version(kind, &version) != CVK_OK) return skip(peer_last_error());
     fixture f = {.is_gpu = kind->is_gpu};
-    const cvk_context_options options = {.size = sizeof options, .device = kind->is_gpu ? "cuda" : "cpu"};
-    if (cvk_context_create(&options, &f.context) != CVK_OK) return skip(cvk_last_error());
-
-    if (EXPECT(peer_open(kind, f.context, &f.peer) == CVK_OK, "%s", peer_last_error())) {
-        for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_every_storage(&f, &examples[i]);
-        printf("%s %s ran %d examples and does not support %d\n", PEER, version, f.ran, f.unsupported);
-    }
+    f.peer = open_or_skip(kind, &f.context);
+    for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_every_storage(&f, &examples[i]);
+    printf("ran %d examples and does not support %d\n", f.ran, f.unsupported);
     peer_close(f.peer);
     cvk_context_destroy(f.context);
     return test_result();

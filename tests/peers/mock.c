@@ -1,6 +1,7 @@
 /* A peer whose offers are scripted, to test the search. It counts its calls in the caller's out: see mock.h. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "mock.h"
@@ -62,6 +63,23 @@ static cvk_status next_offer(void *problem, peer_offer *offer) {
     return CVK_OK;
 }
 
+static const script *script_named(const char *recipe) {
+    for (const script *s = scripts; s < scripts + MOCK_OFFERS; s++)
+        if (strcmp(s->recipe, recipe) == 0) return s;
+    return NULL;
+}
+
+static bool has_namesake(int32_t operation, const char *family) {
+    return operation == CVK_FORWARD && script_named(family);
+}
+
+static cvk_status namesake(void *problem, const char *family, peer_offer *offer) {
+    (void)problem;
+    offer->state = (void *)script_named(family);
+    snprintf(offer->recipe, sizeof offer->recipe, "%s", family);
+    return CVK_OK;
+}
+
 static void discard(void *offer) { (void)offer; }
 
 static cvk_status build(void *offer, peer_plan *plan) {
@@ -97,6 +115,8 @@ const peer_module convkit_peer_module = {.version = version,
                                          .forget = free,
                                          .next_offer = next_offer,
                                          .discard = discard,
+                                         .has_namesake = has_namesake,
+                                         .namesake = namesake,
                                          .build = build,
                                          .try_out = try_out,
                                          .launch = launch};

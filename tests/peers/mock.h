@@ -2,7 +2,7 @@
 #define CVK_TESTS_PEERS_MOCK_H
 
 /* The mock peer's offers, in its order. In backward-filter its favourites are MOCK_UNBUILDABLE, MOCK_SLOW and
- * MOCK_CLOSE_SECOND. */
+ * MOCK_CLOSE_SECOND. In the forward pass each is the namesake of its recipe. */
 enum {
     MOCK_UNBUILDABLE,
     MOCK_UNRUNNABLE,

@@ -90,6 +90,35 @@ static void test_limits(peer_library *peer) {
     invalid.groups = 3;
     const peer_request request = {.problem = &invalid, .buffer_sets = 1, .buffers = &(peer_buffers){0}};
     EXPECT_PEER_ERROR(peer_search_create(peer, &request, &search), CVK_INVALID, "groups");
+    invalid = problem;
+    invalid.operation = CVK_BACKWARD_FILTER;
+    invalid.features = CVK_ACCUMULATE;
+    EXPECT_PEER_ERROR(peer_search_create(peer, &request, &search), CVK_UNSUPPORTED, "accumulation");
+    invalid = problem;
+    invalid.operation = CVK_IM2COL;
+    EXPECT_PEER_ERROR(peer_search_create(peer, &request, &search), CVK_UNSUPPORTED, "no peer for im2col");
+}
+
+static void test_namesakes(peer_library *peer) {
+    EXPECT(peer_has_namesake(peer, CVK_FORWARD, "slow") && !peer_has_namesake(peer, CVK_BACKWARD_DATA, "slow"),
+           "a namesake belongs to a pass");
+    uint64_t bytes;
+    EXPECT(peer_namesake_workspace(peer, &problem, "huge", &bytes) == CVK_OK && bytes == UINT64_C(9) << 30,
+           "a size has no cap");
+    EXPECT(peer_namesake_workspace(peer, &problem, "unrunnable", &bytes) == CVK_OK, "a size needs no run");
+    EXPECT_PEER_ERROR(peer_namesake_workspace(peer, &problem, "unbuildable", &bytes), CVK_UNSUPPORTED, "cannot build");
+
+    mock_tally tally = {0};
+    peer_search *search = start(peer, (peer_request){.workspace_limit = 256}, &tally);
+    const peer_plan *plan;
+    EXPECT_PEER_ERROR(peer_choose_namesake(search, "other", &plan), CVK_UNSUPPORTED, "no algorithm like other");
+    EXPECT_PEER_ERROR(peer_choose_namesake(search, "unrunnable", &plan), CVK_UNSUPPORTED, "cannot run");
+    EXPECT_PEER_ERROR(peer_choose_namesake(search, "fastest", &plan), CVK_UNSUPPORTED, "512 bytes of workspace");
+    EXPECT(peer_choose_namesake(search, "close_second", &plan) == CVK_OK && plan->workspace_bytes == 256 &&
+               tally.tries[MOCK_CLOSE_SECOND] == 1 && !tally.tries[MOCK_FIRST],
+           "a namesake is tried once, and alone");
+    expect_choice(search, PEER_FIRST_PICK, "first");
+    peer_search_destroy(search);
 }
 
 int main(void) {
@@ -104,6 +133,7 @@ int main(void) {
         test_choices(peer);
         test_favourites(peer);
         test_limits(peer);
+        test_namesakes(peer);
         peer_close(peer);
     }
     cvk_context_destroy(cpu);
