@@ -8,21 +8,20 @@ enum { ON_CPU = 1, ON_GPU = 2, ON_BOTH = 3, SEED = 1 };
 /* The checker's bound is for sums in full f32. A peer's Winograd or FFT is within this many of it, and TF32 is not. */
 static const double FULL_F32_ERROR = 25;
 
-static const cvk_problem
-    square = {.rank = 2,
-              .n = 4,
-              .c = 32,
-              .k = 64,
-              .input = {9, 10},
-              .filter = {3, 3},
-              .pad_begin = {1, 1},
-              .pad_end = {1, 1}},
-    grouped = {.rank = 2, .n = 2, .c = 64, .k = 128, .groups = 2, .input = {7, 6}, .filter = {3, 2}, .stride = {2, 1}},
-    line = {.rank = 1, .n = 2, .c = 32, .k = 32, .input = {20}, .filter = {5}, .pad_begin = {2}, .pad_end = {2}},
-    cube = {.rank = 3, .n = 2, .c = 8, .k = 12, .groups = 2, .input = {4, 5, 6}, .filter = {2, 3, 3}},
-    idle_pad =
-        {.rank = 2, .n = 2, .c = 4, .k = 8, .input = {7, 7}, .filter = {3, 3}, .stride = {2, 2}, .pad_end = {1, 0}},
-    uneven = {.rank = 2, .n = 2, .c = 4, .k = 8, .input = {7, 7}, .filter = {3, 3}, .pad_end = {1, 0}};
+static const cvk_problem square = {
+    .rank = 2, .n = 4, .c = 32, .k = 64, .input = {9, 10}, .filter = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
+static const cvk_problem grouped = {
+    .rank = 2, .n = 2, .c = 64, .k = 128, .groups = 2, .input = {7, 6}, .filter = {3, 2}, .stride = {2, 1}};
+static const cvk_problem depthwise = {
+    .rank = 2, .n = 2, .c = 32, .k = 32, .groups = 32, .input = {7, 6}, .filter = {3, 3}};
+static const cvk_problem line = {
+    .rank = 1, .n = 2, .c = 32, .k = 32, .input = {20}, .filter = {5}, .pad_begin = {2}, .pad_end = {2}};
+static const cvk_problem cube = {
+    .rank = 3, .n = 2, .c = 8, .k = 12, .groups = 2, .input = {4, 5, 6}, .filter = {2, 3, 3}};
+static const cvk_problem idle_pad = {
+    .rank = 2, .n = 2, .c = 4, .k = 8, .input = {7, 7}, .filter = {3, 3}, .stride = {2, 2}, .pad_end = {1, 0}};
+static const cvk_problem uneven = {
+    .rank = 2, .n = 2, .c = 4, .k = 8, .input = {7, 7}, .filter = {3, 3}, .pad_end = {1, 0}};
 
 typedef struct {
     const char *name;
@@ -51,16 +50,26 @@ static const form forms[] = {
     {"f64", &square, {CVK_F64}, {CVK_NCHW}, ON_GPU, 0, "f64"},
     {"f16", &square, {CVK_F16}, {CVK_NHWC}, ON_GPU, 0, NULL},
     {"bf16", &square, {CVK_BF16}, {CVK_NCHW}, 0, 0, NULL},
-    {"i8", &square, {CVK_I8}, {CVK_NHWC}, ON_BOTH, 0, NULL},
-    {"i8 scaled", &square, {CVK_I8}, {CVK_NHWC}, ON_BOTH, CVK_SCALE, NULL},
-    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, ON_CPU, 0, NULL},
-    {"i8 to f32", &square, {CVK_I8, CVK_I8, CVK_F32}, {CVK_NHWC}, ON_BOTH, CVK_SCALE, NULL},
-    {"u8 to i8", &square, {CVK_U8, 0, CVK_I8}, {CVK_NHWC}, ON_CPU, CVK_SCALE, NULL},
-    {"i8 gnhwc", &grouped, {CVK_I8}, {CVK_GNHWC}, ON_CPU, CVK_SCALE, "GNHWC"},
-    {"i8 by 4", &square, {CVK_I8}, {CVK_NCHW_VECT_C4}, ON_CPU, 0, NULL},
-    {"i8 by 4 scaled", &square, {CVK_I8}, {CVK_NCHW_VECT_C4}, ON_BOTH, CVK_SCALE, NULL},
-    {"i8 by 32", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, ON_CPU, 0, NULL},
-    {"i8 by 32 scaled", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, ON_BOTH, CVK_SCALE, NULL},
+    {"i8", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, 0, NULL},
+    {"i8 scaled", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
+    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, 0, 0, NULL},
+    {"i8 to f32", &square, {CVK_I8, CVK_I8, CVK_F32}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
+    {"u8 to i8", &square, {CVK_U8, 0, CVK_I8}, {CVK_NHWC}, 0, CVK_SCALE, NULL},
+    {"i8 gnhwc", &grouped, {CVK_I8}, {CVK_GNHWC}, 0, CVK_SCALE, NULL},
+    {"i8 by 4", &square, {CVK_I8}, {CVK_NCHW_VECT_C4}, 0, 0, NULL},
+    {"i8 by 4 scaled", &square, {CVK_I8}, {CVK_NCHW_VECT_C4}, ON_GPU, CVK_SCALE, NULL},
+    {"i8 by 32", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, 0, 0, NULL},
+    {"i8 by 32 scaled", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, ON_GPU, CVK_SCALE, NULL},
+    /* On a CPU the 8-bit forms above need VNNI, and these do not. */
+    {"u8 depthwise to i32", &depthwise, {CVK_U8, CVK_I8, CVK_I32}, {CVK_NHWC}, ON_CPU, 0, NULL},
+    {"u8 depthwise by 32",
+     &depthwise,
+     {CVK_U8, 0, CVK_I8},
+     {CVK_NCHW_VECT_C32, CVK_NHWC},
+     ON_CPU,
+     CVK_SCALE,
+     "NCHW_VECT_C"},
+    {"u8 depthwise", &depthwise, {CVK_U8, 0, CVK_F32}, {CVK_GNHWC}, ON_CPU, CVK_SCALE, "GNHWC"},
     {"i8 part of a block", &idle_pad, {CVK_I8}, {CVK_NCHW_VECT_C32}, 0, 0, "multiple of 32"},
     {"i32", &square, {CVK_I32}, {CVK_NHWC}, 0, 0, "i8 filters"},
 };
@@ -148,7 +157,10 @@ static void test_search(fixture *f) {
     const peer_request request = {.problem = &f->problem, .buffer_sets = 1, .buffers = &f->buffers};
     peer_search *search;
     cvk_status status = peer_search_create(f->peer, &request, &search);
-    for (peer_choice choice = PEER_FIRST_PICK; status == CVK_OK && choice <= PEER_FASTEST; choice++) {
+    /* A search takes seconds, so it is spent where the candidates differ most. */
+    const bool searches = f->form == forms || (f->problem.operation == CVK_FORWARD && f->problem.x.type != CVK_F32);
+    const peer_choice last = searches ? PEER_FASTEST : PEER_FIRST_PICK;
+    for (peer_choice choice = PEER_FIRST_PICK; status == CVK_OK && choice <= last; choice++) {
         status = peer_choose(search, choice, &f->plan);
         if (status != CVK_OK) break;
         printf(" %.32s,", f->plan->recipe);

@@ -28,6 +28,7 @@ typedef struct {
     dnnl_primitive_desc_t cursor; /* the current walk's implementation; NULL between walks */
     dnnl_primitive_desc_t hint;   /* a backward cursor's forward pass, which must outlast it */
     int64_t offers[ROUTES];       /* made so far, by the filter's layout */
+    bool passed_over_inexact;
 } problem;
 
 static const char *version(void) {
@@ -154,6 +155,8 @@ static int64_t count_offers(const problem *p) { return p->offers[ITS_CHOICE] + p
 /* Reference code is a hundred times slower, so it gets a last walk only when the others offered nothing. */
 static cvk_status start_walk(problem *p) {
     const int index = p->walks++, usual = p->shape.operation == CVK_BACKWARD_FILTER ? 2 * ROUTES : ROUTES;
+    if (index >= usual && p->passed_over_inexact)
+        return PEER_FAIL(CVK_UNSUPPORTED, "without VNNI its 8-bit sums are not exact");
     if (index >= usual + (count_offers(p) == 0))
         return PEER_FAIL(CVK_UNSUPPORTED, "none of its implementations takes these types and sizes on this CPU");
     p->current = (walk){.route = index % ROUTES,
@@ -186,6 +189,27 @@ static bool overruns_scratchpad(const problem *p, const char *name) {
            dnnl_memory_desc_equal(inner_layout(p->cursor, shape->operation, PEER_X), p->layouts[CHANNELS_LAST][PEER_X]);
 }
 
+/* Without VNNI, x86 adds pairs of 8-bit products in 16 bits, so oneDNN halves the filter for i8 and lets the
+ * pairs saturate for u8. Its depthwise kernels have no pairs, but halve all the same. */
+static bool sums_inexactly(const peer_shape *shape, const char *name) {
+#if defined(__x86_64__)
+    if (!peer_is_integer(shape->x.type) || strncmp(name, "ref", 3) == 0) return false;
+    if (strstr(name, "vnni") || strstr(name, "amx") || strstr(name, "avx10")) return false;
+    const bool is_depthwise = shape->groups > 1 && shape->w.sizes[0] == shape->groups && shape->w.sizes[1] == 1;
+    return shape->x.type == CVK_I8 || !is_depthwise || strstr(name, "gemm") || strstr(name, "1x1");
+#else
+    (void)shape, (void)name;
+    return false;
+#endif
+}
+
+static bool is_fit(problem *p, const char *name) {
+    const bool is_inexact = sums_inexactly(&p->shape, name);
+    p->passed_over_inexact |= is_inexact;
+    return !is_inexact && !overruns_scratchpad(p, name) &&
+           (strncmp(name, "ref", 3) != 0 || p->current.admits_reference);
+}
+
 /* Names each reorder inside the call. */
 static void write_recipe(const problem *p, const char *name, char recipe[PEER_RECIPE_BYTES]) {
     snprintf(recipe, PEER_RECIPE_BYTES, "%s", name);
@@ -206,7 +230,7 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
         PEER_TRY(next_implementation(p));
         PEER_TRY(check_dnnl(dnnl_primitive_desc_query(p->cursor, dnnl_query_impl_info_str, 0, (void *)&name),
                             "to name an implementation"));
-    } while ((strncmp(name, "ref", 3) == 0 && !p->current.admits_reference) || overruns_scratchpad(p, name));
+    } while (!is_fit(p, name));
 
     dnnl_primitive_desc_t description;
     PEER_TRY(check_dnnl(dnnl_primitive_desc_clone(&description, p->cursor), "to copy an implementation"));
