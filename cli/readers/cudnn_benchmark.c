@@ -85,12 +85,13 @@ static bool is_header(const row *line) {
 }
 
 /* Fields go by position, so a header in another order means that the rows would be misread. */
-static void check_header(reader *in, const row *header) {
+static bool check_header(reader *in, const row *header) {
     for (int field = 0; field < FIRST_ECHOED; field++) {
         if (names_field(header->words[field], field)) continue;
         reader_error(in, "column %d is '%.60s', but must be %s", field + 1, header->words[field], layout[field].name);
-        return;
+        return false;
     }
+    return true;
 }
 
 /* Text after the last number is a remark. */
@@ -143,29 +144,34 @@ static void take_case(reader *in, const row *line) {
     }
 }
 
-static void take_line(reader *in, char *text, bool *is_past_title) {
+/* Not if the # starts a spreadsheet's error, such as #REF!, in the first cell of a case. */
+static bool is_comment(const row *line) {
+    const char *first = line->words[0];
+    return *first == '#' && !(isupper((unsigned char)first[1]) && line->numbers >= FIRST_ECHOED - 1);
+}
+
+/* False if the lines after it cannot be read. */
+static bool take_line(reader *in, char *text, bool *is_past_title) {
     char *comment = strstr(text, "//");
     if (comment) *comment = '\0';
-    if (text[strspn(text, " \"")] == '#') return;
     const bool is_switched_off = *text && strchr("\t,;", *text); /* an empty first cell, as in the original */
     const row line = split_row(text);
-    if (is_switched_off && line.numbers >= FIRST_ECHOED)
+    if (is_switched_off && line.numbers >= FIRST_ECHOED - 1)
         complain("%s:%" PRId64 ": note: skipping a row whose first field is empty", in->source, in->line);
-    if (is_switched_off || !line.count) return;
-    if (is_header(&line)) {
-        check_header(in, &line);
-    } else if (*is_past_title || line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count) {
-        *is_past_title = true;
-        take_case(in, &line);
-    }
+    if (is_switched_off || !line.count || is_comment(&line)) return true;
+    if (is_header(&line)) return check_header(in, &line);
+    *is_past_title |= line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count;
+    if (*is_past_title) take_case(in, &line);
+    return true;
 }
 
 void read_cudnn_benchmark(reader *in, const char *text) {
-    bool is_past_title = false;
-    for (in->line = 1; *text && !reader_is_full(in) && line_fits(in, text); in->line++, text = next_line(text)) {
+    bool is_past_title = false, goes_on = true;
+    for (in->line = 1; goes_on && *text && !reader_is_full(in) && line_fits(in, text); in->line++) {
         text = skip_byte_order_mark(text);
         char *line = must(strndup(text, strcspn(text, "\r\n")));
-        take_line(in, line, &is_past_title);
+        goes_on = take_line(in, line, &is_past_title);
         free(line);
+        text = next_line(text);
     }
 }

@@ -10,6 +10,11 @@ foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT "${cache}")
 endforeach()
 
+set(support ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli>)
+set(script -P ${CMAKE_CURRENT_SOURCE_DIR}/support_is_current.cmake)
+add_test(NAME cli_support_cpu COMMAND ${support} -DDEVICE=cpu ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+convkit_twin_test(cli_support_twin COMMAND ${support} -DDEVICE=cuda ${script})
+
 add_library(cli_namesakes MODULE namesakes.c)
 target_link_libraries(cli_namesakes PRIVATE convkit_peer_error convkit)
 add_library(cli_faults MODULE faults.c)

@@ -191,7 +191,7 @@ BAD_FILES = {
     "cases.txt:2: stride_h is 0": changed("stride_h", "0"),
     "cases.txt:2: pad_w is -1": changed("pad_w", "-1"),
     "cases.txt:2: C: '1,024' is not a whole number": changed("C", "1,024"),
-    "cases.txt:2: W: 'wide' is not a whole number": changed("W", "wide"),
+    "cases.txt:2: W: '#REF!' is not a whole number": changed("W", "#REF!"),
     "cases.txt:2: N: the number in": changed("N", "9" * 20),
     "cases.txt:2: filter_stride_h is missing": changed("K", ""),
     "cases.txt:2: the row has more than 17 numbers": changed("filter_stride_h", "1 024"),

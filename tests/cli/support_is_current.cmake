@@ -1,0 +1,10 @@
+# docs/support.md must hold what `convkit support` prints for DEVICE, below the heading that names the device.
+execute_process(COMMAND ${CONVKIT} support --device ${DEVICE} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
+string(FIND "${printed}" "### forward" start)
+string(SUBSTRING "${printed}" ${start} -1 tables)
+file(READ docs/support.md documented)
+string(FIND "${documented}" "${tables}" position)
+if(start EQUAL -1 OR position EQUAL -1)
+  message("${printed}")
+  message(FATAL_ERROR "docs/support.md lacks these tables, from `convkit support --device ${DEVICE}`")
+endif()
