@@ -80,7 +80,7 @@ static void print_line(table *lines, const session *run, const trial *done, cons
         fputs(ours->kernel, out);
     else
         put_outcome(out, ours);
-    if (which->count > 1) fprintf(out, " (fastest of %zu)", which->count);
+    if (which->count > 1 && seconds_of(ours) > 0) fprintf(out, " (fastest of %zu)", which->count);
     fputc('\n', out);
     if (rival && rival->result.status != STATUS_OK && strcmp(rival->result.note.text, ours->result.note.text) != 0) {
         fprintf(out, "    %s ", done->peer->name);

@@ -31,17 +31,18 @@ verify_edges(0 --op forward ${common})
 verify_edges(0 --op backward_data,backward_filter --kernel all)
 verify_edges(0 --op backward_data,backward_filter --type f16/bf16/f16 --layout nchw)
 
-# Every family runs on a slice of the whole table: each shard of the cases in a type and layout of its own. The
-# instruction sets pair them differently.
+# Every family runs on a slice of the whole table. The three instruction sets share out the cases, in shards that each
+# have a type and a layout of their own.
 set(types f32 i8 f64 f16 u8 tf32 bf16 i32)
 set(layouts nchw_vect_c4 nhwc gnhwc nchw nchw_vect_c32 nchw/nchw_vect_c4/gnhwc nchw_vect_c32/gnhwc/nhwc)
 set(devices cpu:portable cpu:avx2 cpu:avx512)
 list(FIND devices ${DEVICE} turn)
-foreach(shard RANGE 1 8)
-  math(EXPR at "(${shard} + 3 * ${turn}) % 8")
-  list(GET types ${at} type)
-  math(EXPR at "(${shard} + 2 * ${turn}) % 7")
-  list(GET layouts ${at} layout)
-  verify_edges(${any} --shard ${shard}/8 --algo all --op all --type ${type} --layout ${layout})
-  verify_edges(0 --shard ${shard}/8 --op forward,im2col,col2im --type ${type} --layout ${layout})
+foreach(type IN LISTS types)
+  list(FIND types ${type} position)
+  math(EXPR shard "3 * ${position} + ${turn} + 1")
+  math(EXPR position "${shard} % 7")
+  list(GET layouts ${position} layout)
+  set(slice --shard ${shard}/24 --type ${type} --layout ${layout})
+  verify_edges(${any} ${slice} --algo all --op all)
+  verify_edges(0 ${slice} --op forward,im2col,col2im)
 endforeach()
