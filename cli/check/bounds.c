@@ -3,7 +3,7 @@
  *     multiply-add    E = fma_factor u sqrt(L) S
  *     matrix units    E = matrix_factor u (sqrt(L) + matrix_drift steps) S
  *     Winograd        E = winograd_factor u (sqrt(D) + winograd_extra) S
- *     FFT             E = fft_factor u (sqrt(D) + log2 points) S
+ *     FFT             E = u (fft_factor sqrt(D) + fft_level_factor log2 points + fft_extra) S
  *
  * Rounding to nearest makes errors that cancel. A matrix unit truncates after each step of 16 or 8 products, so its
  * errors also pile up. A transform adds D products at each of its points, and rounds on the way there and back. */
@@ -15,12 +15,12 @@ static const double fma_factor = 10;
 static const double matrix_factor = 8;
 static const double matrix_drift = 0.5;
 
-/* By the number of axes with F(4,3), whose matrices magnify errors. */
-static const double winograd_factor[] = {9, 40, 120, 720};
+/* For y or dx, and for dw; then by the number of axes with F(4,3), whose matrices magnify errors. */
+static const double winograd_factor[2][3] = {{9, 22, 120}, {6, 22, 72}};
 static const double winograd_extra = 16.0 / 3;
 static const int64_t winograd_taps = 3, exact_winograd_length = 4;
 
-static const double fft_factor = 4;
+static const double fft_factor = 6, fft_level_factor = 4, fft_extra = 8;
 
 /* A wrong call is off by about S; Winograd's method on f16 operands, by up to a tenth of it. */
 static const double peer_share = 0.25;
@@ -67,7 +67,7 @@ static void add_axis(tiling *tiles, const check_shape *shape, const check_axis *
         int64_t tile = check_max(1, length - reach + 1);
         depth = check_sums_pixels(shape) ? check_min(terms, check_divide_up(axis->output, tile)) : 1;
         /* Winograd's sums are as large for a tile that lies mostly in the padding. */
-        if (is_winograd) terms = check_sums_pixels(shape) ? depth * tile : axis->filter;
+        if (is_winograd) terms = check_sums_pixels(shape) ? depth * tile : check_max(terms, winograd_taps);
         tiles->inexact_axes += !is_winograd || length > exact_winograd_length;
         tiles->points *= (double)length;
     }
@@ -87,8 +87,9 @@ static tiling tiling_of(const check_shape *shape, const check_subject *subject) 
 static double transform_bound(const check_shape *shape, const check_data *data, const check_subject *subject) {
     tiling tiles = tiling_of(shape, subject);
     double walk = sqrt((double)tiles.depth), unit = unit_roundoff(shape) * check_typical_sum(data, tiles.products);
-    if (subject->transform == CVK_USES_FFT) return fft_factor * (walk + log2(tiles.points)) * unit;
-    return winograd_factor[tiles.inexact_axes] * (walk + winograd_extra) * unit;
+    if (subject->transform == CVK_USES_FFT)
+        return (fft_factor * walk + fft_level_factor * log2(tiles.points) + fft_extra) * unit;
+    return winograd_factor[check_sums_pixels(shape)][check_min(tiles.inexact_axes, 2)] * (walk + winograd_extra) * unit;
 }
 
 bool check_sums_exactly(const check_shape *shape, const check_subject *subject) {

@@ -16,8 +16,10 @@ enum {
     SMALL_COST = 1 << 26,       /* likewise */
     SMALL_OUTPUTS = 1 << 20,    /* limits the memory that probes take */
     WANTED_OUTPUTS = 1000,      /* a tiny case takes several rounds to reach this many... */
-    ROUNDS_BYTES = 8 << 20,     /* ...unless its tensors would pass this */
+    MOST_ROUNDS = 64,           /* ...but no more than this... */
+    ROUNDS_BYTES = 8 << 20,     /* ...and its tensors may not pass this */
     CACHED_VALUES = 1 << 22,
+    NEARBY_VALUES = 1 << 18,
     PARALLEL_COST = 1 << 18
 };
 
@@ -43,7 +45,8 @@ int64_t check_rounds(const check_shape *shape) {
     if (!check_is_small(shape)) return 1;
     int64_t bytes = 0, outputs = check_view_of(shape, CHECK_OUT)->count;
     for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++) bytes += check_view_bytes(&shape->views[tensor]);
-    return check_max(1, check_min(check_divide_up(WANTED_OUTPUTS, outputs), ROUNDS_BYTES / bytes));
+    return check_max(1,
+                     check_min(check_divide_up(WANTED_OUTPUTS, outputs), check_min(MOST_ROUNDS, ROUNDS_BYTES / bytes)));
 }
 
 static void choose_all(const check_view *out, check_probes *probes) {
@@ -182,8 +185,9 @@ static double *cache_values(const check_source *source, int64_t count, double re
 static void compute_sums(const check_shape *shape, const check_data *data, check_probes *probes) {
     const check_view *out = check_view_of(shape, CHECK_OUT);
     double cost = reference_cost(shape, probes->count);
-    /* Values a pixel apart come sooner from the hash than from memory. */
-    double reads = check_sums_pixels(shape) ? 0 : cost;
+    /* Values a pixel apart come sooner from the hash than from memory, unless a processor's cache holds them. */
+    int64_t values = check_view_of(shape, CHECK_A)->count + check_view_of(shape, CHECK_B)->count;
+    double reads = check_sums_pixels(shape) && values > NEARBY_VALUES ? 0 : cost;
     double *a_values = cache_values(&data->of[CHECK_A], check_view_of(shape, CHECK_A)->count, reads);
     double *b_values = cache_values(&data->of[CHECK_B], check_view_of(shape, CHECK_B)->count, reads);
     check_operand a = {a_values, data->of[CHECK_A]}, b = {b_values, data->of[CHECK_B]};

@@ -2,6 +2,10 @@ convkit_test(check_numbers SOURCES numbers.c LIBRARIES convkit_check)
 convkit_test(check_reference SOURCES reference.c draw.c LIBRARIES convkit_check)
 convkit_test(check_backward SOURCES backward.c draw.c LIBRARIES convkit_check)
 convkit_test(check_planted SOURCES planted.c naive.c LIBRARIES convkit_check)
+convkit_test(check_columns SOURCES columns.c LIBRARIES convkit_check)
+convkit_test(check_formats SOURCES formats.c plain.c draw.c LIBRARIES convkit_check)
+convkit_test(check_transforms SOURCES transforms.c LIBRARIES convkit_check)
+convkit_test(check_calibration SOURCES calibration.c LIBRARIES convkit_check)
 convkit_test(check_calls SOURCES calls.c naive.c LIBRARIES convkit_check)
 
 # Without an argument this program tests the portable CPU path.

@@ -169,8 +169,9 @@ static bool matches_scatter(const check_shape *shape, const tensor *all, double 
 }
 
 static void test_random_problem(uint64_t seed) {
-    cvk_problem problem = draw_problem(seed, 300000);
+    cvk_problem problem = draw_operation(CVK_FORWARD, seed, 300000);
     problem.x = problem.w = problem.y = (cvk_tensor){0};
+    problem.features = 0;
     tensor all[CHECK_TENSORS];
     for (check_tensor i = 0; i < CHECK_TENSORS; i++) {
         check_view view = check_shape_of(&problem).views[i];

@@ -60,12 +60,12 @@ static void test_backward_peers(void) {
 }
 
 static void test_tiny_cases_are_repeated(void) {
-    naive_conv conv = {{.n = 1, .c = 2, .k = 4, .groups = 1, .h = {1, 1, 1, 0, 0}, .w = {1, 1, 1, 0, 0}},
+    naive_conv conv = {{.n = 1, .c = 2, .k = 20, .groups = 1, .h = {1, 1, 1, 0, 0}, .w = {1, 1, 1, 0, 0}},
                        CVK_F16,
                        .output_type = CVK_F16};
     cvk_problem problem = naive_problem(&conv);
     check_subject subject = naive_subject(&conv);
-    EXPECT(check_once(&problem, &subject).status == CHECK_OK && conv.launches == 2 * 1000 / 4, "%d launches",
+    EXPECT(check_once(&problem, &subject).status == CHECK_OK && conv.launches == 2 * 1000 / 20, "%d launches",
            (int)conv.launches);
 }
 

@@ -22,10 +22,13 @@ static void draw_channels(uint64_t *state, cvk_problem *problem) {
     problem->k = problem->groups * (is_depthwise ? test_draw(state, 1, 2) : draw_size(state, 8));
 }
 
-static void draw_axis(uint64_t *state, cvk_problem *problem, int64_t i, bool is_pointwise) {
-    problem->filter[i] = is_pointwise ? 1 : test_draw(state, 1, one_in(state, 5) ? 7 : 3);
-    problem->stride[i] = one_in(state, 3) ? test_draw(state, 2, one_in(state, 4) ? 12 : 4) : 1;
-    problem->dilation[i] = one_in(state, 4) ? test_draw(state, 2, 4) : 1;
+typedef enum { ANY_WINDOW, POINTWISE, THREE_TAPS /* at stride 1, which suits every family */ } window_kind;
+
+static void draw_axis(uint64_t *state, cvk_problem *problem, int64_t i, window_kind kind) {
+    bool is_pointwise = kind == POINTWISE, is_dense = kind == THREE_TAPS;
+    problem->filter[i] = is_pointwise ? 1 : is_dense ? 3 : test_draw(state, 1, one_in(state, 5) ? 7 : 3);
+    problem->stride[i] = !is_dense && one_in(state, 3) ? test_draw(state, 2, one_in(state, 4) ? 12 : 4) : 1;
+    problem->dilation[i] = !is_dense && one_in(state, 4) ? test_draw(state, 2, 4) : 1;
     int64_t reach = (problem->filter[i] - 1) * problem->dilation[i] + 1;
     bool is_even = is_pointwise || one_in(state, 2);
     problem->pad_begin[i] = is_even ? reach / 2 : test_draw(state, 0, reach);
@@ -52,37 +55,66 @@ static void draw_strides(uint64_t *state, const check_view *dense, int64_t rank,
     }
 }
 
-static void draw_tensors(uint64_t *state, cvk_problem *problem) {
-    check_shape dense = check_shape_of(problem);
-    bool mixes_types = one_in(state, 4), mixes_layouts = one_in(state, 3);
-    cvk_tensor *tensors[] = {&problem->x, &problem->w, &problem->y};
-    for (check_tensor i = 0; i < CHECK_TENSORS; i++) {
-        if (i == CHECK_X || mixes_types) tensors[i]->type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
-        if (mixes_layouts) tensors[i]->layout = (int32_t)test_draw(state, CVK_NHWC, CVK_STRIDED);
-        if (tensors[i]->layout == CVK_STRIDED) draw_strides(state, &dense.views[i], problem->rank, tensors[i]->strides);
-    }
-    if (mixes_types && (problem->features & CVK_BIAS_GRADIENT))
-        problem->bias_type = (int32_t)test_draw(state, CVK_F32, CVK_BF16);
-    if (!mixes_layouts) problem->x.layout = one_in(state, 3) ? CVK_NCHW : CVK_NHWC;
+static int32_t pick(uint64_t *state, const int32_t *choices, int64_t count) {
+    return choices[test_draw(state, 0, count - 1)];
 }
 
-cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
+static void draw_types(uint64_t *state, cvk_problem *problem, const check_shape *shape) {
+    static const int32_t types[] = {CVK_F32, CVK_F16, CVK_BF16, CVK_TF32, CVK_I8, CVK_U8, CVK_I32, CVK_F64};
+    enum { FLOATS = 4, INTEGERS = 3 };
+    bool is_backward = shape->has_filter && problem->operation != CVK_FORWARD;
+    bool has_integers = !is_backward && one_in(state, 3),
+         mixes = shape->has_filter && one_in(state, has_integers ? 2 : 4);
+    const int32_t *line = has_integers ? types + FLOATS : types;
+    int64_t length = has_integers ? INTEGERS : FLOATS;
+    problem->x.type = !has_integers && !mixes && one_in(state, 6) ? CVK_F64 : pick(state, line, length);
+    if (has_integers && shape->has_filter && !one_in(state, 3)) problem->features |= CVK_SCALE;
+    if (!mixes) return;
+    problem->w.type = pick(state, line, length);
+    problem->y.type = pick(state, types, has_integers ? FLOATS + INTEGERS : FLOATS);
+    if (problem->features & CVK_BIAS_GRADIENT) problem->bias_type = pick(state, types, FLOATS);
+}
+
+static void draw_layouts(uint64_t *state, cvk_problem *problem, const check_shape *dense) {
+    static const int32_t layouts[] = {CVK_NHWC,          CVK_NCHW, CVK_GNHWC, CVK_NHWC,    CVK_NCHW_VECT_C4,
+                                      CVK_NCHW_VECT_C32, CVK_NHWC, CVK_NCHW,  CVK_STRIDED, CVK_STRIDED};
+    enum { OF_MATRICES = 3, DENSE = 8, ALL = 10 };
+    cvk_tensor *tensors[] = {&problem->x, &problem->w, &problem->y};
+    bool mixes = one_in(state, 3);
+    problem->x.layout = pick(state, layouts, dense->has_filter ? DENSE : OF_MATRICES);
+    for (check_tensor i = 0; mixes && i < CHECK_TENSORS; i++) {
+        tensors[i]->layout = pick(state, layouts, dense->has_filter || i == CHECK_X ? ALL : OF_MATRICES);
+        if (tensors[i]->layout == CVK_STRIDED)
+            draw_strides(state, &dense->views[i], problem->rank, tensors[i]->strides);
+    }
+}
+
+cvk_problem draw_operation(int32_t operation, uint64_t seed, int64_t most_products) {
     uint64_t state = seed * 0x9E3779B97F4A7C15U;
-    int32_t operation = (int32_t)test_draw(&state, CVK_FORWARD, CVK_BACKWARD_FILTER);
     for (;;) {
         cvk_problem problem = {.size = sizeof problem, .operation = operation, .rank = test_draw(&state, 1, 3)};
         problem.n = one_in(&state, 8) ? draw_size(&state, 7) : test_draw(&state, 1, 3);
         draw_channels(&state, &problem);
-        bool is_pointwise = one_in(&state, 6);
-        for (int64_t i = 0; i < problem.rank; i++) draw_axis(&state, &problem, i, is_pointwise);
+        window_kind kind = one_in(&state, 6) ? POINTWISE : one_in(&state, 5) ? THREE_TAPS : ANY_WINDOW;
+        for (int64_t i = 0; i < problem.rank; i++) draw_axis(&state, &problem, i, kind);
         check_shape shape = check_shape_of(&problem);
         int64_t outputs = shape.views[CHECK_Y].count, values = outputs + shape.views[CHECK_X].count;
-        if (outputs * shape.taps * shape.group_c > most_products || values > most_products / 32) continue;
+        if (values > most_products / 32 || (shape.has_filter && outputs * shape.taps * shape.group_c > most_products))
+            continue;
         if (operation == CVK_BACKWARD_FILTER)
             problem.features = (one_in(&state, 2) ? CVK_BIAS_GRADIENT : 0) | (one_in(&state, 3) ? CVK_ACCUMULATE : 0);
-        draw_tensors(&state, &problem);
+        draw_types(&state, &problem, &shape);
+        draw_layouts(&state, &problem, &shape);
         return problem;
     }
+}
+
+cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
+    static const int32_t operations[] = {CVK_FORWARD,         CVK_BACKWARD_DATA, CVK_BACKWARD_FILTER,
+                                         CVK_IM2COL,          CVK_FORWARD,       CVK_BACKWARD_DATA,
+                                         CVK_BACKWARD_FILTER, CVK_COL2IM,        CVK_FORWARD};
+    uint64_t state = seed * 0xD1342543DE82EF95U;
+    return draw_operation(pick(&state, operations, sizeof operations / sizeof *operations), seed, most_products);
 }
 
 static void print_list(FILE *file, const char *name, const int64_t *values, int64_t count) {
@@ -91,8 +123,9 @@ static void print_list(FILE *file, const char *name, const int64_t *values, int6
 }
 
 void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
-    static const char *const types[] = {"as x", "f32", "f16", "bf16"}, *const layouts[] = {"as x", "nhwc", "nchw", ""};
-    static const char *const passes[] = {"forward", "backward-data", "backward-filter"};
+    static const char *const types[] = {"default", "f32", "f16", "bf16", "f64", "tf32", "i8", "u8", "i32"};
+    static const char *const layouts[] = {"as x", "nhwc", "nchw", "", "nchw_vect_c4", "nchw_vect_c32", "gnhwc"};
+    static const char *const passes[] = {"forward", "backward-data", "backward-filter", "im2col", "col2im"};
     fprintf(file, "seed %" PRIu64 ", %s: n=%" PRId64 ",c=%" PRId64 ",k=%" PRId64 ",groups=%" PRId64, seed,
             passes[problem->operation], problem->n, problem->c, problem->k, problem->groups);
     print_list(file, "input", problem->input, problem->rank);
@@ -111,5 +144,6 @@ void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
     }
     if (problem->features & CVK_BIAS_GRADIENT)
         fprintf(file, "; bias gradient: %s", problem->bias_type ? types[problem->bias_type] : "as w");
+    if (problem->features & CVK_SCALE) fputs("; scales", file);
     fputs(problem->features & CVK_ACCUMULATE ? "; accumulates\n" : "\n", file);
 }

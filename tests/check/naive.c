@@ -245,7 +245,12 @@ static void write_astray(const naive_conv *conv, const check_buffers *buffers) {
 static float *load(const naive_conv *conv, const void *tensor, int64_t count) {
     float *values = malloc((count + 1) * sizeof *values);
     if (!values) abort();
-    for (int64_t i = 0; i <= count; i++) values[i] = element_at(conv->type, tensor, i);
+    for (int64_t first = 0; first <= count; first += TILE) {
+        double wide[TILE];
+        int64_t length = first + TILE <= count ? TILE : count + 1 - first;
+        check_decode(conv->type, (const char *)tensor + bytes_of(conv->type, first), length, wide);
+        for (int64_t i = 0; i < length; i++) values[first + i] = (float)wide[i];
+    }
     /* In [0.5, 1), tf32 and f16 hold the same values. */
     for (int64_t i = 0; conv->fault == TF32_OPERANDS && i < count; i++)
         values[i] = (float)check_round(CVK_F16, values[i]);

@@ -1,4 +1,4 @@
-/* The library on random problems of every pass, options and recipes.
+/* The library on random problems of every operation, options and recipes.
  * Usage: test_random_shapes [DEVICE [FIRST_SEED [COUNT]]]; each seed is one problem. */
 #include <inttypes.h>
 
@@ -42,7 +42,7 @@ static void draw_trial(cvk_context *context, const effort *budget, uint64_t seed
     drawn->problem = draw_problem(seed, budget->most_products);
     cvk_plan_options options = {.size = sizeof options};
     options.flags = (seed % 3 ? 0 : CVK_NO_WORKSPACE) | (seed % 5 < 2 ? CVK_ALLOW_ATOMICS : 0);
-    if (seed & 1 && drawn->problem.operation != CVK_BACKWARD_FILTER) options.flags |= CVK_PACKED_FILTER;
+    if (seed & 1 && drawn->problem.operation <= CVK_BACKWARD_DATA) options.flags |= CVK_PACKED_FILTER;
     cvk_status status = cvk_list_plans(context, &drawn->problem, &options, sample_recipe, drawn);
     if ((options.flags & CVK_NO_WORKSPACE) && !drawn->listed && (status == CVK_OK || status == CVK_UNSUPPORTED)) {
         /* An adapter for a type or a layout may need a workspace. Without a limit, every problem has a plan. */

@@ -141,16 +141,17 @@ static bool projection_matches_reference(const check_shape *shape, uint64_t seed
     check_result result;
     if (!check_make_projection(shape, &data, seed, &projection, &result)) return false;
     const check_view *out = check_view_of(shape, CHECK_OUT);
+    double scale = shape->scales ? data.scale : 1;
     uint64_t sum = 0;
     for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
         double values[CHECK_LONGEST_RUN];
         check_generate(&data.of[CHECK_OUT], run.index, check_run_step(out), run.count, values);
         check_point point = run.point;
         for (int64_t i = 0; i < run.count; i++, point.at[check_run_axis(out)]++)
-            values[i] = check_round(out->type, values[i] + check_reference(shape, &a, &b, &point).value);
+            values[i] = check_round(out->type, values[i] + scale * check_reference(shape, &a, &b, &point).value);
         sum += check_project_run(&projection, &run, values);
     }
-    return sum == projection.expected;
+    return sum << data.of[CHECK_B].shift == projection.expected;
 }
 
 static void test_problem(const cvk_problem *problem, uint64_t seed) {
@@ -220,7 +221,7 @@ static void test_real_data(int32_t type) {
 int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
     for (uint64_t seed = 1; seed <= 400; seed++) {
-        cvk_problem problem = draw_problem(seed, 1000000);
+        cvk_problem problem = draw_operation((int32_t)(seed % 3), seed, 1000000);
         test_problem(&problem, seed);
     }
     for (int32_t operation = CVK_FORWARD; operation <= CVK_BACKWARD_FILTER; operation++) test_patches(operation);
