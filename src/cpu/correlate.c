@@ -14,7 +14,7 @@ typedef struct {
     const cvk_correlation *cut;
     const cvk_operands *operands;
     int64_t partial_stride; /* 0 with atomics */
-    bool atomic;
+    bool atomic, taps_run_fastest;
 } correlate_job;
 
 /* Lanes [begin, end) of a panel, which are channels of one tap from `channel` on. */
@@ -46,7 +46,7 @@ typedef struct {
 
 /* Where panels divide the channels, the taps run fastest: they share their input, and padding thins them unequally. */
 static int64_t first_column(const correlate_job *job, int64_t panel) {
-    if (job->conv->c % job->cut->width) return panel * job->cut->width;
+    if (!job->taps_run_fastest) return panel * job->cut->width;
     const int64_t tap = cvk_take_digit(&panel, cvk_volume(job->conv->taps));
     return tap * job->conv->c + panel * job->cut->width;
 }
@@ -56,7 +56,8 @@ static panel_part part_at(const cvk_conv *conv, int64_t column, int32_t begin, i
     column += begin;
     part.channel = cvk_take_digit(&column, conv->c);
     part.end = (int32_t)cvk_min(lanes, begin + conv->c - part.channel);
-    for (int axis = CVK_W; axis >= CVK_D; axis--) part.tap[axis] = cvk_take_digit(&column, conv->taps[axis]);
+    for (int axis = CVK_W; axis >= CVK_D && column > 0; axis--)
+        part.tap[axis] = cvk_take_digit(&column, conv->taps[axis]);
     return part;
 }
 
@@ -126,6 +127,7 @@ static void list_fetches(worker *self, int64_t panel) {
     const bool last = panel + 1 == panels.end;
     self->ahead[0] = self->columns;
     self->strip.ahead_count = 0;
+    if (self->strip.term_count < CVK_UNROLLED_TERMS) return; /* too few for a tile to fetch anything */
     const stage *source = last ? &self->next : &self->now;
     const cvk_pixel_block *block = source->block;
     const panel_part part = part_at(job->conv, first_column(job, last ? panels.begin : panel + 1), 0, job->cut->width);
@@ -240,7 +242,12 @@ void cvk_cpu_run_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, c
                            const cvk_operands *operands) {
     (void)cpu;
     const cvk_correlation *cut = &plan->correlation;
-    cvk_parallel_for(cut->threads, cut->threads, run_seats,
-                     &(correlate_job){&primitive->conv, cut, operands,
-                                      primitive->accumulates ? 0 : plan->partial_stride, primitive->accumulates});
+    const cvk_conv *conv = &primitive->conv;
+    const correlate_job job = {.conv = conv,
+                               .cut = cut,
+                               .operands = operands,
+                               .partial_stride = primitive->accumulates ? 0 : plan->partial_stride,
+                               .atomic = primitive->accumulates,
+                               .taps_run_fastest = conv->c % cut->width == 0 && cvk_volume(conv->taps) > 1};
+    cvk_parallel_for(cut->threads, cut->threads, run_seats, &job);
 }

@@ -8,7 +8,7 @@
 /* Each tile comes plain, with partial sums, and with no workspace at all. Atomics leave the first and the last. */
 typedef enum { PLAIN, SPLIT, LEAN, STYLES } style;
 
-/* An item takes thin groups together up to about this many channels. */
+/* An item takes thin groups together up to about this many channels, or any number if the pixels are one block. */
 enum { GATHERED_CHANNELS = 128 };
 
 static const double part_cycles = 15, block_start_cycles = 300, pixel_sort_cycles = 2, panel_start_cycles = 150,
@@ -116,7 +116,9 @@ static search start_search(const cvk_cpu *cpu, const cvk_primitive *primitive, c
         if (conv->c >= cut->width) self.filled *= cvk_filled_share(conv, axis);
     }
     self.classes = fmin(self.classes, (double)cut->block_pixels);
-    self.fewest_group_ranges = cvk_ceil_div(conv->groups, cvk_ceil_div(GATHERED_CHANNELS, cvk_max(conv->c, conv->k)));
+    const bool one_block = cut->block_pixels == cvk_conv_pixels(conv);
+    self.fewest_group_ranges =
+        one_block ? 1 : cvk_ceil_div(conv->groups, cvk_ceil_div(GATHERED_CHANNELS, cvk_max(conv->c, conv->k)));
     cut->splits = cut->panel_ranges = cut->group_ranges = 1;
     cut->row_ranges = self.fewest_row_ranges;
     cut->threads = cvk_cpu_threads_for(cpu, (double)cut->row_ranges * item_cycles(&self, cut));

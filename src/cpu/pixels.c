@@ -55,11 +55,35 @@ static segment classify(const cvk_conv *conv, const position *where, cvk_pixel_b
     return pixel;
 }
 
-void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *block) {
+static void list_segment(const cvk_conv *conv, const segment *row, int64_t first, cvk_pixel_block *block) {
+    const int64_t in_step = cvk_input_step(conv, CVK_W, conv->stride[CVK_W]), out_step = conv->out.axis[CVK_W];
+    for (int64_t i = 0; i < row->count; i++) {
+        block->in[first + i] = row->in + i * in_step;
+        block->out[first + i] = row->out + i * out_step;
+    }
+}
+
+/* With no padding there is one class, and rows as short as those of transformed tiles need not be classified. */
+static void list_whole_windows(const cvk_conv *conv, position where, cvk_pixel_block *block) {
+    block->class_count = 1;
+    block->classes[0] = (cvk_pixel_class){.count = block->pixels};
+    for (int axis = 0; axis < CVK_AXES; axis++) block->classes[0].taps[axis].end = conv->taps[axis];
+    for (int64_t first = 0; first < block->pixels;) {
+        segment row = {.in = where.n * conv->in.outer, .out = where.n * conv->out.outer};
+        for (int axis = 0; axis < CVK_AXES; axis++) {
+            row.in += (where.at[axis] * conv->stride[axis] - conv->pad[axis]) * conv->in.axis[axis];
+            row.out += where.at[axis] * conv->out.axis[axis];
+        }
+        row.count = (int32_t)cvk_min(conv->output[CVK_W] - where.at[CVK_W], block->pixels - first);
+        list_segment(conv, &row, first, block);
+        advance(conv, &where, row.count);
+        first += row.count;
+    }
+}
+
+static void sort_by_class(const cvk_conv *conv, position where, cvk_pixel_block *block) {
     const cvk_range whole = cvk_whole_windows(conv, CVK_W);
     segment segments[CVK_MAX_BLOCK_PIXELS], *end = segments;
-    position where = locate(conv, pixels.begin);
-    block->pixels = (int32_t)(pixels.end - pixels.begin);
     block->class_count = 0;
     for (int64_t left = block->pixels; left > 0; end++) {
         const int64_t w = where.at[CVK_W];
@@ -75,14 +99,16 @@ void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *bl
         first += block->classes[i].count;
         block->classes[i].count = 0;
     }
-    const int64_t in_step = cvk_input_step(conv, CVK_W, conv->stride[CVK_W]), out_step = conv->out.axis[CVK_W];
     for (const segment *next = segments; next < end; next++) {
         cvk_pixel_class *home = &block->classes[next->class_index];
-        const int64_t first = home->first + home->count;
-        for (int64_t i = 0; i < next->count; i++) {
-            block->in[first + i] = next->in + i * in_step;
-            block->out[first + i] = next->out + i * out_step;
-        }
+        list_segment(conv, next, home->first + home->count, block);
         home->count += next->count;
     }
+}
+
+void cvk_sort_pixels(const cvk_conv *conv, cvk_range pixels, cvk_pixel_block *block) {
+    bool whole = true;
+    for (int axis = 0; axis < CVK_AXES; axis++) whole &= conv->taps[axis] > 0 && !cvk_axis_is_padded(conv, axis);
+    block->pixels = (int32_t)(pixels.end - pixels.begin);
+    (whole ? list_whole_windows : sort_by_class)(conv, locate(conv, pixels.begin), block);
 }

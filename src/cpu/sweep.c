@@ -24,6 +24,7 @@ typedef struct {
     panel_axis lanes, other;
     int64_t phases;
     int64_t width, across; /* lanes of a panel, and panels along `lanes` */
+    int64_t panel_steps;   /* of lanes.filter from one panel to the next */
     int64_t in_bytes, filter_bytes, out_bytes;
     int64_t in_step[CVK_SUM_AXES];
 } sweep_job;
@@ -167,22 +168,37 @@ static void run_strip(worker *self, const cvk_pixel_class *pixels) {
 
 static bool is_empty(const cvk_pixel_class *pixels) { return pixels->taps[CVK_W].end == 0; }
 
-static const char *panel_filter(const sweep_job *job, const cvk_phase *phase, int64_t panel) {
-    const int64_t steps = cvk_take_digit(&panel, job->across) * (job->width / cvk_max(job->sweep->filter_block, 1));
-    const int64_t offset = phase->filter_offset + panel * job->other.filter + steps * job->lanes.filter;
+/* A panel's indices along job->other and job->lanes. Small groups cannot afford to divide for them. */
+typedef struct {
+    int64_t other, across;
+} panel_index;
+
+static panel_index next_panel(const sweep_job *job, panel_index panel) {
+    return panel.across + 1 < job->across ? (panel_index){panel.other, panel.across + 1}
+                                          : (panel_index){panel.other + 1, 0};
+}
+
+static const char *panel_filter(const worker *self, panel_index panel) {
+    const sweep_job *job = self->job;
+    const int64_t offset = self->phase.filter_offset + panel.other * job->other.filter +
+                           panel.across * job->panel_steps * job->lanes.filter;
     return (const char *)job->operands->b + offset * job->filter_bytes;
 }
 
-static void run_panel(worker *self, int64_t panel, const void *filter) {
+static void aim_strip(worker *self, panel_index panel) {
     const sweep_job *job = self->job;
-    const int64_t other = panel / job->across, lane = panel % job->across * job->width;
-    const cvk_pixel_class *classes = self->block.classes, *end = classes + self->block.class_count;
+    const int64_t other = panel.other, lane = panel.across * job->width;
     cvk_strip *strip = &self->strip;
     strip->in = (const char *)job->operands->a + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
     const int64_t out = self->phase.out_offset + other * job->other.out + lane * job->lanes.out;
     strip->out = (char *)job->operands->result + out * job->out_bytes;
     strip->lanes = (int32_t)cvk_min(job->width, job->lanes.extent - lane);
+}
 
+static void run_panel(worker *self, const void *filter) {
+    const sweep_job *job = self->job;
+    const cvk_pixel_class *classes = self->block.classes, *end = classes + self->block.class_count;
+    cvk_strip *strip = &self->strip;
     for (const cvk_pixel_class *pixels = classes; pixels < end; pixels++) {
         if (!is_empty(pixels)) continue;
         strip->run_count = 0;
@@ -200,6 +216,36 @@ static void run_panel(worker *self, int64_t panel, const void *filter) {
         for (const cvk_pixel_class *pixels = classes; pixels < end; pixels++)
             if (list_runs(self, pixels)) run_strip(self, pixels);
     } while (next_chunk(&self->chunk));
+}
+
+/* Whether a panel is one strip over a packed filter, so that the next one differs only in its addresses. */
+static bool is_one_strip(const worker *self) {
+    const chunk *box = &self->chunk;
+    return self->job->sweep->filter_block && self->block.class_count == 1 &&
+           memcmp(box->size, box->whole, sizeof box->size) == 0;
+}
+
+static void run_panels(worker *self, cvk_range panels) {
+    const sweep_job *job = self->job;
+    const panel_index first = {panels.begin / job->across, panels.begin % job->across};
+    const bool repeats = is_one_strip(self);
+    cvk_strip *strip = &self->strip;
+    panel_index panel = first;
+    self->next_filter = panel_filter(self, first);
+    for (int64_t i = panels.begin; i < panels.end; i++) {
+        const char *filter = self->next_filter;
+        aim_strip(self, panel);
+        strip->cold_input = i == panels.begin || panel.across == 0;
+        panel = next_panel(job, panel);
+        self->next_filter = panel_filter(self, i + 1 < panels.end ? panel : first);
+        if (repeats && i > panels.begin) {
+            strip->filter = filter;
+            strip->ahead = self->next_filter;
+            job->sweep->tile->run(strip);
+        } else {
+            run_panel(self, filter);
+        }
+    }
 }
 
 /* For a phase with no taps and adjacent lanes, pixel by pixel so that memory is written in long stretches. */
@@ -232,14 +278,8 @@ static void run_item(worker *self, int64_t item) {
     const cvk_range panels = cvk_piece(job->other.extent * job->across, sweep->panel_ranges, item / sweep->blocks);
     if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1 && !job->conv->scales) {
         clear_panels(self, panels);
-        return;
-    }
-    self->next_filter = panel_filter(job, phase, panels.begin);
-    for (int64_t panel = panels.begin; panel < panels.end; panel++) {
-        const char *filter = self->next_filter;
-        self->next_filter = panel_filter(job, phase, panel + 1 < panels.end ? panel + 1 : panels.begin);
-        self->strip.cold_input = panel == panels.begin || panel % job->across == 0;
-        run_panel(self, panel, filter);
+    } else {
+        run_panels(self, panels);
     }
 }
 
@@ -271,6 +311,7 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
                      .other = sweep->across_groups ? channels : groups,
                      .phases = cvk_phase_count(conv),
                      .width = sweep->width,
+                     .panel_steps = sweep->width / cvk_max(sweep->filter_block, 1),
                      .in_bytes = cvk_type_bytes(conv->in.place.type),
                      .filter_bytes = cvk_type_bytes(conv->filter.place.type),
                      .out_bytes = cvk_type_bytes(conv->out.place.type)};

@@ -91,19 +91,26 @@ CVK_INLINE void store_lanes(void *to, int32_t type, int64_t step, vec value, int
 }
 
 #ifdef CVK_SUMS_I32
+CVK_INLINE void store_whole_result(void *to, cvk_result_format format, vec sum) {
+    if (!format.scales) {
+        store_whole(to, format.type, sum);
+    } else if (is_float(format.type)) {
+        store_floats(to, format.type, to_floats(sum) * format.scale);
+    } else {
+        store_whole(to, format.type, (vec)vec_to_i32(to_floats(sum) * format.scale));
+    }
+}
+
 /* Out of line, since it has code for every type. */
 static void store_result(void *to, cvk_result_format format, int64_t step, vec sum, int count) {
-    const vec_floats scaled = to_floats(sum) * format.scale;
-    if (!format.scales || !is_float(format.type)) {
-        store_lanes(to, format.type, step, format.scales ? (vec)vec_to_i32(scaled) : sum, count);
-        return;
-    }
     const bool whole = step == 1 && count == CVK_LANES;
     scalar converted[CVK_LANES];
-    store_floats(whole ? to : converted, format.type, scaled);
+    store_whole_result(whole ? to : converted, format, sum);
     if (!whole) spread(to, format.type, step, converted, count);
 }
 #else
+CVK_INLINE void store_whole_result(void *to, cvk_result_format format, vec sum) { store_whole(to, format.type, sum); }
+
 CVK_INLINE void store_result(void *to, cvk_result_format format, int64_t step, vec sum, int count) {
     store_lanes(to, format.type, step, sum, count);
 }

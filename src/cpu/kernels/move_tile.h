@@ -38,33 +38,33 @@ CVK_INLINE void store_sum(const cvk_patch *patch, void *to, vec sum, int filled,
         scatter(output_at(to, format.type, filled * step), format.type, step, vec_zero(), count - filled);
 }
 
-CVK_INLINE bool is_copy(const cvk_patch *patch) {
-    return patch->move->terms == 1 && !patch->move->accumulates && !patch_format(patch).scales;
-}
+CVK_INLINE bool is_copy(const cvk_move *move) { return move->terms == 1 && !move->accumulates; }
 
 /* Copies some or all of `count` adjacent elements, and returns how many. */
-CVK_INLINE int64_t copy_adjacent(void *to, int32_t to_type, const void *from, int32_t from_type, int64_t count) {
-    if (from_type == to_type && !is_sum_type(to_type)) {
+CVK_INLINE int64_t copy_adjacent(void *to, cvk_result_format format, const void *from, int32_t from_type,
+                                 int64_t count) {
+    if (from_type == format.type && !is_sum_type(from_type) && !format.scales) {
         memcpy(to, from, count * sizeof(narrow));
         return count;
     }
     int64_t i = 0;
     for (; i + CVK_LANES <= count; i += CVK_LANES)
-        store_whole(output_at(to, to_type, i), to_type, load_whole(element_at(from, from_type, i), from_type));
+        store_whole_result(output_at(to, format.type, i), format,
+                           load_whole(element_at(from, from_type, i), from_type));
     return i;
 }
 
 static void move_lines(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
     const int32_t from_type = patch->move->from.type, to_type = patch->move->to.type;
-    const bool plain = inner.from == 1 && inner.to == 1 && is_copy(patch);
+    const bool plain = inner.from == 1 && inner.to == 1 && is_copy(patch->move);
     for (int64_t line = 0; line < outer.extent; line++) {
         const int64_t filled = before_limit(inner.extent, inner.weight, patch->limit - line * outer.weight);
         void *to = output_at(patch->to, to_type, line * outer.to);
         int64_t i = 0;
         if (plain && filled > 0) {
             const void *from = element_at(patch->from, from_type, patch->from_offset + line * outer.from);
-            i = copy_adjacent(to, to_type, from, from_type, filled);
+            i = copy_adjacent(to, patch_format(patch), from, from_type, filled);
         }
         for (; i < inner.extent; i += CVK_LANES) {
             const vec sum = load_sum(patch, line * outer.from + i * inner.from, inner.from, lanes_of(filled - i));
@@ -116,7 +116,11 @@ CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i)
         load_square(square, from, SECOND_NARROW_TYPE, patch->inner.from);
     }
     vec_transpose(square);
-    if (is_sum_type(to_type)) {
+    const cvk_result_format format = patch_format(patch);
+    if (format.scales || !is_readable(to_type)) {
+        for (int j = 0; j < CVK_LANES; j++)
+            store_whole_result(output_at(to, to_type, j * patch->outer.to), format, square[j]);
+    } else if (is_sum_type(to_type)) {
         store_square(square, to, SUM_TYPE, patch->outer.to);
     } else if (to_type == FIRST_NARROW_TYPE) {
         store_square(square, to, FIRST_NARROW_TYPE, patch->outer.to);
@@ -127,7 +131,7 @@ CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i)
 
 static void move_transposed(const cvk_patch *patch) {
     const cvk_move_axis outer = patch->outer, inner = patch->inner;
-    const bool plain = outer.from == 1 && inner.to == 1 && is_copy(patch) && is_readable(patch->move->to.type);
+    const bool plain = outer.from == 1 && inner.to == 1 && is_copy(patch->move);
     for (int64_t line = 0; line < outer.extent; line += CVK_LANES) {
         for (int64_t i = 0; i < inner.extent; i += CVK_LANES) {
             const int64_t last_line = line + CVK_LANES - 1, last = i + CVK_LANES - 1;
