@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 #include "core/parallel.h"
+#include "core/types.h"
 #include "cuda/choice/choice.h"
 #include "cuda/clock.h"
 #include "cuda/cuda.h"
@@ -70,8 +71,9 @@ static cvk_status time_batches(cvk_backend *backend, int32_t count, const cvk_ba
 
 static cvk_status sustained_rates(cvk_backend *backend, int32_t type, cvk_rates *rates) {
     const cvk_gpu *gpu = &((cvk_cuda *)backend)->gpu;
-    const double per_clock = type == CVK_F32 ? cvk_float_products_per_clock(gpu)
-                                             : sustained_matrix_share * cvk_matrix_products_per_clock(gpu);
+    double per_clock = sustained_matrix_share * cvk_matrix_products_per_clock(gpu) * 2 / (double)cvk_type_bytes(type);
+    if (type == cvk_sum_type(type)) per_clock = cvk_plain_products_per_clock(gpu, type);
+    if (type == CVK_F64 && per_clock > 2) per_clock *= 2; /* a peer may use the matrix units of those cards */
     *rates = (cvk_rates){2 * per_clock * gpu->sms * gpu->clock_hz, gpu->bytes_per_second};
     return CVK_OK;
 }

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/parallel.h"
+#include "core/types.h"
 #include "cuda/backend.h"
 #include "cuda/choice/choice.h"
 
@@ -84,14 +85,19 @@ typedef struct {
 static cvk_status encode_map(const cvk_driver *driver, const cvk_map_layout *layout, int promotion, cu_tensor_map *to) {
     _Alignas(128) cu_tensor_map map;
     void *placeholder = &map; /* any aligned address: each run replaces it */
-    const uint32_t row_bytes = layout->box[0] * sizeof(uint16_t);
+    const int64_t bytes = cvk_type_bytes(layout->type), row_bytes = layout->box[0] * bytes;
+    /* As tf32, TMA rounds what it loads. */
+    const int type = layout->type == CVK_TF32 ? CU_MAP_TFLOAT32
+                     : bytes == 4             ? CU_MAP_UINT32
+                     : bytes == 2             ? CU_MAP_UINT16
+                                              : CU_MAP_UINT8;
     const int swizzle = row_bytes == 128 ? CU_MAP_SWIZZLE_128 : row_bytes == 64 ? CU_MAP_SWIZZLE_64 : CU_MAP_SWIZZLE_32;
     if (layout->im2col)
-        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeIm2col, &map, CU_MAP_UINT16, layout->rank, placeholder, layout->sizes,
+        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeIm2col, &map, type, layout->rank, placeholder, layout->sizes,
                        layout->strides, layout->lower, layout->upper, layout->box[0], layout->box[1], layout->steps, 0,
                        swizzle, promotion, 0));
     else
-        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeTiled, &map, CU_MAP_UINT16, layout->rank, placeholder, layout->sizes,
+        CVK_TRY(CVK_CU(driver, cuTensorMapEncodeTiled, &map, type, layout->rank, placeholder, layout->sizes,
                        layout->strides, layout->box, layout->steps, 0, swizzle, promotion, 0));
     *to = map;
     return CVK_OK;
@@ -118,7 +124,7 @@ static cvk_status run(const cvk_driver *driver, const prepared_launch *prepared,
                       void *stream) {
     const cvk_launch *launch = &prepared->launch;
     cvk_kernel_arguments arguments = launch->arguments;
-    arguments.addresses = (cvk_addresses){operands->a, operands->b, operands->result};
+    arguments.addresses = (cvk_addresses){operands->a, operands->b, operands->result, operands->table, operands->scale};
 
     _Alignas(128) cu_tensor_map maps[CVK_MAPS];
     char *const tensors[CVK_MAPS] = {(char *)operands->a, (char *)operands->b, operands->result};

@@ -119,7 +119,7 @@ cvk_status cvk_nvrtc_compile(const cvk_nvrtc *nvrtc, const cvk_program *program,
     snprintf(text, sizeof text, "%s#include \"%s.cu\"\n", program->macros, program->name);
     /* Only the "a" target has wgmma. */
     snprintf(target, sizeof target, "-arch=sm_%d%s", architecture, architecture == 90 ? "a" : "");
-    const char *options[] = {target, "-std=c++17", "--ptxas-options=-v"};
+    const char *options[] = {target, "-std=c++17", "-default-device", "--ptxas-options=-v"};
 
     void *unit;
     if (nvrtc->create(&unit, text, "convkit.cu", count, texts, names)) return CVK_OUT_OF_MEMORY();

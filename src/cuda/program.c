@@ -1,6 +1,8 @@
 #include "cuda/program.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,4 +24,10 @@ void cvk_define(cvk_program *program, const char *macro, int64_t value) {
 
 void cvk_define_type(cvk_program *program, const char *macro, int32_t type) {
     cvk_program_append(program, "#define %s %s\n", macro, cvk_type(type)->name);
+}
+
+void cvk_append_double(cvk_program *program, double value) {
+    int exponent;
+    const uint64_t digits = (uint64_t)ldexp(frexp(fabs(value), &exponent), DBL_MANT_DIG);
+    cvk_program_append(program, "%s0x%" PRIx64 "p%d,", value < 0 ? "-" : "", digits, exponent - DBL_MANT_DIG);
 }

@@ -26,4 +26,7 @@ void cvk_program_append(cvk_program *program, const char *format, ...) __attribu
 void cvk_define(cvk_program *program, const char *macro, int64_t value);
 void cvk_define_type(cvk_program *program, const char *macro, int32_t type);
 
+/* One more number of a list, to the last bit, whatever the caller's locale writes for a decimal point. */
+void cvk_append_double(cvk_program *program, double value);
+
 #endif

@@ -9,4 +9,6 @@ target_sources(convkit_objects PRIVATE
   cuda/backend.c cuda/cache.c cuda/clock.c cuda/driver.c cuda/launch.c cuda/nvrtc.c cuda/program.c
   cuda/choice/choice.c cuda/choice/general.c cuda/choice/hopper.c cuda/choice/hopper_contract.c
   cuda/choice/hopper_correlate.c cuda/choice/hopper_cost.c cuda/choice/matrix.c cuda/choice/narrow.c
-  cuda/choice/rearrange.c cuda/choice/stencil.c cuda/choice/tma.c)
+  cuda/choice/rearrange.c cuda/choice/stencil.c cuda/choice/tma.c
+  cuda/choice/fma.c cuda/choice/fourier.c cuda/choice/lines.c cuda/choice/table.c cuda/choice/transform.c
+  cuda/choice/windows.c cuda/choice/winograd.c)

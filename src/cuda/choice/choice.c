@@ -5,12 +5,14 @@
 #include "core/arithmetic.h"
 
 static const cvk_kernel_source *const sources[] = {
-    &cvk_hopper_source,  &cvk_general_source,           &cvk_narrow_source,
-    &cvk_stencil_source, &cvk_stencil_correlate_source, &cvk_rearrange_source};
+    &cvk_hopper_source,    &cvk_general_source, &cvk_narrow_source, &cvk_stencil_source,  &cvk_stencil_correlate_source,
+    &cvk_rearrange_source, &cvk_fma_source,     &cvk_table_source,  &cvk_winograd_source, &cvk_transform_source,
+    &cvk_fourier_source,   &cvk_unfold_source,  &cvk_fold_source};
 
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
-    return (cvk_backend){
-        .ops = ops, .contract_types = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16, .vector_bytes = 16, .alignment = 16};
+    const uint32_t floats = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16 | 1 << CVK_F64,
+                   integers = 1 << CVK_I8 | 1 << CVK_U8 | 1 << CVK_I32;
+    return (cvk_backend){.ops = ops, .contract_types = floats | integers, .vector_bytes = 16, .alignment = 16};
 }
 
 void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user) {
@@ -40,8 +42,9 @@ void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *pr
     program->length = 0;
     memset(launch, 0, sizeof *launch);
     source->configure(gpu, step, step->kernel.config + 1, program, launch);
-    const size_t fixed_bytes =
-        source->kinds == CVK_MATRIX_KINDS ? offsetof(cvk_matrix_arguments, residues) : sizeof launch->arguments;
+    const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS)
+                                   ? offsetof(cvk_matrix_arguments, residues)
+                                   : sizeof launch->arguments;
     if (step->fixed_shape) define_arguments(program, &launch->arguments, fixed_bytes);
 }
 

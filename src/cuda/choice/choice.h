@@ -9,9 +9,10 @@
 
 enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAPS }; /* as in cvk_operands */
 
-/* A TMA tensor map of 16-bit elements, all but its address. Axes go innermost first. */
+/* A TMA tensor map, all but its address. Axes go innermost first. */
 typedef struct {
-    uint32_t rank;                 /* 0 if the kernel does not use this map */
+    uint32_t rank; /* 0 if the kernel does not use this map */
+    int32_t type;
     uint64_t sizes[5], strides[4]; /* strides in bytes, from the second axis on */
     int64_t offset;                /* bytes from the operand's address to the map's */
     uint32_t box[5], steps[5];
@@ -25,6 +26,10 @@ typedef union {
     cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
+    cvk_winograd_arguments winograd;
+    cvk_transform_arguments transform;
+    cvk_fourier_arguments fourier;
+    cvk_windows_arguments windows;
 } cvk_kernel_arguments;
 
 typedef struct {
@@ -51,7 +56,10 @@ typedef struct {
     int32_t source; /* the index of the cvk_kernel_source that is listing */
 } cvk_listing;
 
-enum { CVK_MATRIX_KINDS = 1 << CVK_CONTRACT | 1 << CVK_CORRELATE };
+enum {
+    CVK_MATRIX_KINDS = 1 << CVK_CONTRACT | 1 << CVK_CORRELATE,
+    CVK_TABLE_KINDS = 1 << CVK_TABULATE_CONTRACT | 1 << CVK_TABULATE_CORRELATE
+};
 
 typedef struct {
     const char *name;
@@ -63,7 +71,8 @@ typedef struct {
 } cvk_kernel_source;
 
 extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_narrow_source, cvk_stencil_source,
-    cvk_stencil_correlate_source, cvk_rearrange_source;
+    cvk_stencil_correlate_source, cvk_rearrange_source, cvk_fma_source, cvk_table_source, cvk_winograd_source,
+    cvk_transform_source, cvk_fourier_source, cvk_unfold_source, cvk_fold_source;
 
 enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
 
@@ -73,6 +82,11 @@ void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void 
 cvk_divisor cvk_make_divisor(int64_t value);
 cvk_wide_divisor cvk_make_wide_divisor(int64_t value);
 cvk_strides cvk_strides_of(const cvk_view *view);
+
+/* For a kernel that waits for the launch ahead of it before it touches memory. */
+static inline bool cvk_may_start_early(const cvk_gpu *gpu, const cvk_step *step) {
+    return step->follows_closely && gpu->architecture >= CVK_HOPPER;
+}
 
 /* For kernels that loop over what the grid does not cover. */
 unsigned cvk_blocks_for(int64_t items, int64_t per_block);

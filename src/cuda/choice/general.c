@@ -1,4 +1,4 @@
-/* The kernels of general.cu. Their names run general_MULTIPLY_MxN_wWARPS, then _partsS for S partial sums. */
+/* The kernels of general.cu. Their names run general_mma_MxN_wWARPS, then _partsS for S partial sums. */
 #include <math.h>
 #include <stdio.h>
 
@@ -11,24 +11,13 @@ typedef struct {
     int32_t blocks_per_sm; /* that the registers have to allow */
 } shape;
 
-static const shape mma_shapes[] = {
+static const shape shapes[] = {
     {256, 128, 4, 2, 3, 1},
     {128, 128, 2, 2, 3, 2},
     {128, 128, 2, 4, 3, 2},
     {128, 64, 2, 2, 3, 3},
     {128, 64, 4, 2, 4, 2},
     {64, 128, 2, 2, 3, 3},
-    {64, 64, 2, 2, 4, 3},
-    {128, 32, 4, 1, 3, 3},
-    {64, 32, 4, 1, 4, 4},
-    {64, 16, 4, 1, 4, 4},
-    {0},
-};
-
-/* FMA needs registers for its operands too, so a thread holds fewer sums. */
-static const shape fma_shapes[] = {
-    {128, 128, 2, 4, 3, 1},
-    {128, 64, 2, 2, 3, 2},
     {64, 64, 2, 2, 4, 3},
     {128, 32, 4, 1, 3, 3},
     {64, 32, 4, 1, 4, 4},
@@ -59,18 +48,22 @@ static int64_t shared_bytes(const shape *block, int64_t steps) {
     return cvk_min(block->stages, steps) * (block->m + block->n) * CVK_GATHER_ROW_BYTES;
 }
 
+/* Phases and correlating take more registers than plain `contract`, so fewer blocks fit. */
+static int32_t blocks_to_allow(const cvk_product *product, const shape *block) {
+    return (int32_t)cvk_max(1, block->blocks_per_sm - (product->correlates || cvk_is_phased(product)));
+}
+
 /* The slower of an SM kept busy and of its blocks one after another, each with its waits. Fitted like hopper_cost.c. */
 static double estimate(const cvk_gpu *gpu, const cvk_product *product, const general_choice *choice, int64_t steps) {
     const shape *block = &choice->block;
     const cvk_tile tile = tile_of(product, block);
     const double m = tile.m, n = tile.n;
     const int64_t per_sm = cvk_ceil_div(cvk_tile_count(product, tile) * choice->splits * product->phases, gpu->sms);
-    const int64_t together =
-        cvk_min(block->blocks_per_sm, gpu->shared_per_sm / (shared_bytes(block, steps) + CVK_SHARED_RESERVED));
-    const bool floats = product->type == CVK_F32;
-    const double rate = floats ? 1.22 * cvk_float_products_per_clock(gpu) : 0.78 * cvk_matrix_products_per_clock(gpu);
+    const int64_t together = cvk_min(blocks_to_allow(product, block),
+                                     gpu->shared_per_sm / (shared_bytes(block, steps) + CVK_SHARED_RESERVED));
+    const double rate = 0.78 * cvk_matrix_products_per_clock(gpu) * 2 / (double)cvk_type_bytes(product->type);
     const double gather = m * (1.9 * 16 / product->a_copy - 1.6) + n * (1.9 * 16 / product->b_copy - 1.6);
-    const double shared_reads = (m * block->warps_n + n * block->warps_m) * (floats ? 4.35 : 1);
+    const double shared_reads = (m * block->warps_n + n * block->warps_m) * (product->type == CVK_TF32 ? 2 : 1);
     const double step = m * n * tile.k / rate + gather + shared_reads;
     const double ends = m * n * (product->vector_stores || choice->splits > 1 ? 0.126 : 0.47) + 4.9 * m;
 
@@ -81,15 +74,15 @@ static double estimate(const cvk_gpu *gpu, const cvk_product *product, const gen
 }
 
 static void offer(const cvk_listing *listing, const cvk_product *product, const general_choice *choice, int64_t steps) {
-    const bool floats = product->type == CVK_F32;
     cvk_kernel kernel = {
         .seconds = estimate(listing->gpu, product, choice, cvk_ceil_div(steps, choice->splits * product->phases)),
-        .uses_matrix_units = !floats,
+        .uses_matrix_units = true,
+        .table_bytes = cvk_table_bytes(product),
         .partials = product->atomic ? 1 : choice->splits,
     };
     snprintf(kernel.name, sizeof kernel.name,
-             choice->splits > 1 ? "general_%s_%dx%d_w%d_parts%d" : "general_%s_%dx%d_w%d", floats ? "fma" : "mma",
-             choice->block.m, choice->block.n, threads_of(&choice->block) / 32, choice->splits);
+             choice->splits > 1 ? "general_mma_%dx%d_w%d_parts%d" : "general_mma_%dx%d_w%d", choice->block.m,
+             choice->block.n, threads_of(&choice->block) / 32, choice->splits);
     cvk_list_kernel(listing, &kernel, choice, sizeof *choice);
 }
 
@@ -103,8 +96,8 @@ static bool suits(const cvk_gpu *gpu, const cvk_product *product, const shape *b
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     cvk_product product;
-    if (!cvk_describe_product(primitive, &product)) return;
-    for (const shape *block = product.type == CVK_F32 ? fma_shapes : mma_shapes; block->m; block++) {
+    if (!cvk_describe_product(primitive, &product) || !cvk_suits_matrix_units(&product)) return;
+    for (const shape *block = shapes; block->m; block++) {
         if (!suits(listing->gpu, &product, block)) continue;
         const cvk_tile tile = tile_of(&product, block);
         const int64_t steps = cvk_gather_steps(&product, tile), tiles = cvk_tile_count(&product, tile);
@@ -119,11 +112,6 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     }
 }
 
-/* Phases and correlating take more registers than plain `contract`, so fewer blocks fit. */
-static int32_t blocks_to_allow(const cvk_product *product, const shape *block) {
-    return (int32_t)cvk_max(1, block->blocks_per_sm - (product->correlates || cvk_is_phased(product)));
-}
-
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
     (void)gpu;
@@ -132,7 +120,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_describe_product(&step->primitive, &product);
     const cvk_tile tile = tile_of(&product, &choice->block);
     const int32_t box = product.correlates ? row_elements(&product) : 0;
-    cvk_define_tile(program, &product, tile, box, box);
+    cvk_define_tile(program, &product, tile);
+    cvk_define_operands(program, &product, box, box);
     cvk_define_gather(program, &product);
     cvk_define(program, "GATHER", true);
     cvk_define(program, "WARPS_M", choice->block.warps_m);

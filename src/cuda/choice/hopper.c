@@ -6,14 +6,15 @@
 #include <stdio.h>
 
 #include "core/arithmetic.h"
-#include "core/types.h"
+
 #include "cuda/choice/tma.h"
 
 _Static_assert(sizeof(cvk_hopper_choice) <= CVK_CHOICE_BYTES, "a kernel holds its choice");
 
 enum {
-    ELEMENT_BYTES = CVK_HOPPER_ELEMENT_BYTES,
+
     STORED_ROWS = 16,
+    WIDE_BOXES_AT_ONCE = 2,
     MOST_SUMS = 128, /* to a thread */
     MOST_STAGES = 12,
     FEWEST_RESIDENT_STAGES = 4,
@@ -64,21 +65,30 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
     return (int32_t)cvk_min(product->correlates ? 1 : 4, warps * 32 / threads_of(choice));
 }
 
-static int64_t epilogue_bytes(const cvk_hopper_choice *choice) {
+/* That a warp has room for. Results of four bytes would take the ring's, so their boxes take turns. */
+static int64_t staged_boxes(const cvk_product *product, const cvk_hopper_choice *choice) {
+    const int64_t all = choice->tile.m / 64 / choice->warpgroups * cvk_ceil_div(choice->tile.n, choice->staged_columns);
+    return cvk_type_bytes(product->conv->out.place.type) == 4 ? cvk_min(all, WIDE_BOXES_AT_ONCE) : all;
+}
+
+static int64_t epilogue_bytes(const cvk_product *product, const cvk_hopper_choice *choice) {
     const cvk_tile tile = choice->tile;
     if (choice->cluster > 1) return cvk_round_up(tile.m * tile.n / 256, choice->cluster) * 256 * (int64_t)sizeof(float);
-    return choice->staged_columns ? tile.m * cvk_round_up(tile.n, choice->staged_columns) * ELEMENT_BYTES : 0;
+    if (!choice->staged_columns) return 0;
+    return staged_boxes(product, choice) * 4 * choice->warpgroups * STORED_ROWS * choice->staged_columns *
+           cvk_type_bytes(product->conv->out.place.type);
 }
 
 /* Gives the ring all the shared memory that it can use. False if that is too little. */
-static bool lay_out_ring(const cvk_gpu *gpu, int64_t tiles, cvk_hopper_choice *choice) {
-    const int64_t row = (int64_t)choice->tile.k * ELEMENT_BYTES,
+static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hopper_choice *choice) {
+    const int64_t row = choice->tile.k * cvk_type_bytes(product->type),
                   a = (choice->a_box && choice->a_box < 64 ? choice->a_box : choice->tile.m) * row;
     const int64_t b = cvk_round_up(choice->tile.n, cvk_max(1, choice->b_box)) * row;
     const int64_t room =
         cvk_min(gpu->shared_per_block, gpu->shared_per_sm / choice->blocks_per_sm - CVK_SHARED_RESERVED) -
         SWIZZLE_PERIOD - BARRIER_BYTES;
-    const int64_t rounds = cvk_ceil_div(tiles, choice->blocks), epilogue = epilogue_bytes(choice);
+    const int64_t rounds = cvk_ceil_div(cvk_tile_count(product, choice->tile), choice->blocks),
+                  epilogue = epilogue_bytes(product, choice);
     const int64_t useful = cvk_min(MOST_STAGES, rounds * choice->steps);
     cvk_ring_layout *ring = &choice->ring;
     const int64_t fixed = ring->resident ? choice->steps * b : 0, stage = a + (ring->resident ? 0 : b);
@@ -110,11 +120,12 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
 
 void cvk_hopper_offer(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
     if (sums_per_thread(&choice) > MOST_SUMS || choice.blocks_per_sm > most_blocks_per_sm(product, &choice) ||
-        !lay_out_ring(listing->gpu, cvk_tile_count(product, choice.tile), &choice))
+        !lay_out_ring(listing->gpu, product, &choice))
         return;
     cvk_kernel kernel = {
         .seconds = cvk_hopper_seconds(listing->gpu, product, &choice),
         .uses_matrix_units = true,
+        .table_bytes = cvk_table_bytes(product),
         .partials = product->atomic ? 1 : choice.splits / choice.cluster,
     };
     name_kernel(product, &choice, &kernel);
@@ -124,23 +135,31 @@ void cvk_hopper_offer(const cvk_listing *listing, const cvk_product *product, cv
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     cvk_product product;
     if (listing->gpu->architecture != CVK_HOPPER || !cvk_describe_product(primitive, &product) ||
-        cvk_type_bytes(product.type) != ELEMENT_BYTES)
+        !cvk_suits_matrix_units(&product) || !product.lists_residues)
         return;
+    /* Both operands of `correlate` lie across, and wgmma reads only 16-bit ones that way. */
+    if (product.correlates && cvk_type_bytes(product.type) != 2) return;
     (product.correlates ? cvk_hopper_list_correlate : cvk_hopper_list_contract)(listing, &product);
 }
 
-static void define_wgmma(cvk_program *program, int32_t type, int32_t width) {
-    const char *name = cvk_type(type)->name;
-    const int sums = width / 2;
+static const char *ptx_name(const cvk_product *product, const cvk_view *operand) {
+    if (product->type != CVK_I8) return cvk_type(product->type)->name;
+    return operand->place.type == CVK_I8 ? "s8" : "u8";
+}
+
+static void define_wgmma(cvk_program *program, const cvk_product *product, int32_t width) {
+    const int sums = width / 2, bytes = (int)cvk_type_bytes(product->type);
     cvk_program_append(program,
                        "#define WGMMA_TEXT \"{ .reg .pred add; setp.ne.b32 add, %%%d, 0; "
-                       "wgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s {%%0",
-                       sums + 2, width, name, name);
+                       "wgmma.mma_async.sync.aligned.m64n%dk%d.%s.%s.%s {%%0",
+                       sums + 2, width, 32 / bytes, bytes == 1 ? "s32" : "f32", ptx_name(product, &product->conv->in),
+                       ptx_name(product, &product->conv->filter));
     for (int i = 1; i < sums; i++) cvk_program_append(program, ",%%%d", i);
-    cvk_program_append(program, "}, %%%d, %%%d, add, 1, 1, %%%d, %%%d; }\"\n#define WGMMA_SUMS(d) \"+f\"(d[0])", sums,
-                       sums + 1, sums + 3, sums + 4);
-    for (int i = 1; i < sums; i++) cvk_program_append(program, ",\"+f\"(d[%d])", i);
-    cvk_program_append(program, "\n");
+    cvk_program_append(program, "}, %%%d, %%%d, add%s", sums, sums + 1, bytes == 1 ? "" : ", 1, 1");
+    if (bytes == 2) cvk_program_append(program, ", %%%d, %%%d", sums + 3, sums + 4);
+    cvk_program_append(program, "; }\"\n#define WGMMA_SUMS(d) ");
+    for (int i = 0; i < sums; i++)
+        cvk_program_append(program, "\"+%c\"(d[%d])%c", bytes == 1 ? 'r' : 'f', i, i + 1 < sums ? ',' : '\n');
 }
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
@@ -149,13 +168,15 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     const cvk_hopper_choice *choice = chosen;
     cvk_product product;
     cvk_describe_product(&step->primitive, &product);
-    cvk_define_tile(program, &product, choice->tile, choice->a_box, choice->b_box);
+    cvk_define_tile(program, &product, choice->tile);
+    cvk_define_operands(program, &product, choice->a_box, choice->b_box);
     cvk_define(program, "WARPGROUPS", choice->warpgroups);
     cvk_define(program, "BLOCKS_PER_SM", most_blocks_per_sm(&product, choice));
     cvk_define(program, "GATHER", choice->gathers);
     cvk_define(program, "STAGED_COLUMNS", choice->staged_columns);
+    if (choice->staged_columns) cvk_define(program, "STAGED_BOXES", staged_boxes(&product, choice));
     cvk_define(program, "SPLIT", choice->cluster > 1);
-    define_wgmma(program, product.type, choice->tile.n);
+    define_wgmma(program, &product, choice->tile.n);
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
     cvk_fill_matrix_arguments(arguments, &product, choice->tile, choice->splits);

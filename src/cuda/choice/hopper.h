@@ -3,9 +3,10 @@
 #define CVK_CUDA_CHOICE_HOPPER_H
 
 #include "core/arithmetic.h"
+#include "core/types.h"
 #include "cuda/choice/matrix.h"
 
-enum { CVK_HOPPER_WIDEST = 256, CVK_HOPPER_ELEMENT_BYTES = 2 };
+enum { CVK_HOPPER_WIDEST = 256 };
 
 typedef struct {
     cvk_tile tile;

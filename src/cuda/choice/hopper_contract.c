@@ -55,6 +55,13 @@ static void offer_spread_phases(const cvk_listing *listing, const cvk_product *p
     cvk_hopper_offer(listing, product, choice);
 }
 
+/* A row of a box takes 32 to 128 bytes. 0 if none fits. */
+static int32_t staged_columns(const cvk_product *product, int32_t width) {
+    const int64_t bytes = cvk_type_bytes(product->conv->out.place.type);
+    const int64_t columns = cvk_min(cvk_box_width(product->columns, width), 128 / bytes);
+    return columns * bytes >= 32 ? (int32_t)columns : 0;
+}
+
 static void offer_loader(const cvk_listing *listing, const cvk_product *product, bool gathers, int32_t depth) {
     const bool can_stage = cvk_tma_can_store(product);
     cvk_hopper_choice choice = {.tile.k = depth, .gathers = gathers, .splits = 1, .cluster = 1};
@@ -69,8 +76,8 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
             choice.staged_columns = 0;
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
             offer_persistent(listing, product, choice);
-            choice.staged_columns = cvk_box_width(product->columns, choice.tile.n);
-            if (can_stage) offer_persistent(listing, product, choice);
+            choice.staged_columns = staged_columns(product, choice.tile.n);
+            if (can_stage && choice.staged_columns) offer_persistent(listing, product, choice);
             if (choice.tile.m >= product->rows) break;
         }
     }
@@ -78,13 +85,14 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
 
 void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product) {
     const int64_t c = product->conv->c;
-    offer_loader(listing, product, true, CVK_GATHER_ROW_BYTES / CVK_HOPPER_ELEMENT_BYTES);
+    const int32_t deepest = (int32_t)(CVK_GATHER_ROW_BYTES / cvk_type_bytes(product->type));
+    offer_loader(listing, product, true, deepest);
     /* A shallower step is only worth having if it spares a quarter of the zeros that fill a tap's last step. Where the
      * filter lies across those are whole rows outside it, which TMA is slow over, so sparing any is worth it. */
     int64_t padded = INT64_MAX / 4;
-    for (int32_t depth = 64; depth >= 16; depth /= 2) {
+    for (int32_t depth = deepest; depth >= deepest / 4; depth /= 2) {
         const int64_t worthwhile = cvk_filter_lies_across(product->conv) ? padded - 1 : padded * 3 / 4;
-        if (c <= depth / 2 && depth > 16) continue;
+        if (c <= depth / 2 && depth > deepest / 4) continue;
         if (cvk_round_up(c, depth) > worthwhile || !cvk_tma_can_contract(product, depth)) continue;
         offer_loader(listing, product, false, depth);
         padded = cvk_round_up(c, depth);

@@ -25,7 +25,8 @@ static double issue_clocks(const cvk_product *product, const cvk_hopper_choice *
 /* To bring them from L2. Neighbouring SMs that want the same rows share one transfer, which a cluster rules out. */
 static double transfer_clocks(const cvk_product *product, const cvk_hopper_choice *choice, double b_share) {
     const cvk_tile tile = choice->tile;
-    const double lines = tile.k / 64.0, sharers = fmin(5, (double)cvk_ceil_div(product->columns, tile.n));
+    const double lines = (double)(tile.k * cvk_type_bytes(product->type)) / 128,
+                 sharers = fmin(5, (double)cvk_ceil_div(product->columns, tile.n));
     if (choice->cluster > 1) return lines * 2.24 * (tile.m + tile.n);
     return lines * (2.9 * tile.m / pow(sharers, 1.35) + 0.38 * b_share * tile.n);
 }
@@ -33,10 +34,11 @@ static double transfer_clocks(const cvk_product *product, const cvk_hopper_choic
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.156 * sums;
-    if (choice->staged_columns) return (0.028 + 1.02 / choice->staged_columns) * sums;
+    const double widening = cvk_type_bytes(cvk_result_view(product)->place.type) == 4 && !product->correlates ? 2 : 1;
+    if (choice->staged_columns) return (0.028 * widening + 1.02 / choice->staged_columns) * sums;
     const double used =
         fmin(1, (double)product->columns / choice->tile.n) * fmin(1, (double)product->rows / choice->tile.m);
-    return (product->vector_stores || choice->splits > 1 ? 0.107 : 0.1 + 0.69 * used) * sums;
+    return (product->vector_stores || choice->splits > 1 ? 0.107 * widening : 0.1 + 0.69 * used) * sums;
 }
 
 double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const cvk_hopper_choice *choice) {
@@ -50,7 +52,8 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
     /* An SM with several phases gets short ones too. */
     const double steps = choice->steps * (choice->spreads_phases && per_sm > 1 ? 0.84 : 1);
 
-    const double multiply = 0.96 * tile.m * tile.n * tile.k / cvk_matrix_products_per_clock(gpu);
+    const double multiply =
+        0.48 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
     const double store = store_clocks(product, choice);

@@ -1,12 +1,14 @@
 #include "cuda/choice/matrix.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/arithmetic.h"
 #include "core/phases.h"
+#include "core/task.h"
 #include "core/types.h"
 
-enum { FEW_RESIDUES = 8 };
+enum { FEW_RESIDUES = 8, MOST_PHASES = 65535 };
 
 /* Half of the range, which leaves room for a last tile or step that overhangs. */
 static const double largest_count = 0x1p30;
@@ -42,6 +44,9 @@ static bool counts_fit(const cvk_product *product) {
         filter_span += fmax(0, (double)conv->taps[axis] - 1) * fabs((double)conv->filter.axis[axis]);
         const double extent = (double)cvk_max(conv->input[axis], cvk_axis_reach(window, axis));
         largest = fmax(largest, extent + fabs((double)window->pad[axis]));
+        if (!product->lists_residues)
+            largest =
+                fmax(largest, (double)cvk_max(conv->output[axis], cvk_max(conv->upsample[axis], conv->dilation[axis])));
     }
     largest = fmax(fmax(largest, (double)conv->k), fabs((double)conv->filter.outer));
     return fmax(largest, fmax(in_span, filter_span)) <= largest_count &&
@@ -64,27 +69,33 @@ static int32_t widest_copy(const cvk_view *view, int64_t channels) {
     return bytes;
 }
 
-static bool is_flat(const cvk_conv *conv) {
-    int64_t next = conv->c * conv->filter.channel;
-    for (int axis = CVK_W; axis >= CVK_D; next *= conv->taps[axis--])
-        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != next) return false;
-    return true;
+/* Where both tensors that have the window keep their channels apart. */
+static bool has_taps_fastest(const cvk_conv *conv) {
+    bool taps_are_closer = false;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        taps_are_closer |= conv->taps[axis] > 1 && llabs(conv->filter.axis[axis]) < llabs(conv->filter.channel);
+    return taps_are_closer && conv->in.channel != 1;
 }
 
 bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) {
     const cvk_conv *conv = &primitive->conv;
-    const bool correlates = primitive->kind == CVK_CORRELATE;
+    const bool correlates = primitive->kind == CVK_CORRELATE || primitive->kind == CVK_TABULATE_CORRELATE;
+    const int32_t type = cvk_product_type(conv, correlates);
     const cvk_view *other = correlates ? &conv->out : &conv->filter, *result = correlates ? &conv->filter : &conv->out;
-    if (conv->in.place.type != other->place.type || residue_count(conv) > RESIDUE_SLOTS) return false;
+    if ((conv->in.place.type != other->place.type && type != CVK_I8) || cvk_phase_count(conv) > MOST_PHASES)
+        return false;
     *product = (cvk_product){
         .conv = conv,
         .envelope = *conv,
         .correlates = correlates,
         .atomic = primitive->accumulates,
-        .type = conv->in.place.type,
+        .tabulated = primitive->tabulated,
+        .type = type,
+        .taps_fastest = type == cvk_sum_type(type) && has_taps_fastest(conv),
+        .lists_residues = residue_count(conv) <= RESIDUE_SLOTS,
         .phases = cvk_phase_count(conv),
         .bytes = cvk_conv_bytes(conv),
-        .has_flat_result = !correlates || is_flat(conv),
+        .has_flat_result = !correlates || cvk_window_pitch(conv, false) == conv->filter.channel,
     };
     for (int axis = 0; axis < CVK_AXES && cvk_is_phased(product); axis++) envelop_axis(conv, axis, &product->envelope);
     const int64_t pixels = cvk_conv_pixels(&product->envelope), window = conv->c * cvk_volume(conv->taps);
@@ -95,13 +106,31 @@ bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) 
     const int32_t image_copy = widest_copy(&conv->in, conv->c),
                   other_copy = widest_copy(other, correlates ? conv->k : conv->c);
     const int32_t narrower = (int32_t)cvk_min(image_copy, other_copy);
-    /* `contract` finds one window point for both copies, and cp.async cannot move two bytes. */
+    /* `contract` finds one window point for both copies, and cp.async moves no fewer than four bytes. */
     const bool apart = correlates && narrower >= 4;
     product->a_copy = apart ? other_copy : narrower;
     product->b_copy = apart ? image_copy : narrower;
-    const int64_t stored_bytes = cvk_type_bytes(result->place.type) == 2 ? 16 : 8;
+    const int64_t stored_bytes = cvk_type_bytes(result->place.type) == 2 ? 16 : 2 * cvk_type_bytes(result->place.type);
     product->vector_stores = !product->atomic && has_runs_of(result, correlates ? conv->c : conv->k, stored_bytes);
-    return counts_fit(product) && (!product->atomic || (product->has_flat_result && result->channel == 1));
+    return counts_fit(product);
+}
+
+bool cvk_suits_matrix_units(const cvk_product *product) {
+    return product->type != cvk_sum_type(product->type) &&
+           (!product->atomic || (product->has_flat_result && product->conv->filter.channel == 1));
+}
+
+int64_t cvk_table_length(const cvk_product *product) {
+    const cvk_conv *conv = product->conv;
+    int64_t longest = conv->c;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        longest *= cvk_ceil_div(conv->taps[axis], cvk_phase_tap_step(conv, axis));
+    if (product->correlates) longest = product->reduction;
+    return product->tabulated ? cvk_round_up(cvk_max(1, longest), CVK_DEEPEST_STEP) : 0;
+}
+
+int64_t cvk_table_bytes(const cvk_product *product) {
+    return cvk_table_length(product) * product->phases * (int64_t)sizeof(cvk_entry);
 }
 
 int64_t cvk_tile_count(const cvk_product *product, cvk_tile tile) {
@@ -119,32 +148,64 @@ int64_t cvk_even_splits(int64_t steps, int64_t wanted) {
     return cvk_ceil_div(steps, cvk_ceil_div(steps, cvk_max(1, wanted)));
 }
 
-void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box) {
+static const cvk_view *other_operand(const cvk_product *product) {
+    return product->correlates ? &product->conv->out : &product->conv->filter;
+}
+
+void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile) {
     const cvk_conv *conv = product->conv;
-    const bool has_many_residues = cvk_is_phased(product) && residue_count(conv) > FEW_RESIDUES;
-    cvk_define_type(program, "IN_TYPE", product->type);
-    cvk_define_type(program, "OUT_TYPE", product->correlates ? conv->filter.place.type : conv->out.place.type);
+    const bool has_list = cvk_is_phased(product) && product->lists_residues, is_tf32 = product->type == CVK_TF32;
+    cvk_define_type(program, "IN_TYPE", is_tf32 ? CVK_TF32 : conv->in.place.type);
+    cvk_define_type(program, "OTHER_TYPE", is_tf32 ? CVK_TF32 : other_operand(product)->place.type);
+    cvk_define_type(program, "OUT_TYPE", cvk_result_view(product)->place.type);
     cvk_define(program, "TILE_M", tile.m);
     cvk_define(program, "TILE_N", tile.n);
     cvk_define(program, "TILE_K", tile.k);
-    cvk_define(program, "A_BOX", a_box);
-    cvk_define(program, "B_BOX", b_box);
     cvk_define(program, "CORRELATE", product->correlates);
     cvk_define(program, "PHASED", cvk_is_phased(product));
-    cvk_define(program, "RESIDUE_SLOTS", has_many_residues ? RESIDUE_SLOTS : cvk_is_phased(product) ? FEW_RESIDUES : 1);
-    cvk_define(program, "ADJACENT_COLUMNS", (product->correlates ? conv->filter.channel : conv->out.channel) == 1);
-    cvk_define(program, "VECTOR_STORES", product->vector_stores);
+    cvk_define(program, "LISTS_RESIDUES", product->lists_residues);
+    cvk_define(program, "RESIDUE_SLOTS",
+               !has_list                            ? 1
+               : residue_count(conv) > FEW_RESIDUES ? RESIDUE_SLOTS
+                                                    : FEW_RESIDUES);
+    cvk_define(program, "TAPS_FASTEST", product->taps_fastest);
+    cvk_define(program, "TABULATED", product->tabulated);
     cvk_define(program, "ATOMIC", product->atomic);
+    cvk_define(program, "SCALES", conv->scales);
+}
+
+void cvk_define_operands(cvk_program *program, const cvk_product *product, int32_t a_box, int32_t b_box) {
+    cvk_define(program, "A_BOX", a_box);
+    cvk_define(program, "B_BOX", b_box);
+    cvk_define(program, "ADJACENT_COLUMNS", cvk_result_view(product)->channel == 1);
+    cvk_define(program, "VECTOR_STORES", product->vector_stores);
+}
+
+/* One padded axis counts as two, so that 1D and 2D layers share their kernels. */
+int32_t cvk_padded_axes(const cvk_product *product) {
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        if (cvk_axis_is_padded(&product->envelope, axis)) return axis == CVK_D ? 3 : 2;
+    return 0;
 }
 
 void cvk_define_gather(cvk_program *program, const cvk_product *product) {
-    /* One padded axis counts as two, so that 1D and 2D layers share their kernels. */
-    int64_t padded_axes = 0;
-    for (int axis = 0; axis < CVK_AXES; axis++)
-        if (cvk_axis_is_padded(&product->envelope, axis)) padded_axes = cvk_max(padded_axes, axis == CVK_D ? 3 : 2);
-    cvk_define(program, "PADDED_AXES", padded_axes);
+    cvk_define(program, "PADDED_AXES", cvk_padded_axes(product));
     cvk_define(program, "A_COPY", product->a_copy);
     cvk_define(program, "B_COPY", product->b_copy);
+}
+
+/* What is cut off here belongs to an axis with one tap, and is only ever multiplied by 0. */
+static cvk_phased_axis phased_axis(const cvk_conv *conv, int axis) {
+    return (cvk_phased_axis){
+        .upsample = (int)conv->upsample[axis],
+        .dilation = (int)conv->dilation[axis],
+        .taps = (int)conv->taps[axis],
+        .tap_step = (int)cvk_phase_tap_step(conv, axis),
+        .outputs = (int)conv->output[axis],
+        .filter_stride = (int)conv->filter.axis[axis],
+        .pad = conv->pad[axis],
+        .out_stride = conv->out.axis[axis],
+    };
 }
 
 static void fill_residues(cvk_matrix_arguments *arguments, const cvk_product *product) {
@@ -152,7 +213,8 @@ static void fill_residues(cvk_matrix_arguments *arguments, const cvk_product *pr
     cvk_residue *next = arguments->residues;
     for (int axis = 0; axis < CVK_AXES; axis++) {
         arguments->residue_counts[axis] = cvk_make_divisor(cvk_axis_phase_count(conv, axis));
-        for (int64_t residue = 0; residue < cvk_axis_phase_count(conv, axis); residue++) {
+        if (!product->lists_residues) arguments->phased_axes[axis] = phased_axis(conv, axis);
+        for (int64_t residue = 0; product->lists_residues && residue < cvk_axis_phase_count(conv, axis); residue++) {
             const cvk_axis_phase part = cvk_phase_on_axis(conv, axis, residue);
             *next++ = (cvk_residue){
                 .taps = cvk_make_divisor(part.taps),
@@ -186,6 +248,7 @@ void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_produc
         .in_window.channel = (int)conv->in.channel,
         .filter_window.channel = (int)conv->filter.channel,
         .filter_outer = (int)conv->filter.outer,
+        .table_length = (int)cvk_table_length(product),
         .filter_group = conv->filter.group,
         .in_strides = cvk_strides_of(&conv->in),
         .out_strides = cvk_strides_of(&window->out),

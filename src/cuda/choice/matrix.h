@@ -1,11 +1,11 @@
-/* What the two matrix pipelines share on the host. kernels/tile.cuh says what rows and columns are. */
+/* What the matrix pipelines share on the host. kernels/tile.cuh says what rows and columns are. */
 #ifndef CVK_CUDA_CHOICE_MATRIX_H
 #define CVK_CUDA_CHOICE_MATRIX_H
 
 #include "core/phases.h"
 #include "cuda/choice/choice.h"
 
-enum { CVK_GATHER_ROW_BYTES = 128 };
+enum { CVK_GATHER_ROW_BYTES = 128, CVK_DEEPEST_STEP = 128 };
 
 typedef struct {
     int32_t m, n, k;
@@ -17,8 +17,10 @@ typedef struct {
     /* All phases read through this window: the conv itself, or with upsampling a plain one of dilation 1 that covers
      * every phase's taps and outputs. */
     cvk_conv envelope;
-    bool correlates, atomic;
-    int32_t type;
+    bool correlates, atomic, tabulated;
+    int32_t type;        /* as cvk_product_type gives it */
+    bool taps_fastest;   /* along the window, and not channels */
+    bool lists_residues; /* else they are too many, and a block works its own out */
     int64_t rows, columns, phases;
     int64_t reduction; /* over all phases together */
     double bytes;
@@ -28,9 +30,19 @@ typedef struct {
 } cvk_product;
 
 /* False if the matrix kernels cannot take it. They count pixels, tiles and coordinates, and offsets within one window,
- * in 32 bits; they hold a limited table of residues; and they want both operands in one type. Atomics
- * need adjacent columns. */
+ * in 32 bits; the phases have to fit a grid's y; and they want both operands in one type, but for its sign. */
 bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product);
+
+static inline const cvk_view *cvk_result_view(const cvk_product *product) {
+    return product->correlates ? &product->conv->filter : &product->conv->out;
+}
+
+/* Their stores need one stride from column to column, or partial sums, and their atomics adjacent columns. */
+bool cvk_suits_matrix_units(const cvk_product *product);
+
+/* The entries that a table has for each phase, and its whole size; 0 unless the product is tabulated. */
+int64_t cvk_table_length(const cvk_product *product);
+int64_t cvk_table_bytes(const cvk_product *product);
 
 static inline bool cvk_is_phased(const cvk_product *product) { return cvk_is_upsampled(product->conv); }
 
@@ -46,8 +58,13 @@ int64_t cvk_gather_steps(const cvk_product *product, cvk_tile tile);
 /* The most parts, up to `wanted`, that equal shares of the steps fill with none left empty. */
 int64_t cvk_even_splits(int64_t steps, int64_t wanted);
 
-/* The macros of tile.cuh and epilogue.cuh, and those of gather.cuh. A box is 0 unless its operand lies across. */
-void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box);
+/* The last axes that have to be checked against the input's bounds. */
+int32_t cvk_padded_axes(const cvk_product *product);
+
+/* The macros of tile.cuh and entries.cuh; of operands.cuh and epilogue.cuh, where a box is 0 unless its operand lies
+ * across; and of gather.cuh. */
+void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile);
+void cvk_define_operands(cvk_program *program, const cvk_product *product, int32_t a_box, int32_t b_box);
 void cvk_define_gather(cvk_program *program, const cvk_product *product);
 
 /* The arguments as the gather loader wants them. */

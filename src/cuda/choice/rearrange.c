@@ -107,6 +107,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "SLICES", choice->slices);
     cvk_define(program, "SUMS", move->terms != 1);
     cvk_define(program, "ACCUMULATES", move->accumulates);
+    cvk_define(program, "SCALES", move->scales);
 
     cvk_move_arguments *arguments = &launch->arguments.move;
     *arguments =
@@ -118,10 +119,11 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->blocks[0] = cvk_blocks_for(arguments->pieces, transposes ? 1 : THREADS / choice->slices);
     launch->blocks[1] = 1;
     launch->threads = THREADS;
-    launch->shared_bytes = sizeof(float) * (transposes           ? SIDE * (SIDE + 1)
-                                            : choice->slices > 1 ? THREADS * choice->run
-                                                                 : 0);
-    launch->starts_early = step->follows_closely && gpu->architecture >= CVK_HOPPER;
+    launch->shared_bytes =
+        (unsigned)cvk_type_bytes(cvk_sum_type(move->from.type)) * (transposes           ? SIDE * (SIDE + 1)
+                                                                   : choice->slices > 1 ? THREADS * choice->run
+                                                                                        : 0);
+    launch->starts_early = cvk_may_start_early(gpu, step);
 }
 
 const cvk_kernel_source cvk_rearrange_source = {"rearrange", 1 << CVK_REARRANGE, list, configure};

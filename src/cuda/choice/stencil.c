@@ -4,9 +4,10 @@
 
 #include "core/arithmetic.h"
 #include "core/phases.h"
+#include "core/types.h"
 #include "cuda/choice/matrix.h"
 
-enum { THREADS = 128, WIDEST_UNROLLED_ROW = 32, LARGEST_UNROLLED_STRIDE = 2 };
+enum { THREADS = 128, WIDEST_UNROLLED_ROW_BYTES = 128, LARGEST_UNROLLED_STRIDE = 2 };
 
 static const int32_t runs[] = {1, 4, 8};
 
@@ -14,7 +15,10 @@ static const int32_t runs[] = {1, 4, 8};
 static int64_t row_taps(const cvk_conv *conv) {
     const int64_t taps = conv->taps[CVK_W];
     const bool overlap = conv->dilation[CVK_W] == 1 && conv->stride[CVK_W] <= cvk_min(taps, LARGEST_UNROLLED_STRIDE);
-    return !cvk_is_upsampled(conv) && overlap && taps <= WIDEST_UNROLLED_ROW ? taps : 0;
+    return !cvk_is_upsampled(conv) && overlap &&
+                   taps * cvk_type_bytes(cvk_sum_type(conv->in.place.type)) <= WIDEST_UNROLLED_ROW_BYTES
+               ? taps
+               : 0;
 }
 
 static bool has_channels_inner(const cvk_conv *conv) {
@@ -66,6 +70,7 @@ static void describe(const cvk_conv *conv, int32_t run, cvk_program *program, cv
     cvk_define_type(program, "FILTER_TYPE", conv->filter.place.type);
     cvk_define_type(program, "OUT_TYPE", conv->out.place.type);
     cvk_define(program, "RUN", run);
+    cvk_define(program, "SCALES", conv->scales);
     cvk_define(program, "CHANNELS_INNER", has_channels_inner(conv));
     *arguments = (cvk_stencil_arguments){
         .runs = run_count(conv, run),
@@ -159,7 +164,8 @@ static void configure_correlate(const cvk_gpu *gpu, const cvk_step *step, const 
     launch->blocks[0] = cvk_blocks_for(arguments->elements, per_block);
     launch->blocks[1] = splits;
     launch->threads = CORRELATE_THREADS;
-    launch->shared_bytes = sizeof(float) * (CORRELATE_THREADS + per_block);
+    launch->shared_bytes =
+        (unsigned)cvk_type_bytes(cvk_sum_type(conv->out.place.type)) * (CORRELATE_THREADS + per_block);
 }
 
 const cvk_kernel_source cvk_stencil_correlate_source = {"stencil_correlate", 1 << CVK_STENCIL_CORRELATE, list_correlate,

@@ -6,13 +6,17 @@
 #include "core/phases.h"
 #include "core/types.h"
 
-enum { ELEMENT_BYTES = 2, ALIGNMENT = 16, LARGEST_TRAVERSAL_STRIDE = 8 };
-static const int64_t stride_limit = INT64_C(1) << 39; /* elements */
+enum { ALIGNMENT = 16, LARGEST_TRAVERSAL_STRIDE = 8 };
+static const int64_t stride_limit = INT64_C(1) << 38; /* elements */
 
 /* By rank: the bits of an im2col map's signed corners, and of a copy's unsigned tap offsets. */
 static const int im2col_bits[] = {0, 16, 8, 5};
 
 static bool stride_fits(int64_t extent, int64_t stride) { return extent == 1 || (stride > 0 && stride < stride_limit); }
+
+static bool fills_units(const cvk_view *view, int64_t channels) {
+    return channels * cvk_type_bytes(view->place.type) % ALIGNMENT == 0;
+}
 
 static bool is_plain_axis(const cvk_conv *conv, int axis) {
     return conv->taps[axis] == 1 && conv->stride[axis] == 1 && conv->pad[axis] == 0 &&
@@ -69,7 +73,8 @@ static bool filter_fits(const cvk_conv *conv) {
     for (int axis = 0; axis < CVK_AXES; axis++)
         if (!stride_fits(conv->taps[axis], view.axis[axis])) return false;
     return cvk_view_is_aligned(&view, ALIGNMENT) && stride_fits(across ? conv->c : conv->k, view.outer) &&
-           stride_fits(conv->groups, view.group) && !(across && conv->k % (ALIGNMENT / ELEMENT_BYTES));
+           stride_fits(conv->groups, view.group) &&
+           !(across && (cvk_type_bytes(view.place.type) != 2 || !fills_units(&view, conv->k)));
 }
 
 /* Groups lie along the image map's channel axis. */
@@ -81,8 +86,8 @@ static bool groups_fit(const cvk_conv *conv) {
  */
 bool cvk_tma_can_contract(const cvk_product *product, int32_t depth) {
     const cvk_conv *conv = product->conv;
-    return groups_fit(conv) && (conv->groups == 1 || conv->c % depth == 0) && filter_fits(conv) &&
-           image_fits(&product->envelope);
+    return !product->tabulated && groups_fit(conv) && (conv->groups == 1 || conv->c % depth == 0) &&
+           filter_fits(conv) && image_fits(&product->envelope);
 }
 
 /* The stride from each output pixel to the next, or 0 if it varies. */
@@ -102,20 +107,20 @@ static int64_t pixel_pitch(const cvk_conv *conv) {
 }
 
 static bool output_is_a_matrix(const cvk_conv *conv) {
-    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && conv->k % (ALIGNMENT / ELEMENT_BYTES) == 0 &&
+    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && fills_units(&conv->out, conv->k) &&
            stride_fits(2, pixel_pitch(conv)) && stride_fits(conv->groups, conv->out.group);
 }
 
 bool cvk_tma_can_store(const cvk_product *product) {
     const cvk_conv *conv = product->conv;
-    return !cvk_is_phased(product) && cvk_type_bytes(conv->out.place.type) == ELEMENT_BYTES && output_is_a_matrix(conv);
+    return !cvk_is_phased(product) && output_is_a_matrix(conv);
 }
 
 /* The columns run on from one tap to the next, so boxes have to fill a tap exactly. */
 bool cvk_tma_can_correlate(const cvk_product *product, int32_t box) {
     const cvk_conv *conv = product->conv;
-    const int64_t unit = cvk_volume(conv->taps) > 1 ? box : ALIGNMENT / ELEMENT_BYTES;
-    return conv->c % unit == 0 && groups_fit(conv) && output_is_a_matrix(conv) && image_fits(conv);
+    const bool fills = cvk_volume(conv->taps) > 1 ? conv->c % box == 0 : fills_units(&conv->in, conv->c);
+    return !product->tabulated && fills && groups_fit(conv) && output_is_a_matrix(conv) && image_fits(conv);
 }
 
 int64_t cvk_tma_steps(const cvk_product *product, int32_t depth) {
@@ -124,7 +129,7 @@ int64_t cvk_tma_steps(const cvk_product *product, int32_t depth) {
 }
 
 static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box) {
-    if (map->rank) map->strides[map->rank - 1] = size > 1 ? stride * ELEMENT_BYTES : ALIGNMENT;
+    if (map->rank) map->strides[map->rank - 1] = size > 1 ? stride * cvk_type_bytes(map->type) : ALIGNMENT;
     map->sizes[map->rank] = size;
     map->box[map->rank] = (uint32_t)box;
     map->steps[map->rank++] = 1;
@@ -164,7 +169,7 @@ static void lay_out_filter(const cvk_product *product, int32_t inner, int32_t ou
     for (int i = 0; i < RESIDUE_SLOTS; i++) arguments->residues[i].filter_offset /= (int)pitch;
 
     cvk_map_layout *map = &launch->maps[CVK_MAP_B];
-    map->offset = -arguments->filter_origin * pitch * ELEMENT_BYTES;
+    map->offset = -arguments->filter_origin * pitch * cvk_type_bytes(map->type);
     add_axis(map, across ? conv->k : conv->c, 1, inner);
     add_axis(map, tap_rows, pitch, 1);
     add_axis(map, across ? conv->c : conv->k, view.outer, outer);
@@ -182,6 +187,7 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
         arguments->last_column = arguments->columns - columns;
     }
     arguments->image_rank = image_rank(&product->envelope);
+    launch->maps[CVK_MAP_A].type = launch->maps[CVK_MAP_B].type = product->type;
     if (product->correlates) {
         lay_out_image(&launch->maps[CVK_MAP_A], conv, tile.k, b_box);
         launch->maps[CVK_MAP_B] = cvk_tma_output_map(conv, tile.k, a_box);
@@ -189,14 +195,15 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
     }
     arguments->steps_per_tap = (int)cvk_ceil_div(conv->c, tile.k);
     arguments->steps = (int)cvk_tma_steps(product, tile.k);
-    arguments->a_bytes = rows * tile.k * ELEMENT_BYTES;
-    arguments->b_bytes = (b_box ? (int)cvk_round_up(tile.n, b_box) : columns) * tile.k * ELEMENT_BYTES;
+    arguments->a_bytes = rows * tile.k * (int)cvk_type_bytes(product->type);
+    arguments->b_bytes =
+        (b_box ? (int)cvk_round_up(tile.n, b_box) : columns) * tile.k * (int)cvk_type_bytes(product->type);
     lay_out_image(&launch->maps[CVK_MAP_A], &product->envelope, rows, tile.k);
     lay_out_filter(product, b_box ? b_box : tile.k, b_box ? tile.k : columns, launch);
 }
 
 cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t pixels, int32_t channels) {
-    cvk_map_layout map = {0};
+    cvk_map_layout map = {.type = conv->out.place.type};
     add_axis(&map, conv->k, 1, channels);
     add_axis(&map, cvk_conv_pixels(conv), pixel_pitch(conv), pixels);
     add_axis(&map, conv->groups, conv->out.group, 1);

@@ -24,9 +24,11 @@ typedef struct {
 typedef struct {
     const void *a, *b;
     void *result;
+    const void *table;
+    float scale;
 } cvk_addresses;
 
-/* ---- `contract` and `correlate`, in both pipelines ---- */
+/* ---- `contract` and `correlate`, in all pipelines ---- */
 
 /* Within one window, offsets fit 32 bits. */
 typedef struct {
@@ -42,6 +44,19 @@ typedef struct {
     int filter_offset;
     long long out_offset;
 } cvk_residue;
+
+/* What the residues of an axis follow from, where they are too many to list. */
+typedef struct {
+    int upsample, dilation, taps, tap_step, outputs, filter_stride;
+    long long pad, out_stride;
+} cvk_phased_axis;
+
+/* One place along the reduction, or one row or column: its offsets in the image and in the other tensor that it
+ * indexes, and its part of the input coordinates. A table holds those of the reduction. */
+typedef struct {
+    long long image, other;
+    int at[3], unused;
+} cvk_entry;
 
 /* How a Hopper block divides its shared memory. The ring's tiles of operand A come first. */
 typedef struct {
@@ -67,7 +82,9 @@ typedef struct {
     int filter_outer;
     long long filter_group, partial_stride;
     cvk_strides in_strides, out_strides;
+    int table_length; /* entries for each phase */
     cvk_divisor residue_counts[3];
+    cvk_phased_axis phased_axes[3];
     cvk_residue residues[RESIDUE_SLOTS]; /* of D, then H, then W; always read at run time */
 } cvk_matrix_arguments;
 
@@ -79,6 +96,16 @@ typedef struct {
     cvk_divisor tiles_across, tiles_down;
     cvk_strides in_strides, filter_strides, out_strides;
 } cvk_narrow_arguments;
+
+/* Fused Winograd. Its tiles are 2 x 2 outputs. */
+typedef struct {
+    cvk_addresses at;
+    int tiles, c, k, steps, steps_per_split;
+    int input[2], output[2], pad[2];
+    cvk_divisor column_blocks, groups, tiles_across, tiles_down;
+    long long partial_stride;
+    cvk_strides in_strides, filter_strides, out_strides;
+} cvk_winograd_arguments;
 
 /* ---- `stencil`, in both directions. A run is some outputs of one row. ---- */
 
@@ -110,5 +137,52 @@ typedef struct {
         long long from, to, weight;
     } axes[7]; /* from piece to piece, fastest first, beginning with the inner ones */
 } cvk_move_arguments;
+
+/* ---- Kernels that give each thread a line of its own: see lines.cuh ---- */
+
+enum { CVK_MOST_LINE_AXES = 9, CVK_LINE_LEVELS = 4 };
+
+typedef struct {
+    long long count;
+    int rank;
+    struct {
+        cvk_wide_divisor count; /* a cvk_divisor's numbers, unless WIDE */
+        long long from, to;
+        long long weights[CVK_LINE_LEVELS];
+    } axes[CVK_MOST_LINE_AXES]; /* fastest first */
+} cvk_lines;
+
+typedef struct {
+    long long step, pad, extent, stride;
+} cvk_tile_side;
+
+typedef struct {
+    cvk_addresses at;
+    long long limit;
+    cvk_tile_side from[2], to[2];
+    cvk_lines lines;
+} cvk_transform_arguments;
+
+typedef struct {
+    cvk_addresses at;
+    int inner, length;
+    cvk_divisor spacing;
+    double scale;
+    cvk_tile_side samples;
+    long long sample_part, point_stride, point_part;
+    cvk_lines lines;
+} cvk_fourier_arguments;
+
+/* im2col and col2im. */
+typedef struct {
+    cvk_addresses at;
+    long long pad[3], input[3];
+    long long first; /* im2col: the offset of the padding's corner */
+    long long repeats, repeat_extent, repeat_from,
+        repeat_to; /* im2col: a thread's elements along an axis without bounds */
+    long long output[3], taps[3], dilation[3], tap_strides[3], pixel_strides[3];
+    cvk_wide_divisor stride[3];
+    cvk_lines lines;
+} cvk_windows_arguments;
 
 #endif

@@ -10,7 +10,14 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
+typedef signed char i8;
+typedef unsigned char u8;
+typedef int i32;
 typedef float f32;
+typedef double f64;
+struct tf32 { /* an f32 on its way to the matrix units */
+    u32 bits;
+};
 struct f16 {
     unsigned short bits;
 };
@@ -62,12 +69,34 @@ DEVICE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 
+DEVICE double multiply_add(double a, double b, double c) { return __fma_rn(a, b, c); }
+DEVICE u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
+
+/* Of pi times the angle. */
+DEVICE void sine_and_cosine(float angle, float &sine, float &cosine) { sincospif(angle, &sine, &cosine); }
+DEVICE void sine_and_cosine(double angle, double &sine, double &cosine) { sincospi(angle, &sine, &cosine); }
+
+/* To the type that sums are kept in. Those of integers are unsigned, so that they wrap. */
+DEVICE u32 widen(i8 value) { return value; }
+DEVICE u32 widen(u8 value) { return value; }
+DEVICE u32 widen(i32 value) { return value; }
+DEVICE double widen(f64 value) { return value; }
 DEVICE float widen(f32 value) { return value; }
+DEVICE float widen(tf32 value) { return __uint_as_float(value.bits); }
 DEVICE float widen(bf16 value) { return __uint_as_float((u32)value.bits << 16); }
 DEVICE float widen(f16 value) {
     float wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
     return wide;
+}
+
+/* To nearest even, saturating; 0 for a NaN. */
+DEVICE i32 round_to_integer(float value) { return __float2int_rn(value); }
+
+/* To nearest, with ties away from zero. The matrix units themselves would cut. */
+DEVICE u32 round_to_tf32(u32 bits) {
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+    return bits;
 }
 
 /* Two 16-bit values in a word, rounded to nearest even. */
@@ -86,14 +115,22 @@ template <> DEVICE u32 narrow_pair<bf16>(float low, float high) {
 /* ---- Global and shared memory ---- */
 
 /* For memory that the kernel does not write. */
-DEVICE f32 load_global(const f32 *from) { return __ldg(from); }
-template <class T> DEVICE T load_global(const T *from) { return T{__ldg(&from->bits)}; }
+template <class T> DEVICE T load_global(const T *from) {
+    if constexpr (__is_class(T))
+        return T{__ldg(&from->bits)};
+    else
+        return __ldg(from);
+}
 
 /* For memory that may be written while the kernel is running, so that the load may not move up. */
 template <class T> DEVICE T load_fresh(const T *from) { return *from; }
 
 DEVICE void add_atomically(f32 *to, float value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
+}
+
+DEVICE void add_atomically(f64 *to, double value) {
+    asm volatile("red.global.add.f64 [%0], %1;" ::"l"(to), "d"(value) : "memory");
 }
 
 /* The block's dynamic shared memory, which is aligned to 1024 bytes. */
@@ -115,6 +152,11 @@ template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid
         COPY_ASYNC("cg");
     else
         COPY_ASYNC("ca");
+}
+
+/* 16 bytes, of which the first `bytes` are read and the rest become zeros. */
+DEVICE void copy_start_async(u32 to, const void *from, int bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
 }
 
 DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
@@ -140,14 +182,25 @@ DEVICE void load_transposed(u32 (&words)[4], u32 row) {
                  : "memory");
 }
 
-#define MMA_16X8X16(type)                                                                                              \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"    \
-        " {%0, %1, %2, %3};"                                                                                           \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                                   \
+#define MMA_16X8(shape_and_types, sum)                                                                                 \
+    asm("mma.sync.aligned.m16n8" shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
+        : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])                                                       \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
-DEVICE void mma_16x8x16(f16, float *sums, const u32 *a, const u32 *b) { MMA_16X8X16("f16"); }
-DEVICE void mma_16x8x16(bf16, float *sums, const u32 *a, const u32 *b) { MMA_16X8X16("bf16"); }
+/* 16 x 8 sums over 32 bytes of each operand. Whatever the type, the words lie as they do for 16 bits. */
+DEVICE void mma_16x8(f16, f16, float *sums, const u32 *a, const u32 *b) {
+    MMA_16X8("k16.row.col.f32.f16.f16.f32", "+f");
+}
+DEVICE void mma_16x8(bf16, bf16, float *sums, const u32 *a, const u32 *b) {
+    MMA_16X8("k16.row.col.f32.bf16.bf16.f32", "+f");
+}
+DEVICE void mma_16x8(tf32, tf32, float *sums, const u32 *a, const u32 *b) {
+    MMA_16X8("k8.row.col.f32.tf32.tf32.f32", "+f");
+}
+DEVICE void mma_16x8(i8, i8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.s8.s8.s32", "+r"); }
+DEVICE void mma_16x8(i8, u8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.s8.u8.s32", "+r"); }
+DEVICE void mma_16x8(u8, i8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.u8.s8.s32", "+r"); }
+DEVICE void mma_16x8(u8, u8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.u8.u8.s32", "+r"); }
 
 #if __CUDA_ARCH__ == 900
 
@@ -243,8 +296,10 @@ DEVICE void store_box(const tensor_map *map, u32 from, int x, int y, int z) {
 
 DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
-/* Returns once this thread's committed store_box calls have read their shared memory. */
-DEVICE void wait_for_store_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+/* Returns once all but the last PENDING of this thread's committed stores have read their shared memory. */
+template <int PENDING> DEVICE void wait_for_store_reads() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
 
 /* The reverse of load_matrices. */
 DEVICE void store_matrices(u32 row, const u32 (&words)[4]) {
@@ -258,13 +313,16 @@ DEVICE void store_matrices(u32 row, const u32 (&words)[4]) {
 /* Waits for every thread of the cluster that has not exited. It orders no memory, but for barrier_init. */
 DEVICE void sync_cluster() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
 
-/* Writes four floats to the shared memory of the cluster's block `rank`, and counts their bytes on its barrier. */
-DEVICE void send_to_block(int rank, u32 to, u32 barrier, const float *values) {
+/* Writes four sums of 32 bits to the shared memory of the cluster's block `rank`, and counts their bytes on its
+ * barrier. */
+template <class SUM> DEVICE void send_to_block(int rank, u32 to, u32 barrier, const SUM *sums) {
+    u32 words[4];
+    memcpy(words, sums, sizeof words);
     asm volatile(
         "{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 barrier, %2, %0;"
-        " st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, [barrier]; }" ::"r"(
+        " st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [barrier]; }" ::"r"(
             rank),
-        "r"(to), "r"(barrier), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+        "r"(to), "r"(barrier), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
         : "memory");
 }
 
@@ -278,13 +336,14 @@ template <int PENDING> DEVICE void wgmma_wait() {
 
 /* Keeps the compiler from reading a sum before the wgmma_wait above this call. */
 DEVICE void pin(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
+DEVICE void pin(u32 &sum) { asm volatile("" : "+r"(sum)::"memory"); }
 
-/* sums (64 x 2 COUNT) = a (64 x 16) * b transposed, plus the old sums if `add`. An operand lies ACROSS if its rows in
- * shared memory run along M or N. The operand list is as long as the tile is wide, so the host writes it out:
- * WGMMA_TEXT takes the sums, then a, b, add and the two flags. */
+/* sums (64 x 2 COUNT) = a (64 x 32 bytes) * b transposed, plus the old sums if `add`. An operand lies ACROSS if its
+ * rows in shared memory run along M or N, which only 16-bit ones may. The operand list is as long as the tile is wide,
+ * so the host writes it out: WGMMA_TEXT takes the sums, then a, b, add and the two flags. */
 #ifdef WGMMA_TEXT
-template <class T, bool A_ACROSS, bool B_ACROSS, int COUNT>
-DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
+template <class A, class B, bool A_ACROSS, bool B_ACROSS, class SUM, int COUNT>
+DEVICE void wgmma(SUM (&sums)[COUNT], u64 a, u64 b, bool add) {
     asm volatile(WGMMA_TEXT : WGMMA_SUMS(sums) : "l"(a), "l"(b), "r"((int)add), "n"((int)A_ACROSS), "n"((int)B_ACROSS));
 }
 #endif

@@ -2,7 +2,7 @@
  *
  * Every multiply leaves them in patches of 16 x 16, eight to a lane: for row = lane / 4 and column = lane % 4 * 2,
  * pairs at (row, column), (row + 8, column), (row, column + 8) and (row + 8, column + 8). With VECTOR_STORES the
- * columns are adjacent, and also aligned to 16 bytes as 16-bit values or to a pair as floats. ATOMIC adds floats one by
+ * columns are adjacent, and also aligned to 16 bytes as 16-bit values or else to a pair. ATOMIC adds floats one by
  * one. */
 #pragma once
 
@@ -18,18 +18,23 @@ DEVICE vector<u32, 4> transpose_in_quad(const u32 (&words)[4], int lane) {
     return {{upper ? got[0] : low[0], upper ? got[1] : low[1], upper ? high[0] : got[0], upper ? high[1] : got[1]}};
 }
 
-template <class T> DEVICE vector<T, 2> narrow_two(float low, float high) {
-    if constexpr (sizeof(T) == sizeof(float)) {
-        return {{low, high}};
-    } else {
-        const u32 word = narrow_pair<T>(low, high);
+/* Two sums as two 16-bit results in a word. */
+template <class T> DEVICE u32 result_word(const sum *pair, const cvk_addresses &call) {
+    return narrow_pair<T>(finish<T>(pair[0], call), finish<T>(pair[1], call));
+}
+
+template <class T> DEVICE vector<T, 2> result_pair(const sum *pair, const cvk_addresses &call) {
+    if constexpr (sizeof(T) == 2) {
+        const u32 word = result_word<T>(pair, call);
         return {{{(unsigned short)word}, {(unsigned short)(word >> 16)}}};
+    } else {
+        return {{result_of<T>(pair[0], call), result_of<T>(pair[1], call)}};
     }
 }
 
-template <class T> DEVICE void narrow_patch(u32 (&words)[4], const float *sums) {
+template <class T> DEVICE void result_words(u32 (&words)[4], const sum *patch, const cvk_addresses &call) {
 #pragma unroll
-    for (int i = 0; i < 4; i++) words[i] = narrow_pair<T>(sums[2 * i], sums[2 * i + 1]);
+    for (int i = 0; i < 4; i++) words[i] = result_word<T>(patch + 2 * i, call);
 }
 
 /* A warp's view of 16 rows of a tile. Each lane points at its own first column, so that patches lie at constant
@@ -38,6 +43,7 @@ template <class T> class output_rows {
     /* After a transpose a lane holds 16 bytes of one row, so that two lanes fill a 32-byte sector. */
     static constexpr bool TRANSPOSES = VECTOR_STORES && sizeof(T) == 2;
 
+    const cvk_addresses &call;
     int lane, columns_left;
     i64 pitch;
     T *rows[2];
@@ -45,7 +51,7 @@ template <class T> class output_rows {
 
   public:
     DEVICE output_rows(const arguments &args, const tile &work, int first_row, int partial)
-        : lane(thread_index() % 32) {
+        : call(args.at), lane(thread_index() % 32) {
         const int column = work.column + (TRANSPOSES ? (lane & 2) * 4 : lane % 4 * 2);
         columns_left = args.columns - column;
         pitch = ADJACENT_COLUMNS ? 1 : CORRELATE ? args.filter_window.channel : args.out_strides.channel;
@@ -66,16 +72,15 @@ template <class T> class output_rows {
     }
 
     /* `column` counts from the tile's first. */
-    DEVICE void store_patch(int column, const float *sums) const {
+    DEVICE void store_patch(int column, const sum *sums) const {
         if constexpr (TRANSPOSES) {
             u32 words[4];
-            narrow_patch<T>(words, sums);
+            result_words<T>(words, sums, call);
             const vector<u32, 4> eight = transpose_in_quad(words, lane);
             if (valid[0] && column < columns_left) *(vector<u32, 4> *)(rows[0] + column) = eight;
         } else {
 #pragma unroll
-            for (int i = 0; i < 4; i++)
-                store_pair(i % 2, column + i / 2 * 8, narrow_two<T>(sums[2 * i], sums[2 * i + 1]));
+            for (int i = 0; i < 4; i++) store_pair(i % 2, column + i / 2 * 8, result_pair<T>(sums + 2 * i, call));
         }
     }
 
@@ -88,7 +93,7 @@ template <class T> class output_rows {
 #pragma unroll
             for (int i = 0; i < 2; i++, to += pitch) {
                 if (!valid[half] || column + i >= columns_left) continue;
-                if constexpr (ATOMIC && sizeof(T) == sizeof(float))
+                if constexpr (ATOMIC && sizeof(T) == sizeof(float) && !IS_WHOLE<sum_of<T>>)
                     add_atomically(to, pair.at[i]);
                 else
                     *to = pair.at[i];

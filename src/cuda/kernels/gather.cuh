@@ -3,7 +3,8 @@
  * checked against the input's bounds. */
 #pragma once
 
-#include "tile.cuh"
+#include "entries.cuh"
+#include "operands.cuh"
 
 static_assert(a_tile::WIDTH == 128 && b_tile::WIDTH == 128, "eight threads share a row");
 
@@ -16,11 +17,11 @@ template <int BYTES> DEVICE void copy(u32 to, const operand *from, bool valid) {
         store_shared(to, valid ? load_global(from) : operand{});
 }
 
-DEVICE bool is_inside(const arguments &args, const pixel &origin, const window_point &point) {
+DEVICE bool is_inside(const arguments &args, const entry &origin, const entry &point) {
     bool inside = true;
 #pragma unroll
     for (int axis = 3 - PADDED_AXES; axis < 3; axis++)
-        inside &= origin.at[axis] + (u32)point.tap[axis] * args.dilation[axis] < (u32)args.input[axis];
+        inside &= origin.at[axis] + (u32)point.at[axis] < (u32)args.input[axis];
     return inside;
 }
 

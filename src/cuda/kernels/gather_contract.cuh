@@ -12,7 +12,7 @@ template <int THREADS> class gather_loader {
     const tile &work;
     int first_row, lane, rows_left;
     const operand *windows[IMAGE_PASSES], *filter;
-    pixel origins[IMAGE_PASSES];
+    entry origins[IMAGE_PASSES];
 
   public:
     DEVICE gather_loader(const arguments &args, const tile &work, int thread)
@@ -21,10 +21,8 @@ template <int THREADS> class gather_loader {
         rows_left = args.rows - work.row - first_row;
 #pragma unroll
         for (int pass = 0; pass < IMAGE_PASSES; pass++) {
-            origins[pass] = window_origin(args, locate_pixel(args, work.row + first_row + pass * ROWS_AT_ONCE));
-#pragma unroll
-            for (int axis = 0; axis < 3; axis++) origins[pass].at[axis] += work.shift[axis];
-            windows[pass] = (const operand *)args.at.a + offset_of(origins[pass], work.group, args.in_strides);
+            origins[pass] = pixel_entry(args, work, work.row + first_row + pass * ROWS_AT_ONCE);
+            windows[pass] = (const operand *)args.at.a + work.group * args.in_strides.group + origins[pass].image;
         }
     }
 
@@ -33,17 +31,17 @@ template <int THREADS> class gather_loader {
         for (int part = 0; part < 16 / A_COPY; part++) {
             const int depth = (part * 8 + lane) * (A_COPY / (int)sizeof(operand)), index = step * TILE_K + depth;
             const bool in_reduction = index < work.reduction;
-            const window_point point = locate_point(args, work, index);
+            const entry point = reduction_entry(args, work, index);
             const u32 slot = a_tile::at(first_row, depth);
 
-            const int in_offset = offset_of(point, args.in_window);
+            const int in_offset = (int)point.image;
 #pragma unroll
             for (int pass = 0; pass < IMAGE_PASSES; pass++)
                 copy<A_COPY>(a + slot + pass * PASS_BYTES, windows[pass] + in_offset,
                              in_reduction & (pass * ROWS_AT_ONCE < rows_left) & is_inside(args, origins[pass], point));
 
             if (!with_b) continue;
-            const operand *weights = filter + offset_of(point, args.filter_window);
+            const operand *weights = filter + (int)point.other;
 #pragma unroll
             for (int pass = 0; pass < FILTER_PASSES; pass++) {
                 const int row = first_row + pass * ROWS_AT_ONCE, column = work.column + row;

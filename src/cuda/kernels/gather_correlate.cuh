@@ -15,13 +15,12 @@ template <int THREADS> class gather_loader {
     DEVICE void load(int step, u32 a, u32 b, bool) const {
         const int first_pixel = step * TILE_K + first_row, pixels_left = args.reduction - first_pixel;
         const operand *gradients[PASSES], *windows[PASSES];
-        pixel origins[PASSES];
+        entry origins[PASSES];
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
-            const pixel place = locate_pixel(args, first_pixel + pass * ROWS_AT_ONCE);
-            origins[pass] = window_origin(args, place);
-            gradients[pass] = (const operand *)args.at.b + offset_of(place, work.group, args.out_strides);
-            windows[pass] = (const operand *)args.at.a + offset_of(origins[pass], work.group, args.in_strides);
+            origins[pass] = reduction_entry(args, work, first_pixel + pass * ROWS_AT_ONCE);
+            gradients[pass] = (const operand *)args.at.b + work.group * args.out_strides.group + origins[pass].other;
+            windows[pass] = (const operand *)args.at.a + work.group * args.in_strides.group + origins[pass].image;
         }
 
         constexpr int A_RUN = A_COPY / sizeof(operand), B_RUN = B_COPY / sizeof(operand);
@@ -37,8 +36,8 @@ template <int THREADS> class gather_loader {
 #pragma unroll 2
         for (int part = 0; part < b_tile::BOXES * B_BOX / (8 * B_RUN); part++) {
             const int index = (part * 8 + lane) * B_RUN, column = work.column + index;
-            const window_point point = locate_point(args, work, column);
-            const int offset = offset_of(point, args.in_window);
+            const entry point = point_entry(args, work, column);
+            const int offset = (int)point.image;
 #pragma unroll
             for (int pass = 0; pass < PASSES; pass++)
                 copy<B_COPY>(b + b_tile::at(index, first_row) + pass * PASS_BYTES, windows[pass] + offset,

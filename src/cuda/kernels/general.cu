@@ -1,5 +1,5 @@
 /* The matrix primitives for sm_80 and every later card. All warps gather STAGES - 1 steps ahead with cp.async, and
- * multiply with mma.sync, or with FMA on floats. They stand WARPS_M x WARPS_N over the tile. The grid's y is the phase,
+ * multiply with mma.sync. They stand WARPS_M x WARPS_N over the tile. The grid's y is the phase,
  * or else the split, which writes its own partial sums. */
 #include "epilogue.cuh"
 #include "gather.cuh"
@@ -8,24 +8,36 @@ constexpr int THREADS = 32 * WARPS_M * WARPS_N;
 constexpr int PATCHES_M = TILE_M / WARPS_M / 16, PATCHES_N = TILE_N / WARPS_N / 16;
 constexpr int STAGE_BYTES = a_tile::BYTES + b_tile::BYTES;
 
-typedef float warp_sums[PATCHES_M][PATCHES_N][8];
+typedef sum warp_sums[PATCHES_M][PATCHES_N][8];
 
-/* The 16 x 16 of an operand from `index` and `depth` on, as four 8 x 8 matrices in the order that mma.sync wants. */
+/* 16 rows or columns of an operand from `index` on, over DEPTH from `depth` on, as four matrices of 8 x 16 bytes in the
+ * order that mma.sync wants. */
 template <class TILE, bool DEPTH_FIRST>
 DEVICE void load_patch(u32 (&words)[4], u32 tile, int index, int depth, int lane) {
-    const int first_half = lane / 8 % 2 * 8, second_half = lane / 16 * 8;
-    const int index_half = DEPTH_FIRST ? second_half : first_half, depth_half = DEPTH_FIRST ? first_half : second_half;
+    const int first_half = lane / 8 % 2, second_half = lane / 16;
+    const int index_half = 8 * (DEPTH_FIRST ? second_half : first_half);
+    const int depth_half = DEPTH / 2 * (DEPTH_FIRST ? first_half : second_half);
     /* Whole periods of the swizzle stay outside it, where they become constant offsets. */
-    if constexpr (TILE::ACROSS)
-        load_transposed(words, tile + depth * TILE::WIDTH + TILE::at(index + index_half, depth_half + lane % 8));
-    else
+    if constexpr (!TILE::ACROSS) {
         load_matrices(words, tile + TILE::eighth(index, index_half + lane % 8, depth + depth_half));
+    } else if constexpr (sizeof(operand) == 2) {
+        load_transposed(words, tile + depth * TILE::WIDTH + TILE::at(index + index_half, depth_half + lane % 8));
+    } else {
+        /* Both operands take the depths in this order, which spreads the lanes over the banks. */
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            words[i] = load_shared<u32>(tile + depth * TILE::WIDTH +
+                                        TILE::at(index + 8 * (DEPTH_FIRST ? i / 2 : i % 2) + lane / 4,
+                                                 lane % 4 * 2 + (DEPTH_FIRST ? i % 2 : i / 2)));
+    }
+#pragma unroll
+    for (int i = 0; i < 4 && sizeof(operand) == 4; i++) words[i] = round_to_tf32(words[i]);
 }
 
 /* One step of the warp that starts at `row` and `column` of the tile. */
-template <class T> DEVICE void multiply(T type, warp_sums &sums, u32 stage, int row, int column, int lane) {
+DEVICE void multiply(warp_sums &sums, u32 stage, int row, int column, int lane) {
 #pragma unroll
-    for (int depth = 0; depth < TILE_K; depth += 16) {
+    for (int depth = 0; depth < TILE_K; depth += DEPTH) {
         u32 a[PATCHES_M][4];
 #pragma unroll
         for (int m = 0; m < PATCHES_M; m++) load_patch<a_tile, false>(a[m], stage, row + 16 * m, depth, lane);
@@ -35,34 +47,9 @@ template <class T> DEVICE void multiply(T type, warp_sums &sums, u32 stage, int 
             load_patch<b_tile, true>(b, stage + a_tile::BYTES, column + 16 * n, depth, lane);
 #pragma unroll
             for (int m = 0; m < PATCHES_M; m++) {
-                mma_16x8x16(type, sums[m][n], a[m], b);
-                mma_16x8x16(type, sums[m][n] + 4, a[m], b + 2);
+                mma_16x8(operand{}, other_operand{}, sums[m][n], a[m], b);
+                mma_16x8(operand{}, other_operand{}, sums[m][n] + 4, a[m], b + 2);
             }
-        }
-    }
-}
-
-/* Each lane computes the sums that mma.sync would give it, so one epilogue serves both. It reads along the rows of
- * shared memory: four steps of the reduction, or if the operands lie across, its two neighbouring columns. */
-DEVICE void multiply(f32, warp_sums &sums, u32 stage, int row, int column, int lane) {
-    constexpr int DEEP = CORRELATE ? 1 : 4, WIDE = CORRELATE ? 2 : 1;
-#pragma unroll 2
-    for (int depth = 0; depth < TILE_K; depth += DEEP) {
-        vector<float, DEEP> a[2 * PATCHES_M];
-#pragma unroll
-        for (int m = 0; m < 2 * PATCHES_M; m++)
-            a[m] = load_shared<vector<float, DEEP>>(stage + a_tile::eighth(row + 8 * m, lane / 4, depth));
-#pragma unroll
-        for (int n = 0; n < 4 * PATCHES_N; n += WIDE) {
-            const vector<float, DEEP *WIDE> b = load_shared<vector<float, DEEP * WIDE>>(
-                stage + a_tile::BYTES + b_tile::eighth(column + n / 2 * 8, lane % 4 * 2 + n % 2, depth));
-#pragma unroll
-            for (int i = 0; i < DEEP * WIDE; i++)
-#pragma unroll
-                for (int m = 0; m < 2 * PATCHES_M; m++) {
-                    float &sum = sums[m / 2][n / 4][n / 2 % 2 * 4 + m % 2 * 2 + n % 2 + i / DEEP];
-                    sum = multiply_add(a[m].at[i % DEEP], b.at[i], sum);
-                }
         }
     }
 }
@@ -88,7 +75,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
         if (ahead < steps) loader.load(work.first_step + ahead, refilled, refilled + a_tile::BYTES, true);
         commit_copies();
         if (step < 0) continue;
-        multiply(operand{}, sums, ring + step % STAGES * STAGE_BYTES, warp_row, warp_column, lane);
+        multiply(sums, ring + step % STAGES * STAGE_BYTES, warp_row, warp_column, lane);
     }
 
     if (CORRELATE) allow_next_launch();

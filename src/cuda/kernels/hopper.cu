@@ -30,10 +30,10 @@ DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, 
         if (GATHER) fence_async_proxy();
         wgmma_fence();
 #pragma unroll
-        for (int depth = 0; depth < TILE_K; depth += 16)
+        for (int depth = 0; depth < TILE_K; depth += DEPTH)
 #pragma unroll
             for (int slab = 0; slab < SLABS; slab++)
-                wgmma<operand, a_tile::ACROSS, b_tile::ACROSS>(
+                wgmma<operand, other_operand, a_tile::ACROSS, b_tile::ACROSS>(
                     sums[slab], a + ((slab * SLAB_BYTES + bytes_to_depth<a_tile>(depth)) >> 4),
                     b + (bytes_to_depth<b_tile>(depth) >> 4), depth || step > work.first_step);
         wgmma_commit();
@@ -81,5 +81,5 @@ cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
         }
         tiles.advance(work);
     }
-    if (STAGED_COLUMNS) wait_for_store_reads();
+    if (STAGED_COLUMNS) wait_for_store_reads<0>();
 }

@@ -8,39 +8,58 @@
 /* A warpgroup multiplies SLABS slabs of 64 rows, and each of its warps holds 16 rows of every slab. */
 constexpr int SLABS = TILE_M / 64 / WARPGROUPS, MULTIPLIER_WARPS = 4 * WARPGROUPS, PATCHES = TILE_N / 16;
 
-typedef float warp_sums[SLABS][TILE_N / 2];
+typedef sum warp_sums[SLABS][TILE_N / 2];
 
 DEVICE int first_row_of(int warp, int slab) { return (warp / 4 * SLABS + slab) * 64 + warp % 4 * 16; }
 
 #if STAGED_COLUMNS
 
-/* Each warp stores its own rows, a box at a time, so no warp waits for another and the first bytes leave early. */
+constexpr int STAGED_WIDTH = STAGED_COLUMNS * sizeof(result);
+
+/* `byte` is the patch's first in a row of the box. */
+template <class T> DEVICE void stage_patch(u32 box, int byte, const sum *patch, const cvk_addresses &call) {
+    const int lane = thread_index() % 32;
+    if constexpr (sizeof(T) == 2) {
+        u32 words[4];
+        result_words<T>(words, patch, call);
+        store_matrices(box + swizzled<STAGED_WIDTH>(lane % 16, byte + lane / 16 * 16), words);
+    } else {
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            store_shared(
+                box + swizzled<STAGED_WIDTH>(lane / 4 + i % 2 * 8, byte + (i / 2 * 8 + lane % 4 * 2) * sizeof(T)),
+                result_pair<T>(patch + 2 * i, call));
+    }
+}
+
+/* Each warp stores its own rows, a box at a time, so no warp waits for another and the first bytes leave early. It has
+ * room for STAGED_BOXES. */
 DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile &work, const warp_sums &sums,
                        int warp) {
-    constexpr int WIDTH = STAGED_COLUMNS * sizeof(result), BOX_BYTES = 16 * WIDTH;
+    constexpr int BOX_BYTES = 16 * STAGED_WIDTH;
     constexpr int BOX_PATCHES = STAGED_COLUMNS / 16, BOXES = (PATCHES + BOX_PATCHES - 1) / BOX_PATCHES;
-    const int lane = thread_index() % 32;
     if (args.ring.staging_at == 0) sync_some<32 * MULTIPLIER_WARPS>();
-    wait_for_store_reads();
+    wait_for_store_reads<0>();
     sync_warp();
-    u32 box = shared_base() + args.ring.staging_at + warp * SLABS * BOXES * BOX_BYTES;
+    const u32 room = shared_base() + args.ring.staging_at + warp * STAGED_BOXES * BOX_BYTES;
 #pragma unroll
-    for (int slab = 0; slab < SLABS; slab++)
-#pragma unroll
-        for (int first = 0; first < PATCHES; first += BOX_PATCHES, box += BOX_BYTES) {
-#pragma unroll
-            for (int patch = first; patch < smaller(first + BOX_PATCHES, PATCHES); patch++) {
-                u32 words[4];
-                narrow_patch<result>(words, &sums[slab][8 * patch]);
-                store_matrices(box + swizzled<WIDTH>(lane % 16, (patch - first) * 32 + lane / 16 * 16), words);
-            }
-            fence_async_proxy();
+    for (int index = 0; index < SLABS * BOXES; index++) {
+        const int slab = index / BOXES, first = index % BOXES * BOX_PATCHES;
+        const u32 box = room + index % STAGED_BOXES * BOX_BYTES;
+        if (index >= STAGED_BOXES) {
+            wait_for_store_reads<STAGED_BOXES - 1>();
             sync_warp();
-            if (elect_one()) {
-                store_box(map, box, work.column + 16 * first, work.row + first_row_of(warp, slab), work.group);
-                commit_stores();
-            }
         }
+#pragma unroll
+        for (int patch = first; patch < smaller(first + BOX_PATCHES, PATCHES); patch++)
+            stage_patch<result>(box, (patch - first) * 16 * sizeof(result), &sums[slab][8 * patch], args.at);
+        fence_async_proxy();
+        sync_warp();
+        if (elect_one()) {
+            store_box(map, box, work.column + 16 * first, work.row + first_row_of(warp, slab), work.group);
+            commit_stores();
+        }
+    }
 }
 
 #elif SPLIT
@@ -48,11 +67,11 @@ DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile 
 /* The blocks of a cluster hold the same tile over different parts of the reduction. The patches are dealt out among
  * them; each block receives its own in its ring, and adds them in rank order so that the bits repeat. */
 DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
-    constexpr int HALF_BYTES = 32 * 4 * sizeof(float), PATCH_BYTES = 2 * HALF_BYTES;
+    constexpr int HALF_BYTES = 32 * 4 * sizeof(sum), PATCH_BYTES = 2 * HALF_BYTES;
     constexpr int TILE_PATCHES = MULTIPLIER_WARPS * SLABS * PATCHES;
     int partial = block_y();
     const int rank = take_digit(partial, args.cluster), blocks = args.cluster.value, lane = thread_index() % 32;
-    const u32 inbox = shared_base() + lane * 4 * sizeof(float), arrived = inbox_barrier(args.ring);
+    const u32 inbox = shared_base() + lane * 4 * sizeof(sum), arrived = inbox_barrier(args.ring);
 
     sync_cluster(); /* no block reads its ring any more */
 #pragma unroll
@@ -61,10 +80,10 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
         const int owner = take_digit(slot, args.cluster);
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            const float *values = &sums[patch / PATCHES][patch % PATCHES * 8 + 4 * half];
+            const sum *values = &sums[patch / PATCHES][patch % PATCHES * 8 + 4 * half];
             const u32 to = inbox + (slot * blocks + rank) * PATCH_BYTES + half * HALF_BYTES;
             if (owner == rank)
-                store_shared(to, vector<float, 4>{{values[0], values[1], values[2], values[3]}});
+                store_shared(to, vector<sum, 4>{{values[0], values[1], values[2], values[3]}});
             else
                 send_to_block(owner, to, arrived, values);
         }
@@ -76,12 +95,12 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
     barrier_wait(arrived, 0);
 
     for (int slot = warp; slot < owned; slot += MULTIPLIER_WARPS) {
-        float total[8] = {};
+        sum total[8] = {};
         for (int source = 0; source < blocks; source++)
 #pragma unroll
             for (int half = 0; half < 2; half++) {
                 const u32 from = inbox + (slot * blocks + source) * PATCH_BYTES + half * HALF_BYTES;
-                const vector<float, 4> part = load_shared<vector<float, 4>>(from);
+                const vector<sum, 4> part = load_shared<vector<sum, 4>>(from);
 #pragma unroll
                 for (int i = 0; i < 4; i++) total[4 * half + i] += part.at[i];
             }
@@ -106,7 +125,7 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
 
 /* For a phase that no tap serves. */
 DEVICE void store_zeros(const arguments &args, const tile &work, int warp) {
-    const float zeros[8] = {};
+    const sum zeros[8] = {};
 #pragma unroll
     for (int slab = 0; slab < SLABS; slab++) {
         const output_rows<result> rows(args, work, first_row_of(warp, slab), 0);

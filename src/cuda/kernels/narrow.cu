@@ -87,7 +87,8 @@ DEVICE void multiply(warp_sums &sums, u32 rows, u32 filter, int first_piece, int
                 load_matrices(b, weights + (r * TAPS_W + (is_tap_w(s) ? s : 0)) * TAP_BYTES);
 #pragma unroll
                 for (int i = 0; i < 2 * ROWS; i++)
-                    mma_16x8x16(operand{}, sums.at[i % ROWS][ah][aw], a[i % ROWS + dh][i / ROWS], b + i / ROWS * 2);
+                    mma_16x8(operand{}, operand{}, sums.at[i % ROWS][ah][aw], a[i % ROWS + dh][i / ROWS],
+                             b + i / ROWS * 2);
             }
         /* At the filter's edge one of a pair has no tap. Zero weights would let a NaN through, so its lanes undo. */
         const int s = dw * UP_W + PAD_W;

@@ -4,6 +4,7 @@
 #include "common.cuh"
 
 typedef cvk_move_arguments arguments;
+typedef sum_of<IN_TYPE> sum;
 
 struct piece {
     const IN_TYPE *from;
@@ -29,12 +30,12 @@ DEVICE piece locate_piece(const arguments &args, i64 index) {
 
 /* Adds up every SLICES-th term of COUNT elements a `stride` apart. The ones from `readable` on are zeros. */
 template <int COUNT>
-DEVICE void gather(float (&values)[COUNT], const arguments &args, const IN_TYPE *from, i64 stride, int readable,
+DEVICE void gather(sum (&values)[COUNT], const arguments &args, const IN_TYPE *from, i64 stride, int readable,
                    int slice) {
     typedef vector<IN_TYPE, LOAD_RUN> load;
     constexpr int BATCH = SUMS && COUNT <= 8 ? 4 : 1; /* terms in flight together */
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) values[i] = SUMS ? 0.0F : -0.0F; /* which leaves a single term as it is */
+    for (int i = 0; i < COUNT; i++) values[i] = SUMS ? sum(0) : -sum(0); /* which leaves a single term as it is */
 #pragma unroll 1
     for (i64 first = slice; first < (SUMS ? args.terms : 1); first += BATCH * SLICES) {
         load loaded[BATCH][COUNT / LOAD_RUN];
@@ -56,8 +57,8 @@ DEVICE void gather(float (&values)[COUNT], const arguments &args, const IN_TYPE 
     }
 }
 
-DEVICE OUT_TYPE finish(float value, const OUT_TYPE *old) {
-    return narrow<OUT_TYPE>(ACCUMULATES ? value + widen(load_fresh(old)) : value);
+DEVICE OUT_TYPE conclude(const arguments &args, sum value, const OUT_TYPE *old) {
+    return result_of<OUT_TYPE>(ACCUMULATES ? value + (sum)widen(load_fresh(old)) : value, args.at);
 }
 
 /* How many of `most` elements, each `weight` above the last, stay under the limit. */
@@ -74,14 +75,14 @@ template <int MOST> DEVICE int count_under_limit(const arguments &args, i64 leve
 constexpr int SIDE = TRANSPOSE_SIDE, LINES_AT_ONCE = THREADS / SIDE, PASSES = SIDE / LINES_AT_ONCE;
 
 /* One spare column spreads a column of the square over all banks. */
-DEVICE u32 cell(int row, int column) { return shared_base() + (row * (SIDE + 1) + column) * sizeof(float); }
+DEVICE u32 cell(int row, int column) { return shared_base() + (row * (SIDE + 1) + column) * sizeof(sum); }
 
 /* How many of a thread's lines, from `first` on, lie in an axis that has `left` elements from the square's start. */
 DEVICE int lines_inside(int first, i64 left) {
     return ((int)smaller<i64>(left, SIDE) - first + LINES_AT_ONCE - 1) / LINES_AT_ONCE;
 }
 
-KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
+KERNEL(THREADS, sizeof(sum) > 4 ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const cvk_move_strides &stored = args.inner[0], &loaded = args.inner[1];
     const int across = thread_index() % SIDE, line = thread_index() / SIDE;
@@ -94,7 +95,7 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
         const i64 level = square.level + line * stored.weight + across * loaded.weight;
         const int readable = smaller(across < loaded_left ? lines_inside(line, stored_left) : 0,
                                      count_under_limit<PASSES>(args, level, LINES_AT_ONCE * stored.weight));
-        float values[PASSES];
+        sum values[PASSES];
         gather(values, args, square.from + line * stored.from + across * loaded.from, LINES_AT_ONCE * stored.from,
                readable, 0);
 #pragma unroll
@@ -105,7 +106,7 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
         OUT_TYPE *to = square.to + across * stored.to + line * loaded.to;
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++, to += LINES_AT_ONCE * loaded.to)
-            if (pass < writable) *to = finish(load_shared<float>(cell(across, line + pass * LINES_AT_ONCE)), to);
+            if (pass < writable) *to = conclude(args, load_shared<sum>(cell(across, line + pass * LINES_AT_ONCE)), to);
         sync_block();
     }
 }
@@ -115,20 +116,20 @@ KERNEL(THREADS, 4) cvk_rearrange(PARAMETER arguments given) {
 constexpr int PIECES = THREADS / SLICES;
 
 /* Leaves the total of all slices with slice 0. */
-DEVICE void add_slices(float (&values)[RUN], int own, int slice) {
-    const u32 base = shared_base() + own * sizeof(float);
+DEVICE void add_slices(sum (&values)[RUN], int own, int slice) {
+    const u32 base = shared_base() + own * sizeof(sum);
 #pragma unroll
-    for (int i = 0; i < RUN; i++) store_shared(base + (i * THREADS + slice * PIECES) * sizeof(float), values[i]);
+    for (int i = 0; i < RUN; i++) store_shared(base + (i * THREADS + slice * PIECES) * sizeof(sum), values[i]);
     sync_block();
 #pragma unroll 4
     for (int other = 1; other < SLICES && slice == 0; other++)
 #pragma unroll
         for (int i = 0; i < RUN; i++)
-            values[i] += load_shared<float>(base + (i * THREADS + other * PIECES) * sizeof(float));
+            values[i] += load_shared<sum>(base + (i * THREADS + other * PIECES) * sizeof(sum));
     sync_block();
 }
 
-KERNEL(THREADS, SUMS ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
+KERNEL(THREADS, SUMS || RUN > 8 ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int own = thread_index() % PIECES, slice = thread_index() / PIECES;
     for (i64 first = (i64)block_x() * PIECES; first < args.pieces; first += (i64)grid_x() * PIECES) {
@@ -136,13 +137,13 @@ KERNEL(THREADS, SUMS ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
         const piece run = locate_piece(args, first + own);
         const int readable = exists ? count_under_limit<RUN>(args, run.level, args.inner[0].weight) : 0;
         wait_for_last_launch();
-        float values[RUN];
+        sum values[RUN];
         gather(values, args, run.from, args.inner[0].from, readable, slice);
         if (SLICES > 1) add_slices(values, own, slice);
         if (!exists || slice) continue;
         vector<OUT_TYPE, RUN> stored;
 #pragma unroll
-        for (int i = 0; i < RUN; i++) stored.at[i] = finish(values[i], run.to + i);
+        for (int i = 0; i < RUN; i++) stored.at[i] = conclude(args, values[i], run.to + i);
         *(vector<OUT_TYPE, RUN> *)run.to = stored;
     }
 }

@@ -2,7 +2,7 @@
  * warps hand it back through its `empty` barrier. */
 #pragma once
 
-#include "tile.cuh"
+#include "operands.cuh"
 
 /* The barriers are full and empty for each stage, then one for the sums that a cluster exchanges. */
 DEVICE u32 inbox_barrier(const cvk_ring_layout &layout) {

@@ -6,6 +6,7 @@
 #include "common.cuh"
 
 typedef cvk_stencil_arguments arguments;
+typedef sum_of<IN_TYPE> sum;
 
 /* Turns a coordinate of the upsampled input into one of the input. False if it falls between two. */
 DEVICE bool downsample(i64 &coordinate, const arguments &args, int axis) {
@@ -17,20 +18,19 @@ DEVICE bool downsample(i64 &coordinate, const arguments &args, int axis) {
 }
 
 /* One channel and one row of the filter. `left` is the first output's first column. */
-DEVICE void add_row(float (&sums)[RUN], const arguments &args, const IN_TYPE *row, i64 left,
-                    const FILTER_TYPE *weights) {
+DEVICE void add_row(sum (&sums)[RUN], const arguments &args, const IN_TYPE *row, i64 left, const FILTER_TYPE *weights) {
     const i64 pitch = args.in_strides.axis[2], weight_pitch = args.filter_strides.axis[2];
 #if ROW_TAPS
     constexpr int SPAN = (RUN - 1) * ROW_STRIDE + ROW_TAPS;
     const int first = (int)smaller<i64>(left < 0 ? -left : 0, SPAN);
     const int end = (int)smaller<i64>(left < args.input[2] ? args.input[2] - left : 0, SPAN);
     const IN_TYPE *at = row + left * pitch;
-    float inputs[SPAN];
+    sum inputs[SPAN];
 #pragma unroll
     for (int i = 0; i < SPAN; i++, at += pitch) inputs[i] = widen(i >= first && i < end ? load_global(at) : IN_TYPE{});
 #pragma unroll
     for (int s = 0; s < ROW_TAPS; s++, weights += weight_pitch) {
-        const float weight = widen(load_global(weights));
+        const sum weight = widen(load_global(weights));
 #pragma unroll
         for (int i = 0; i < RUN; i++) sums[i] = multiply_add(inputs[i * ROW_STRIDE + s], weight, sums[i]);
     }
@@ -38,7 +38,7 @@ DEVICE void add_row(float (&sums)[RUN], const arguments &args, const IN_TYPE *ro
     for (i64 s = 0; s < (i64)args.taps[2].value; s++, left += args.dilation[2]) {
         i64 first = left;
         if (!downsample(first, args, 2)) continue;
-        const float weight = widen(load_global(weights + s * weight_pitch));
+        const sum weight = widen(load_global(weights + s * weight_pitch));
 #pragma unroll
         for (int i = 0; i < RUN; i++) {
             const i64 column = first + i * args.stride[2];
@@ -61,7 +61,7 @@ DEVICE void compute_run(const arguments &args, i64 index) {
     const cvk_strides &in = args.in_strides, &filter = args.filter_strides, &out = args.out_strides;
     const IN_TYPE *image = (const IN_TYPE *)args.at.a + group * in.group + index * in.outer;
     const FILTER_TYPE *weights = (const FILTER_TYPE *)args.at.b + group * filter.group + k * filter.outer;
-    float sums[RUN] = {};
+    sum sums[RUN] = {};
 #pragma unroll 1
     for (i64 t = 0; t < (i64)args.taps[0].value; t++) {
         i64 z = d * args.stride[0] + t * args.dilation[0] - args.pad[0];
@@ -82,10 +82,10 @@ DEVICE void compute_run(const arguments &args, i64 index) {
                    d * out.axis[0] + h * out.axis[1] + w * out.axis[2];
 #pragma unroll
     for (int i = 0; i < RUN; i++, to += spacing * out.axis[2])
-        if (w + i * spacing < args.width) *to = narrow<OUT_TYPE>(sums[i]);
+        if (w + i * spacing < args.width) *to = result_of<OUT_TYPE>(sums[i], args.at);
 }
 
-KERNEL(THREADS, ROW_TAPS > 8 ? 3 : 4) cvk_stencil(PARAMETER arguments given) {
+KERNEL(THREADS, (ROW_TAPS > 8 ? 3 : 4) - (sizeof(sum) > 4)) cvk_stencil(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     for (i64 index = (i64)block_x() * THREADS + thread_index(); index < args.runs; index += (i64)grid_x() * THREADS)
         compute_run(args, index);

@@ -4,6 +4,7 @@
 #include "common.cuh"
 
 typedef cvk_stencil_arguments arguments;
+typedef sum_of<OUT_TYPE> real;
 
 constexpr int ELEMENTS = THREADS / SLICES;
 
@@ -17,7 +18,7 @@ DEVICE element locate_element(const arguments &args, i64 index) {
     return {c, k, group, {index, r, s}};
 }
 
-DEVICE float add_run(float sum, const arguments &args, const element &at, i64 run) {
+DEVICE real add_run(real sum, const arguments &args, const element &at, i64 run) {
     const i64 w = RUN * take_digit(run, args.output[2]), h = take_digit(run, args.output[1]);
     const i64 d = take_digit(run, args.output[0]), image = run, place[3] = {d, h, w};
     const cvk_strides &in = args.in_strides, &out = args.out_strides;
@@ -42,7 +43,7 @@ DEVICE float add_run(float sum, const arguments &args, const element &at, i64 ru
         inputs[i] = valid && !SUMS_ONLY ? load_global(input) : IN_TYPE{};
     }
 #pragma unroll
-    for (int i = 0; i < RUN; i++) sum = multiply_add(widen(gradients[i]), SUMS_ONLY ? 1 : widen(inputs[i]), sum);
+    for (int i = 0; i < RUN; i++) sum = multiply_add(widen(gradients[i]), SUMS_ONLY ? real(1) : widen(inputs[i]), sum);
     return sum;
 }
 
@@ -52,22 +53,22 @@ KERNEL(THREADS, 2) cvk_stencil_correlate(PARAMETER arguments given) {
     const int slice = CHANNELS_INNER ? thread_index() / ELEMENTS : thread_index() % SLICES;
     const i64 first_run = block_y() * args.runs_per_split,
               end_run = smaller(args.runs, first_run + args.runs_per_split);
-    const u32 slices = shared_base() + own * (SLICES + 1) * sizeof(float);
+    const u32 slices = shared_base() + own * (SLICES + 1) * sizeof(real);
 
     for (i64 first = (i64)block_x() * ELEMENTS; first < args.elements; first += (i64)grid_x() * ELEMENTS) {
         const bool exists = first + own < args.elements;
         const element at = locate_element(args, first + own);
-        float sum = 0;
+        real sum = 0;
 #pragma unroll 1
         for (i64 run = first_run + slice; exists && run < end_run; run += SLICES) sum = add_run(sum, args, at, run);
-        store_shared(slices + slice * sizeof(float), sum);
+        store_shared(slices + slice * sizeof(real), sum);
         sync_block();
         if (exists && slice == 0) {
             const cvk_strides &filter = args.filter_strides;
             FILTER_TYPE *to = (FILTER_TYPE *)args.at.result + block_y() * args.partial_stride +
                               at.group * filter.group + at.k * filter.outer + at.c * filter.channel +
                               at.tap[0] * filter.axis[0] + at.tap[1] * filter.axis[1] + at.tap[2] * filter.axis[2];
-            for (int i = 1; i < SLICES; i++) sum += load_shared<float>(slices + i * sizeof(float));
+            for (int i = 1; i < SLICES; i++) sum += load_shared<real>(slices + i * sizeof(real));
             *to = narrow<FILTER_TYPE>(ACCUMULATES ? sum + widen(load_fresh(to)) : sum);
         }
         sync_block();

@@ -1,4 +1,4 @@
-/* What the two matrix pipelines share: where a tile lies, and how its operands sit in shared memory.
+/* What the matrix pipelines share: where a tile lies.
  *
  *                 rows (operand A)       columns (operand B)    reduction
  *     contract    pixels, of `in`        k, of the filter       taps and channels
@@ -11,58 +11,44 @@
 #include "common.cuh"
 
 typedef IN_TYPE operand;
+typedef OTHER_TYPE other_operand; /* the one that is not the image; they differ at most in their sign */
+typedef sum_of<operand> sum;
 typedef OUT_TYPE result;
 typedef cvk_matrix_arguments arguments;
 
-constexpr int ROW_BYTES = TILE_K * sizeof(operand);
-
-/* The layout that TMA and wgmma call swizzled: in rows of WIDTH bytes, the 16-byte pieces trade places so that a
- * column of them spreads over all banks. The tile starts at a multiple of 8 * WIDTH. */
-template <int WIDTH> DEVICE u32 swizzled(int row, int byte) {
-    const u32 offset = row * WIDTH + byte;
-    return offset ^ (offset >> 7 & (WIDTH / 16 - 1)) << 4;
-}
-
-/* One step of an operand with EXTENT rows or columns. If BOX is 0 each of them is a row in shared memory. Otherwise the
- * operand lies across: in boxes of TILE_K rows, each of which holds BOX of them. */
-template <int EXTENT, int BOX> struct operand_tile {
-    static constexpr bool ACROSS = BOX != 0;
-    static constexpr int WIDTH = ACROSS ? BOX * sizeof(operand) : ROW_BYTES;
-    static constexpr int BOX_BYTES = TILE_K * WIDTH, BOXES = ACROSS ? (EXTENT + BOX - 1) / (BOX + !BOX) : 0;
-    static constexpr int BYTES = ACROSS ? BOXES * BOX_BYTES : EXTENT * ROW_BYTES;
-
-    static DEVICE u32 at(int index, int depth) {
-        if constexpr (ACROSS)
-            return index / BOX * BOX_BYTES + swizzled<WIDTH>(depth, index % BOX * sizeof(operand));
-        else
-            return swizzled<WIDTH>(index, depth * sizeof(operand));
-    }
-
-    /* at(first + index, depth) for a `first` that is a multiple of 8, in the form that folds into constant offsets. */
-    static DEVICE u32 eighth(int first, int index, int depth) {
-        return ACROSS ? at(first + index, depth) : first * WIDTH + at(index, depth);
-    }
-};
-
-/* With fewer than 64 rows in the whole product, wgmma reads one narrow box several times. */
-typedef operand_tile<A_BOX && A_BOX * sizeof(operand) < 128 ? A_BOX : TILE_M, A_BOX> a_tile;
-typedef operand_tile<TILE_N, B_BOX> b_tile;
-
 struct tile {
-    int row, column, group;
+    int row, column, group, phase;
     int first_step, end_step, reduction;
     cvk_divisor taps[3];
     int shift[3], outputs[3], filter_offset;
     i64 out_offset;
 };
 
+/* As the host lists them. `origin` is the padding of the window that all phases share. */
+DEVICE cvk_residue work_out_residue(const cvk_phased_axis &axis, int residue, int origin) {
+    cvk_residue found = {
+        {1, 1, 0}, 0, 0, (axis.outputs - residue - 1) / axis.upsample + 1, 0, residue * axis.out_stride};
+    for (int tap = 0; tap < smaller(axis.tap_step, axis.taps); tap++) {
+        const i64 pad = axis.pad - residue - (i64)tap * axis.dilation;
+        if (pad % axis.upsample) continue;
+        found.tap_count = (axis.taps - tap - 1) / axis.tap_step + 1;
+        found.taps = divisor_of(found.tap_count);
+        found.shift = (int)(origin - pad / axis.upsample);
+        found.filter_offset = tap * axis.filter_stride;
+    }
+    return found;
+}
+
 DEVICE void enter_phase(tile &work, const arguments &args, const cvk_residue *residues, int phase) {
     int taps = 1;
+    work.phase = phase;
     residues += args.residue_counts[0].value + args.residue_counts[1].value + args.residue_counts[2].value;
 #pragma unroll
     for (int axis = 2; axis >= 0; axis--) {
         residues -= args.residue_counts[axis].value;
-        const cvk_residue &residue = residues[take_digit(phase, args.residue_counts[axis])];
+        const int index = take_digit(phase, args.residue_counts[axis]);
+        const cvk_residue residue =
+            LISTS_RESIDUES ? residues[index] : work_out_residue(args.phased_axes[axis], index, args.pad[axis]);
         taps *= residue.tap_count;
         work.taps[axis] = residue.taps;
         work.shift[axis] = residue.shift;
@@ -119,11 +105,13 @@ struct window_point {
     int channel, tap[3];
 };
 
-/* Channels run fastest in `index`. */
+/* Channels run fastest in `index`, unless TAPS_FASTEST. */
 DEVICE window_point locate_point(const arguments &args, const tile &work, int index) {
-    const int channel = take_digit(index, args.channels);
+    const int channel = TAPS_FASTEST ? 0 : take_digit(index, args.channels);
     const int s = take_digit(index, work.taps[2]), r = take_digit(index, work.taps[1]);
-    return {channel, {index, r, s}};
+    if (!TAPS_FASTEST) return {channel, {index, r, s}};
+    const int t = take_digit(index, work.taps[0]);
+    return {index, {t, r, s}};
 }
 
 /* Unsigned, since a point past the window's end may overflow; it is never read. */

@@ -10,8 +10,9 @@ _Static_assert(sizeof(twin_tensor_map) <= sizeof(cu_tensor_map), "it fits the op
 
 enum { MAP_ALIGNMENT = 64, ALIGNMENT = 16, LARGEST_STEP = 8, LARGEST_BOX = 256, MOST_PIXELS = 1024, PROMOTIONS = 4 };
 
-/* By data type, as far as those that convert nothing. */
-static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
+/* By data type. The twin lacks those that flush subnormal numbers. */
+enum { TFLOAT32 = 11 };
+static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, [TFLOAT32] = 4};
 
 /* What the two modes share. */
 typedef struct {
@@ -39,14 +40,15 @@ static cu_result read_axes(const tensor *given, twin_tensor_map *map) {
 
 static cu_result read_tensor(const tensor *given, twin_tensor_map *map) {
     TWIN_REQUIRE(twin_current_card().architecture >= 90, "the card has no tensor maps");
-    TWIN_REQUIRE(given->type >= 0 && given->type < CVK_COUNT(element_bytes) && !given->interleave && !given->fill &&
-                     given->swizzle >= 0 && given->swizzle <= CU_MAP_SWIZZLE_128,
+    TWIN_REQUIRE(given->type >= 0 && given->type < CVK_COUNT(element_bytes) && element_bytes[given->type] &&
+                     !given->interleave && !given->fill && given->swizzle >= 0 && given->swizzle <= CU_MAP_SWIZZLE_128,
                  "the twin lacks that type, interleave, fill or swizzle");
     TWIN_REQUIRE(given->promotion >= 0 && given->promotion < PROMOTIONS, "there is no promotion %d", given->promotion);
     TWIN_REQUIRE(given->rank >= (map->im2col ? 3 : 1) && given->rank <= 5, "the rank cannot be %u", given->rank);
     map->mark = TWIN_MAP_MARK;
     map->rank = given->rank;
     map->element_bytes = element_bytes[given->type];
+    map->rounds_to_tf32 = given->type == TFLOAT32;
     map->swizzle_bytes = given->swizzle ? 16 << given->swizzle : 0;
     map->box[0] = given->row_elements;
     const uint32_t row_bytes = given->row_elements * map->element_bytes;

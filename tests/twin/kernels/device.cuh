@@ -15,23 +15,40 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
+typedef signed char i8;
+typedef unsigned char u8;
+typedef int i32;
 typedef float f32;
+typedef double f64;
+struct tf32 {
+    u32 bits;
+};
 struct f16 {
-    static constexpr twin_type TYPE = TWIN_F16;
     unsigned short bits;
 };
 struct bf16 {
-    static constexpr twin_type TYPE = TWIN_BF16;
     unsigned short bits;
 };
+
+constexpr twin_type twin_type_of(f16) { return TWIN_F16; }
+constexpr twin_type twin_type_of(bf16) { return TWIN_BF16; }
+constexpr twin_type twin_type_of(tf32) { return TWIN_TF32; }
+constexpr twin_type twin_type_of(i8) { return TWIN_I8; }
+constexpr twin_type twin_type_of(u8) { return TWIN_U8; }
+
+/* Whether the matrix units take these operands and sums. */
+template <class A, class B, class SUM>
+constexpr bool TWIN_MULTIPLIES = sizeof(A) == 1 ? sizeof(B) == 1 && __is_same(SUM, u32)
+                                                : __is_same(A, B) && __is_same(SUM, float);
 
 template <class T, int COUNT> struct alignas(sizeof(T) * COUNT) vector {
     T at[COUNT];
 
     /* Kernels store through plain pointers, so this is the one place that sees a wide store. */
-    void operator=(const vector &value) {
+    vector &operator=(const vector &value) {
         twin_check_store(this, sizeof value);
         __builtin_memcpy(at, value.at, sizeof value);
+        return *this;
     }
 };
 
@@ -64,41 +81,65 @@ DEVICE u32 high_product(u32 a, u32 b) { return (u64)a * b >> 32; }
 DEVICE u64 high_product(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 
+DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
+DEVICE u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
+
+DEVICE void sine_and_cosine(float angle, float &sine, float &cosine) {
+    sine = twin_sine(angle), cosine = twin_cosine(angle);
+}
+DEVICE void sine_and_cosine(double angle, double &sine, double &cosine) {
+    sine = twin_sine(angle), cosine = twin_cosine(angle);
+}
+
+DEVICE u32 widen(i8 value) { return value; }
+DEVICE u32 widen(u8 value) { return value; }
+DEVICE u32 widen(i32 value) { return value; }
+DEVICE double widen(f64 value) { return value; }
 DEVICE float widen(f32 value) { return value; }
+DEVICE float widen(tf32 value) { return *(const float *)&value.bits; }
 DEVICE float widen(bf16 value) { return twin_widen(TWIN_BF16, value.bits); }
 DEVICE float widen(f16 value) { return twin_widen(TWIN_F16, value.bits); }
 
+DEVICE i32 round_to_integer(float value) { return twin_round_to_integer(value); }
+DEVICE u32 round_to_tf32(u32 bits) { return twin_round_to_tf32(bits); }
+
 template <class T> DEVICE u32 narrow_pair(float low, float high) {
-    return twin_narrow(T::TYPE, low) | twin_narrow(T::TYPE, high) << 16;
+    static_assert(sizeof(T) == 2);
+    return twin_narrow(twin_type_of(T{}), low) | twin_narrow(twin_type_of(T{}), high) << 16;
 }
 
 /* ---- Global and shared memory ---- */
 
 template <class T> DEVICE T load_global(const T *from) {
-    twin_check_load(from, sizeof(T));
+    twin_check_load(from, sizeof(T), alignof(T));
     return *from;
 }
 
 template <class T> DEVICE T load_fresh(const T *from) { return load_global(from); }
 
-DEVICE void add_atomically(f32 *to, float value) {
+template <class T> DEVICE void twin_add_atomically(T *to, T value) {
     twin_check_store(to, sizeof *to);
-    f32 old = load_global(to), sum;
+    T old = load_global(to), sum;
     do sum = old + value;
     while (!__atomic_compare_exchange(to, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 }
 
+DEVICE void add_atomically(f32 *to, float value) { twin_add_atomically(to, value); }
+DEVICE void add_atomically(f64 *to, double value) { twin_add_atomically(to, value); }
+
 DEVICE u32 shared_base() { return twin_shared_base(); }
 
-template <class T> DEVICE T load_shared(u32 from) { return *(const T *)twin_shared(from, sizeof(T)); }
+template <class T> DEVICE T load_shared(u32 from) { return *(const T *)twin_shared_range(from, sizeof(T), alignof(T)); }
 template <class T> DEVICE void store_shared(u32 to, T value) {
-    __builtin_memcpy(twin_shared(to, sizeof(T)), &value, sizeof(T));
+    __builtin_memcpy(twin_shared_range(to, sizeof(T), alignof(T)), &value, sizeof(T));
 }
 
 template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid) {
     static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16);
-    twin_copy_async(to, from, BYTES, valid);
+    twin_copy_async(to, valid ? from : nullptr, BYTES, valid ? BYTES : 0);
 }
+
+DEVICE void copy_start_async(u32 to, const void *from, int bytes) { twin_copy_async(to, from, 16, bytes); }
 
 DEVICE void commit_copies() { twin_commit_copies(); }
 template <int PENDING> DEVICE void wait_for_copies() { twin_wait_for_copies(PENDING); }
@@ -108,8 +149,9 @@ template <int PENDING> DEVICE void wait_for_copies() { twin_wait_for_copies(PEND
 DEVICE void load_matrices(u32 (&words)[4], u32 row) { twin_load_matrices(words, row); }
 DEVICE void load_transposed(u32 (&words)[4], u32 row) { twin_load_transposed(words, row); }
 
-template <class T> DEVICE void mma_16x8x16(T, float *sums, const u32 *a, const u32 *b) {
-    twin_mma(T::TYPE, sums, a, b);
+template <class A, class B, class SUM> DEVICE void mma_16x8(A, B, SUM *sums, const u32 *a, const u32 *b) {
+    static_assert(TWIN_MULTIPLIES<A, B, SUM>);
+    twin_mma(twin_type_of(A{}), twin_type_of(B{}), sums, a, b);
 }
 
 #if __CUDA_ARCH__ == 900
@@ -151,7 +193,7 @@ template <class... Int> DEVICE void store_box(const tensor_map *map, u32 from, I
 }
 
 DEVICE void commit_stores() { twin_commit_stores(); }
-DEVICE void wait_for_store_reads() { twin_wait_for_stores(0); }
+template <int PENDING> DEVICE void wait_for_store_reads() { twin_wait_for_stores(PENDING); }
 
 DEVICE void store_matrices(u32 row, const u32 (&words)[4]) { twin_store_matrices(row, words); }
 
@@ -159,8 +201,9 @@ DEVICE void store_matrices(u32 row, const u32 (&words)[4]) { twin_store_matrices
 
 DEVICE void sync_cluster() { twin_sync_cluster(); }
 
-DEVICE void send_to_block(int rank, u32 to, u32 barrier, const float *values) {
-    twin_send_to_block(rank, to, barrier, values);
+template <class SUM> DEVICE void send_to_block(int rank, u32 to, u32 barrier, const SUM *sums) {
+    static_assert(sizeof(SUM) == 4);
+    twin_send_to_block(rank, to, barrier, sums);
 }
 
 /* ---- Hopper: wgmma ---- */
@@ -170,10 +213,12 @@ DEVICE void wgmma_commit() { twin_wgmma_commit(); }
 template <int PENDING> DEVICE void wgmma_wait() { twin_wgmma_wait(PENDING); }
 
 DEVICE void pin(float &) {}
+DEVICE void pin(u32 &) {}
 
-template <class T, bool A_ACROSS, bool B_ACROSS, int COUNT>
-DEVICE void wgmma(float (&sums)[COUNT], u64 a, u64 b, bool add) {
-    const twin_product product = {T::TYPE, 2 * COUNT, add, A_ACROSS, B_ACROSS, a, b};
+template <class A, class B, bool A_ACROSS, bool B_ACROSS, class SUM, int COUNT>
+DEVICE void wgmma(SUM (&sums)[COUNT], u64 a, u64 b, bool add) {
+    static_assert(TWIN_MULTIPLIES<A, B, SUM>);
+    const twin_product product = {twin_type_of(A{}), twin_type_of(B{}), 2 * COUNT, add, A_ACROSS, B_ACROSS, a, b};
     twin_wgmma(sums, &product);
 }
 

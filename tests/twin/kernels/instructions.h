@@ -15,7 +15,7 @@ typedef struct {
     int parameter_bytes[TWIN_MOST_PARAMETERS]; /* 0 past the last */
 } twin_kernel;
 
-typedef enum { TWIN_F16, TWIN_BF16 } twin_type;
+typedef enum { TWIN_F16, TWIN_BF16, TWIN_TF32, TWIN_I8, TWIN_U8 } twin_type; /* of the matrix units' operands */
 
 /* threads.c */
 int twin_thread_index(void);
@@ -30,13 +30,17 @@ unsigned twin_shuffle(unsigned value, int source_lane);
 /* numbers.c */
 float twin_widen(twin_type type, unsigned short bits);
 unsigned twin_narrow(twin_type type, float value);
+int twin_round_to_integer(float value);
+unsigned twin_round_to_tf32(unsigned bits);
+double twin_sine(double half_turns);
+double twin_cosine(double half_turns);
 
-/* access.c. Each access is aligned to its size. */
-void twin_check_load(const void *from, int bytes);
+/* access.c. An access with no `alignment` is aligned to its size. */
+void twin_check_load(const void *from, int bytes, int alignment);
 void twin_check_store(const void *to, int bytes); /* the thread's own variables pass too */
 unsigned twin_shared_base(void);
-void *twin_shared(unsigned address, int bytes);
-void twin_copy_async(unsigned to, const void *from, int bytes, int valid);
+unsigned char *twin_shared_range(unsigned address, int bytes, int alignment);
+void twin_copy_async(unsigned to, const void *from, int bytes, int bytes_read);
 void twin_commit_copies(void);
 void twin_wait_for_copies(int pending);
 
@@ -44,14 +48,14 @@ void twin_wait_for_copies(int pending);
 void twin_load_matrices(unsigned *words, unsigned row);
 void twin_load_transposed(unsigned *words, unsigned row);
 void twin_store_matrices(unsigned row, const unsigned *words);
-void twin_mma(twin_type type, float *sums, const unsigned *a, const unsigned *b);
+void twin_mma(twin_type a_type, twin_type b_type, void *sums, const unsigned *a, const unsigned *b);
 
 /* mbarrier.c */
 void twin_barrier_init(unsigned address, int arrivals);
 void twin_barrier_arrive(unsigned address, unsigned expected_bytes);
 void twin_barrier_arrive_after_copies(unsigned address);
 void twin_barrier_wait(unsigned address, unsigned parity);
-void twin_send_to_block(int rank, unsigned to, unsigned barrier, const float values[4]);
+void twin_send_to_block(int rank, unsigned to, unsigned barrier, const void *sums);
 
 /* tma.c. Coordinates and offsets go innermost first. */
 typedef struct {
@@ -66,13 +70,13 @@ void twin_wait_for_stores(int pending);
 
 /* wgmma.c */
 typedef struct {
-    twin_type type;
+    twin_type a_type, b_type;
     int columns, add, a_across, b_across;
     unsigned long long a, b;
 } twin_product;
 
 void twin_wgmma_fence(void);
-void twin_wgmma(float *sums, const twin_product *product);
+void twin_wgmma(void *sums, const twin_product *product);
 void twin_wgmma_commit(void);
 void twin_wgmma_wait(int pending);
 

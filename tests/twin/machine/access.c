@@ -8,14 +8,18 @@
 /* As on the card, a shared address starts after the system's own kilobyte, and holds its block's rank. */
 enum { RESERVED_BYTES = 1024, RANK_SHIFT = 24 };
 
-void twin_check_global(const char *access, const void *address, int64_t bytes, int alignment) {
+static void check_alignment(const char *access, const void *address, int alignment) {
     if ((uintptr_t)address & (alignment - 1))
         twin_fault("a %s at %p is not aligned to %d bytes", access, address, alignment);
+}
+
+void twin_check_global(const char *access, const void *address, int64_t bytes, int alignment) {
+    check_alignment(access, address, alignment);
     if (!twin_running.grid->is_allocated(address, bytes))
         twin_fault("a %s of %" PRId64 " bytes at %p is outside every allocation", access, bytes, address);
 }
 
-void twin_check_load(const void *from, int bytes) { twin_check_global("load", from, bytes, bytes); }
+void twin_check_load(const void *from, int bytes, int alignment) { twin_check_global("load", from, bytes, alignment); }
 
 void twin_check_store(const void *to, int bytes) {
     if (!twin_is_on_fiber_stack(to)) twin_check_global("store", to, bytes, bytes);
@@ -45,19 +49,25 @@ typedef struct {
     int64_t group;
     void *to;
     const void *from;
-    int bytes;
+    int bytes, bytes_read;
 } async_copy;
 
-void twin_copy_async(unsigned to, const void *from, int bytes, int valid) {
-    static const uint8_t zeros[16];
-    if (valid) twin_check_load(from, bytes);
+void twin_copy_async(unsigned to, const void *from, int bytes, int bytes_read) {
+    if (bytes_read < 0 || bytes_read > bytes) twin_fault("a copy of %d bytes cannot read %d", bytes, bytes_read);
+    if (bytes_read)
+        twin_check_load(from, bytes_read, bytes);
+    else
+        check_alignment("load", from, bytes);
     twin_groups *copies = &twin_self->copies;
     async_copy *copy = twin_push(&copies->items, sizeof *copy);
-    *copy = (async_copy){copies->committed, twin_shared(to, bytes), valid ? from : zeros, bytes};
+    *copy = (async_copy){copies->committed, twin_shared(to, bytes), from, bytes, bytes_read};
     memset(copy->to, TWIN_POISON, bytes);
 }
 
-static void land(const async_copy *copy) { memcpy(copy->to, copy->from, copy->bytes); }
+static void land(const async_copy *copy) {
+    if (copy->bytes_read < copy->bytes) memset(copy->to, 0, copy->bytes);
+    if (copy->bytes_read) memcpy(copy->to, copy->from, copy->bytes_read);
+}
 
 void twin_land_copies(twin_thread *thread, size_t count) {
     for (twin_queue *copies = &thread->copies.items; copies->popped < count; copies->popped++)

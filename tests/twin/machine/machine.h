@@ -95,7 +95,7 @@ void twin_leave_gates(void);
 /* ---- access.c ---- */
 
 void twin_check_global(const char *access, const void *address, int64_t bytes, int alignment);
-uint8_t *twin_shared_range(unsigned address, int bytes, int alignment);
+void *twin_shared(unsigned address, int bytes);
 
 /* Where TMA and wgmma find a byte of shared memory, with a swizzle over `span` bytes, or 0 for none. */
 static inline unsigned twin_swizzled(unsigned address, unsigned span) {
@@ -122,16 +122,33 @@ void twin_barrier_attach_load(unsigned address, const twin_transfer *load);
 
 /* ---- numbers.c and mma.c ---- */
 
-enum { TWIN_DEPTH = 16 };
+enum { TWIN_LINE_BYTES = 32 };
 
-void twin_widen_many(twin_type type, float *to, const void *from, int count);
+/* What one instruction takes of a row of a, or of a column of b. */
+typedef union {
+    uint32_t words[TWIN_LINE_BYTES / 4];
+    uint16_t halves[TWIN_LINE_BYTES / 2];
+    uint8_t bytes[TWIN_LINE_BYTES];
+} twin_line;
+
+static inline int twin_type_bytes(twin_type type) {
+    return type == TWIN_TF32 ? 4 : type == TWIN_I8 || type == TWIN_U8 ? 1 : 2;
+}
+
+/* The values as the matrix units see them. Returns their count. */
+int twin_widen_line(twin_type type, const twin_line *line, float values[TWIN_LINE_BYTES]);
+
+/* What a tensor load does through a map of tf32. */
+uint32_t twin_round_to_even_tf32(uint32_t bits);
 
 /* A warp's 16 rows of a, transposed so that a column of the product is one vector. */
 typedef struct {
-    float at[TWIN_DEPTH][16];
+    float at[TWIN_LINE_BYTES][16];
 } twin_rows;
 
+void twin_set_row(twin_rows *a, int row, twin_type type, const twin_line *line);
+
 /* Multiplies by one column of b. `sums` are each lane's, in the layout that mma.sync and wgmma share. */
-void twin_add_column(float *const *sums, const twin_rows *a, int column, const float b[TWIN_DEPTH]);
+void twin_add_column(void *const *sums, const twin_rows *a, int column, twin_type type, const twin_line *b);
 
 #endif

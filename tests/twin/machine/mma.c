@@ -47,37 +47,53 @@ void twin_store_matrices(unsigned row, const unsigned *words) {
     twin_as_warp("stmatrix", store_matrices, &(matrices_operands){(unsigned *)words, twin_shared(row, ROW_BYTES)});
 }
 
-/* The card truncates where this rounds, so their last bits differ. */
-void twin_add_column(float *const *sums, const twin_rows *a, int column, const float b[TWIN_DEPTH]) {
-    typedef float rows __attribute__((vector_size(sizeof *a->at), aligned(sizeof(float))));
-    rows products = {0};
-    for (int k = 0; k < TWIN_DEPTH; k++) products += *(const rows *)a->at[k] * b[k];
-    for (int row = 0; row < 16; row++)
-        sums[row % 8 * 4 + column % 8 / 2][column / 8 * 4 + row / 8 * 2 + column % 2] += products[row];
+void twin_set_row(twin_rows *a, int row, twin_type type, const twin_line *line) {
+    float values[TWIN_LINE_BYTES];
+    const int depth = twin_widen_line(type, line, values);
+    for (int k = 0; k < depth; k++) a->at[k][row] = values[k];
+}
+
+/* The card truncates where this rounds, so their last bits differ. 32 products of bytes add up exactly in a float. */
+void twin_add_column(void *const *sums, const twin_rows *a, int column, twin_type type, const twin_line *b) {
+    typedef float four __attribute__((vector_size(16), aligned(sizeof(float))));
+    float values[TWIN_LINE_BYTES];
+    const int depth = twin_widen_line(type, b, values);
+    four products[4] = {0};
+    for (int k = 0; k < depth; k++)
+        for (int i = 0; i < 4; i++) products[i] += ((const four *)a->at[k])[i] * values[k];
+#pragma GCC unroll 16
+    for (int row = 0; row < 16; row++) {
+        void *own = sums[row % 8 * 4 + column % 8 / 2];
+        const int index = column / 8 * 4 + row / 8 * 2 + column % 2;
+        if (twin_type_bytes(type) == 1)
+            ((uint32_t *)own)[index] += (int32_t)products[row / 4][row % 4];
+        else
+            ((float *)own)[index] += products[row / 4][row % 4];
+    }
 }
 
 typedef struct {
-    twin_type type;
-    float *sums;
+    twin_type a_type, b_type;
+    void *sums;
     const unsigned *a, *b;
 } mma_operands;
 
+/* For every type, a is four of the 8x8 matrices, down and then along k, and b is two along k. */
 static void mma(void *const *lanes) {
-    twin_rows a;
-    float b[8][TWIN_DEPTH], *sums[TWIN_LANES];
+    twin_line rows[16], columns[8];
+    void *sums[TWIN_LANES];
     for (int lane = 0; lane < TWIN_LANES; lane++) {
         const mma_operands *own = lanes[lane];
-        const int line = lane / 4, k = lane % 4 * 2;
-        float values[8];
-        twin_widen_many(own->type, values, own->a, 8);
-        for (int i = 0; i < 8; i++) a.at[i / 4 * 8 + k + i % 2][i / 2 % 2 * 8 + line] = values[i];
-        twin_widen_many(own->type, values, own->b, 4);
-        for (int i = 0; i < 4; i++) b[line][i / 2 * 8 + k + i % 2] = values[i];
+        for (int i = 0; i < 4; i++) rows[i % 2 * 8 + lane / 4].words[i / 2 * 4 + lane % 4] = own->a[i];
+        for (int i = 0; i < 2; i++) columns[lane / 4].words[i * 4 + lane % 4] = own->b[i];
         sums[lane] = own->sums;
     }
-    for (int column = 0; column < 8; column++) twin_add_column(sums, &a, column, b[column]);
+    const mma_operands *first = lanes[0];
+    twin_rows a;
+    for (int row = 0; row < 16; row++) twin_set_row(&a, row, first->a_type, &rows[row]);
+    for (int column = 0; column < 8; column++) twin_add_column(sums, &a, column, first->b_type, &columns[column]);
 }
 
-void twin_mma(twin_type type, float *sums, const unsigned *a, const unsigned *b) {
-    twin_as_warp("mma.sync", mma, &(mma_operands){type, sums, a, b});
+void twin_mma(twin_type a_type, twin_type b_type, void *sums, const unsigned *a, const unsigned *b) {
+    twin_as_warp("mma.sync", mma, &(mma_operands){a_type, b_type, sums, a, b});
 }

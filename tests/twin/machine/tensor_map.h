@@ -15,7 +15,7 @@ typedef struct {
     int16_t lower[3], upper[3];
     uint8_t steps[5];
     uint8_t rank, element_bytes, swizzle_bytes;
-    bool im2col;
+    bool im2col, rounds_to_tf32;
 } twin_tensor_map;
 
 /* The bits of an im2col map's signed corners, and of a copy's unsigned offsets. */

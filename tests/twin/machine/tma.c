@@ -49,6 +49,10 @@ static void move_piece(action what, uint8_t *shared, uint8_t *global, int64_t by
     memcpy(what == LOAD ? shared : global, what == LOAD ? global : shared, bytes);
 }
 
+static void round_piece(uint32_t *piece) {
+    for (int i = 0; i < PIECE_BYTES / 4; i++) piece[i] = twin_round_to_even_tf32(piece[i]);
+}
+
 static int move_box(const twin_transfer *transfer, action what) {
     const twin_tensor_map *map = &transfer->map;
     const int64_t first = (int64_t)transfer->box.at[0] * map->element_bytes, end = map->sizes[0] * map->element_bytes;
@@ -60,6 +64,7 @@ static int move_box(const twin_transfer *transfer, action what) {
         for (int64_t byte = first; byte < first + row_bytes(map); byte += PIECE_BYTES, address += PIECE_BYTES) {
             uint8_t *shared = twin_shared(twin_swizzled(address, map->swizzle_bytes), PIECE_BYTES);
             move_piece(what, shared, row ? row + byte : NULL, row && byte >= 0 ? end - byte : 0);
+            if (what == LOAD && map->rounds_to_tf32) round_piece((uint32_t *)shared);
         }
     }
     return (int)(address - transfer->shared);
@@ -108,6 +113,7 @@ void twin_store_box(const void *map, unsigned from, const twin_box *box) {
         if (box->at[axis] < 0) twin_fault("a tensor store starts at %d on axis %d", box->at[axis], axis);
     queued_store *store = twin_push(&twin_self->stores.items, sizeof *store);
     *store = (queued_store){twin_self->stores.committed, checked_transfer(map, from, box)};
+    if (store->transfer.map.rounds_to_tf32) twin_fault("a tensor store through a map of tf32 is not modelled");
 }
 
 void twin_commit_stores(void) { twin_self->stores.committed++; }

@@ -6,62 +6,68 @@
 typedef struct {
     int64_t group;
     twin_product product;
-    float *sums[TWIN_LANES];
+    void *sums[TWIN_LANES];
 } queued_product;
 
 /* A descriptor's address and strides count units of 16 bytes. */
 static unsigned bytes_at(uint64_t descriptor, int first_bit) { return (descriptor >> first_bit & 0x3FFF) << 4; }
 
-static void read_row(twin_type type, uint64_t descriptor, unsigned row, float values[TWIN_DEPTH]) {
+static void read_row(uint64_t descriptor, unsigned row, twin_line *line) {
     const unsigned code = descriptor >> 62, span = code ? 256 >> code : 0;
     const unsigned next_piece = span ? 16 : bytes_at(descriptor, 16), next_rows = bytes_at(descriptor, 32);
     const unsigned own_block = twin_shared_base() & ~0x3FFFFU;
     unsigned address = own_block + bytes_at(descriptor, 0) + row / 8 * next_rows + row % 8 * (span ? span : 16);
-    for (int k = 0; k < TWIN_DEPTH; k += 8, address += next_piece)
-        twin_widen_many(type, values + k, twin_shared(twin_swizzled(address, span), 16), 8);
+    for (int byte = 0; byte < TWIN_LINE_BYTES; byte += 16, address += next_piece)
+        memcpy(line->bytes + byte, twin_shared(twin_swizzled(address, span), 16), 16);
 }
 
 /* MN-major: a line of shared memory holds one k of several rows, and the next of those lie a whole box on. */
-static void read_across(twin_type type, uint64_t descriptor, unsigned row, float values[TWIN_DEPTH]) {
+static void read_across(uint64_t descriptor, unsigned row, twin_line *line) {
     const unsigned code = descriptor >> 62, span = 256 >> code, byte = 2 * row;
     if (!code) twin_fault("an unswizzled MN-major operand is not modelled");
     const unsigned start =
         (twin_shared_base() & ~0x3FFFFU) + bytes_at(descriptor, 0) + byte / span * bytes_at(descriptor, 16);
-    unsigned short bits[TWIN_DEPTH];
-    for (unsigned k = 0; k < TWIN_DEPTH; k++) {
+    for (unsigned k = 0; k < TWIN_LINE_BYTES / 2; k++) {
         const unsigned address = start + k / 8 * bytes_at(descriptor, 32) + k % 8 * span + byte % span;
-        memcpy(&bits[k], twin_shared(twin_swizzled(address, span), 2), 2);
+        memcpy(&line->halves[k], twin_shared(twin_swizzled(address, span), 2), 2);
     }
-    twin_widen_many(type, values, bits, TWIN_DEPTH);
 }
 
 static void multiply(const queued_product *queued) {
     const twin_product *product = &queued->product;
     const int first_row = twin_self->index / TWIN_LANES % 4 * 16;
     twin_rows a;
-    float values[TWIN_DEPTH];
+    twin_line line;
     for (int row = 0; row < 16; row++) {
-        (product->a_across ? read_across : read_row)(product->type, product->a, first_row + row, values);
-        for (int k = 0; k < TWIN_DEPTH; k++) a.at[k][row] = values[k];
+        (product->a_across ? read_across : read_row)(product->a, first_row + row, &line);
+        twin_set_row(&a, row, product->a_type, &line);
     }
     for (int lane = 0; lane < TWIN_LANES && !product->add; lane++)
         memset(queued->sums[lane], 0, product->columns / 2 * sizeof(float));
     for (int column = 0; column < product->columns; column++) {
-        (product->b_across ? read_across : read_row)(product->type, product->b, column, values);
-        twin_add_column(queued->sums, &a, column, values);
+        (product->b_across ? read_across : read_row)(product->b, column, &line);
+        twin_add_column(queued->sums, &a, column, product->b_type, &line);
     }
 }
 
 typedef struct {
-    float *sums;
+    void *sums;
     const twin_product *product;
 } wgmma_operands;
+
+static void check_shape(const twin_product *product) {
+    const int bytes = twin_type_bytes(product->a_type), columns = product->columns;
+    if (columns % (bytes == 1 && columns > 24 ? 16 : 8) || columns > 256)
+        twin_fault("no wgmma of %d-bit operands is %d wide", 8 * bytes, columns);
+    if (bytes != 2 && (product->a_across || product->b_across))
+        twin_fault("%d-bit operands of wgmma cannot lie across", 8 * bytes);
+}
 
 static void start(void *const *lanes) {
     twin_warp *warp = twin_self->warp;
     const twin_product *product = ((const wgmma_operands *)lanes[0])->product;
     if (!warp->wgmma_fenced) twin_fault("wgmma before any wgmma_fence");
-    if (product->columns % 8 || product->columns > 256) twin_fault("no wgmma is %d wide", product->columns);
+    check_shape(product);
     if ((product->a | product->b) >> 49 & 7) twin_fault("a descriptor's base offset is not modelled");
     if ((twin_self->index | 127) >= twin_running.grid->threads) twin_fault("wgmma outside a whole warpgroup");
 
@@ -96,6 +102,6 @@ void twin_wgmma_fence(void) { twin_as_warp("wgmma_fence", fence, NULL); }
 void twin_wgmma_commit(void) { twin_as_warp("wgmma_commit", commit, NULL); }
 void twin_wgmma_wait(int pending) { twin_as_warp("wgmma_wait", finish, &pending); }
 
-void twin_wgmma(float *sums, const twin_product *product) {
+void twin_wgmma(void *sums, const twin_product *product) {
     twin_as_warp("wgmma", start, &(wgmma_operands){sums, product});
 }

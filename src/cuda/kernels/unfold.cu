@@ -1,0 +1,35 @@
+/* im2col. A thread copies PIECE_BYTES at a time, for several images or channels. Its first three levels are the input's
+ * coordinates plus the padding, and the last is its first place along the repeats. */
+#include "lines.cuh"
+
+typedef cvk_windows_arguments arguments;
+typedef vector<u32, (PIECE_BYTES + 3) / 4> words;
+
+template <int BYTES> struct bytes_of { typedef words type; };
+template <> struct bytes_of<2> { typedef vector<f16, 1> type; };
+template <> struct bytes_of<1> { typedef vector<u8, 1> type; };
+typedef bytes_of<PIECE_BYTES>::type piece;
+
+/* Strides count pieces. */
+DEVICE void copy_line(const arguments &args, const line &own) {
+    bool inside = true;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) inside &= is_inside(own.levels[axis] - args.pad[axis], args.input[axis]);
+    const piece *from = (const piece *)args.at.a + own.from + args.first;
+    piece *to = (piece *)args.at.result + own.to;
+#pragma unroll 1
+    for (int left = (int)smaller<i64>(args.repeats, args.repeat_extent - own.levels[3]); left > 0; left -= IN_FLIGHT) {
+        piece pieces[IN_FLIGHT] = {};
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++, from += args.repeat_from)
+            if (inside && i < left) pieces[i] = load_fresh(from);
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++, to += args.repeat_to)
+            if (i < left) *to = pieces[i];
+    }
+}
+
+KERNEL(THREADS, 8) cvk_unfold(PARAMETER arguments given) {
+    const arguments &args = resolve(given);
+    for_own_lines(args.lines, [&](const line &own) { copy_line(args, own); });
+}
