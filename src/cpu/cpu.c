@@ -8,13 +8,10 @@
 #include "core/error.h"
 #include "cpu/methods.h"
 
-static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,      &cvk_cpu_contract_thin,
-                                                &cvk_cpu_correlate,     &cvk_cpu_stencil_panels,
-                                                &cvk_cpu_stencil_bands, &cvk_cpu_dots,
-                                                &cvk_cpu_rearrange,     &cvk_cpu_transform,
-                                                &cvk_cpu_fourier,       &cvk_cpu_unfold,
-                                                &cvk_cpu_unfold_planes, &cvk_cpu_fold,
-                                                &cvk_cpu_winograd,      NULL};
+static const cvk_cpu_method *const methods[] = {
+    &cvk_cpu_contract,      &cvk_cpu_contract_thin, &cvk_cpu_correlate, &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands,
+    &cvk_cpu_dots,          &cvk_cpu_rearrange,     &cvk_cpu_transform, &cvk_cpu_fourier,        &cvk_cpu_unfold,
+    &cvk_cpu_unfold_pixels, &cvk_cpu_unfold_planes, &cvk_cpu_fold,      &cvk_cpu_winograd,       NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };

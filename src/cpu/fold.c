@@ -107,6 +107,7 @@ static void add_tap(const image_box *box, int64_t tap, const char *matrix, cvk_s
                                      conv->out.axis[axis]};
     }
     nest_loops(cut, loops, lines);
+    lines->ahead = cut->lanes == CVK_C ? 8 * lines->loops[2].tensor : conv->filter.axis[CVK_W];
     lines->sums = box->sums + sum * box->kernels->sum_bytes;
     lines->from = matrix + entry * cvk_type_bytes(lines->type);
     box->kernels->add_lines(lines);

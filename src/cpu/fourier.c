@@ -51,8 +51,10 @@ static bool plan_fourier(const cvk_cpu *cpu, const cvk_primitive *primitive, int
     const cvk_line_work work = {.reads = fourier->adjoint ? points : samples,
                                 .writes = fourier->adjoint ? samples : points,
                                 .cycles = radix * (6 + 4 * factorise(fourier->radix, table.factors))};
-    const cvk_own_loop own[] = {{fourier->tiles, fourier->samples.tile_stride, fourier->points.tile},
-                                {fourier->inner, fourier->samples.stride, fourier->points.m}};
+    cvk_own_loop own[] = {{fourier->tiles, fourier->samples.tile_stride, fourier->points.tile},
+                          {fourier->inner, fourier->samples.stride, fourier->points.m}};
+    for (int i = 0; fourier->adjoint && i < CVK_OWN_LOOPS; i++)
+        own[i] = (cvk_own_loop){own[i].extent, own[i].to, own[i].from};
     plan->lines = cvk_plan_lines(cpu, &fourier->lines, own, work);
     plan->tabulate = tabulate_fourier;
     plan->table_bytes = (int64_t)sizeof table + fourier->radix * fourier->inner * (int64_t)sizeof(cvk_complex);

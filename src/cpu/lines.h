@@ -9,7 +9,7 @@
 /* The walk's marks: the first lane of a bundle, the sum that `limit` bounds, and the index on each of the own loops. */
 enum { CVK_LANE = CVK_MARK, CVK_WEIGHT, CVK_OWN, CVK_OWN_LOOPS = 2 };
 
-/* One of the primitive's own loops, such as its tiles. The strides only order the walk, and are not added up. */
+/* One of the primitive's own loops, such as its tiles. Its strides order the walk, which does not add them up. */
 typedef struct {
     int64_t extent, from, to;
 } cvk_own_loop;
@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     cvk_walk walk;
     cvk_move_axis lanes;
-    int64_t bundle; /* lanes of a whole one */
+    int64_t bundle;             /* lanes of a whole one */
+    int64_t next_from, next_to; /* from one item to the next, as a rule */
     int32_t threads;
     double seconds;
 } cvk_lines;

@@ -92,11 +92,11 @@ static void list_row(const plane_table *table, int64_t index) {
         const int64_t h = at[CVK_H] + conv->pad[CVK_H], phases = conv->stride[CVK_H];
         const int64_t slab = tap[CVK_W] * conv->input[CVK_D] + (d_inside ? at[CVK_D] : 0);
         const int64_t row = (slab * phases + h % phases) * layout->steps + h / phases;
-        if (inside.end) table->rows[row] = (cvk_copy_start){(int32_t)from, row * layout->row_bytes};
+        if (inside.end) table->rows[row] = (cvk_copy_start){from, row * layout->row_bytes};
         from = row * layout->row_bytes;
     }
     if (index * layout->row_bytes % layout->slice_bytes == 0)
-        table->slices[index * layout->row_bytes / layout->slice_bytes] = (cvk_copy_start){(int32_t)from, to};
+        table->slices[index * layout->row_bytes / layout->slice_bytes] = (cvk_copy_start){from, to};
 }
 
 static void tabulate_planes(const cvk_primitive *primitive, cvk_cpu_plan *plan) {
@@ -118,6 +118,8 @@ static void tabulate_planes(const cvk_primitive *primitive, cvk_cpu_plan *plan) 
                                          .slice_count = layout.slices,
                                          .slice_bytes = layout.slice_bytes,
                                          .element_bytes = layout.size,
+                                         .read_ahead = primitive->conv.in.channel * layout.size *
+                                                       (1 + 1024 / (cvk_volume(primitive->conv.input) * layout.size)),
                                          .stride = primitive->conv.stride[CVK_W]};
 }
 

@@ -20,7 +20,8 @@ static cvk_bundle_side find_in_image(const worker *self, bool output, int64_t ti
     const cvk_conv *conv = self->conv;
     const cvk_winograd *cut = self->cut;
     const cvk_view *view = output ? &conv->out : &conv->in;
-    cvk_bundle_side side = {.type = view->place.type, .lane_step = view->channel};
+    cvk_bundle_side side = {
+        .type = view->place.type, .lane_step = view->channel, .ahead = cut->outputs * view->axis[CVK_W]};
     for (int axis = CVK_W; axis >= CVK_H; axis--) {
         const cvk_tiling tiling = {.step = cut->outputs,
                                    .pad = output ? 0 : conv->pad[axis],
@@ -41,7 +42,8 @@ static cvk_bundle_side find_in_buffer(const worker *self, cvk_point_buffer buffe
     edges[1] = (cvk_tile_edge){buffer.point_step, {0, side}};
     return (cvk_bundle_side){.type = cvk_sum_type(self->conv->in.place.type),
                              .offset = (tile - self->tiles.begin) * buffer.tile_step,
-                             .lane_step = 1};
+                             .lane_step = 1,
+                             .ahead = buffer.tile_step};
 }
 
 static void transform_input(const worker *self, int64_t tile) {

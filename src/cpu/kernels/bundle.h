@@ -20,22 +20,28 @@ CVK_INLINE bool holds_runs(const cvk_bundle_side *side, int length) {
     return side->type == SUM_TYPE && side->lane_step == 1 && side->lanes == length;
 }
 
+CVK_INLINE void fetch_run(const scalar *run, int length) {
+    for (int lane = 0; lane < length; lane += CVK_CACHE_LINE / sizeof(scalar)) __builtin_prefetch(run + lane, 0, 2);
+}
+
 static void stage_in(const cvk_bundle *bundle, int64_t offset, scalar *run) {
     const cvk_bundle_side side = bundle->source;
-    for (int lane = 0, length = run_length(bundle); lane < length; lane += CVK_LANES) {
-        vec value = vec_zero();
-        if (lane < side.lanes)
-            value = load_lanes(element_at(bundle->from, side.type, side.offset + offset + lane * side.lane_step),
-                               side.type, side.lane_step, 0, lanes_of(side.lanes - lane));
-        vec_store(run + lane, value);
+    int lane = 0;
+    for (; lane < side.lanes; lane += CVK_LANES) {
+        const void *from = element_at(bundle->from, side.type, side.offset + offset + lane * side.lane_step);
+        __builtin_prefetch(element_at(from, side.type, side.ahead), 0, 2);
+        vec_store(run + lane, load_lanes(from, side.type, side.lane_step, 0, lanes_of(side.lanes - lane)));
     }
+    for (; lane < bundle->target.lanes; lane += CVK_LANES) vec_store(run + lane, vec_zero());
 }
 
 static void stage_out(const cvk_bundle *bundle, int64_t offset, const scalar *run) {
     const cvk_bundle_side side = bundle->target;
-    for (int lane = 0; lane < side.lanes; lane += CVK_LANES)
-        store_lanes(output_at(bundle->to, side.type, side.offset + offset + lane * side.lane_step), side.type,
-                    side.lane_step, vec_load(run + lane), lanes_of(side.lanes - lane));
+    for (int lane = 0; lane < side.lanes; lane += CVK_LANES) {
+        void *to = output_at(bundle->to, side.type, side.offset + offset + lane * side.lane_step);
+        __builtin_prefetch(element_at(to, side.type, side.ahead), 0, 2);
+        store_lanes(to, side.type, side.lane_step, vec_load(run + lane), lanes_of(side.lanes - lane));
+    }
 }
 
 #endif

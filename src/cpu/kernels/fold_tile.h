@@ -15,11 +15,13 @@ CVK_INLINE vec load_line_end(const cvk_sum_lines *lines, const char *from, int32
 CVK_INLINE void add_line(const cvk_sum_lines *lines, scalar *sums, int64_t offset, int32_t type, int64_t step) {
     int64_t at = 0;
     for (; at + CVK_LANES <= lines->length; at += CVK_LANES) {
+        __builtin_prefetch(element_at(lines->from, type, offset + at * step + lines->ahead));
         const vec terms = load_lanes(element_at(lines->from, type, offset + at * step), type, step, 0, CVK_LANES);
         vec_store(sums + at, vec_load(sums + at) + terms);
     }
     if (at == lines->length) return;
     const void *from = element_at(lines->from, type, offset + at * step);
+    __builtin_prefetch(element_at(from, type, lines->ahead));
     vec_store(sums + at, vec_load(sums + at) + load_line_end(lines, from, type, step, lines->length % CVK_LANES));
 }
 

@@ -163,6 +163,7 @@ static void read_column(const cvk_fourier_column *column, const cvk_complex *fac
             if (!find_part(column, adjoint, index, i ^ adjoint, &offset)) continue;
             if (!direct) stage_in(bundle, offset, to[i]);
             from[i] = direct ? (const scalar *)bundle->from + (bundle->source.offset + offset) : to[i];
+            if (direct) fetch_run(from[i] + bundle->source.ahead, length);
         }
         multiply_runs(from, to, factors[index], length);
     }
@@ -173,6 +174,7 @@ static void write_negated(const cvk_bundle *bundle, int64_t offset, const scalar
     const bool direct = holds_runs(&bundle->target, length);
     scalar *to = direct ? (scalar *)bundle->to + (bundle->target.offset + offset) : spare;
     for (int lane = 0; lane < length; lane += CVK_LANES) vec_store(to + lane, -vec_load(from + lane));
+    if (direct) fetch_run(to + bundle->target.ahead, length);
     if (!direct) stage_out(bundle, offset, spare);
 }
 
@@ -189,7 +191,9 @@ static void write_column(const cvk_fourier_column *column, const cvk_complex *fa
         CVK_UNROLL
         for (int i = 0; i < 2; i++) {
             wanted[i] = find_part(column, !adjoint, index, i ^ adjoint, &offsets[i]);
-            if (wanted[i] && direct) to[i] = (scalar *)bundle->to + (bundle->target.offset + offsets[i]);
+            if (!wanted[i] || !direct) continue;
+            to[i] = (scalar *)bundle->to + (bundle->target.offset + offsets[i]);
+            fetch_run(to[i] + bundle->target.ahead, length);
         }
         multiply_runs((const scalar *const[]){run->part[0], run->part[1]}, to, factors[index], length);
         for (int i = 0; i < 2 && !direct; i++)

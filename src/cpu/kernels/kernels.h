@@ -196,6 +196,7 @@ typedef struct {
 
     /* These copy bytes, so those of i32 serve every type. */
     void (*unfold_any)(const cvk_unfolding *job, const void *from, void *to, cvk_range items);
+    void (*unfold_pixels)(const cvk_pixel_unfolding *job, const void *from, void *to, cvk_range windows);
     void (*unfold_plane)(const cvk_plane_unfolding *job, const char *plane, char *to);
 
     /* Does nothing but multiply and add, and returns how many operations that was. */

@@ -6,7 +6,7 @@
 
 #ifdef CVK_SUMS_I32
 #include "cpu/kernels/unfold_tile.h"
-#define OWN_MAP_KERNELS .unfold_any = unfold_any, .unfold_plane = unfold_plane
+#define OWN_MAP_KERNELS .unfold_any = unfold_any, .unfold_pixels = unfold_pixels, .unfold_plane = unfold_plane
 #else
 #include "cpu/kernels/fourier_tile.h"
 #include "cpu/kernels/transform_tile.h"

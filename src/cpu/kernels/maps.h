@@ -14,6 +14,7 @@ typedef struct {
     int32_t lanes;  /* to read or write */
     int64_t offset; /* kept apart from the address, since padding may lie outside the tensor */
     int64_t lane_step;
+    int64_t ahead; /* to a later bundle, which is fetched meanwhile: these are too many streams for the hardware */
 } cvk_bundle_side;
 
 typedef struct {

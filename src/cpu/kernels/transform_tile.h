@@ -11,6 +11,7 @@ enum { TILE_ROW = CVK_MOST_POINTS * BUNDLE, TILE_SCALARS = CVK_MOST_POINTS * TIL
 typedef struct {
     int64_t offset, line_step;
     cvk_tile_edge along;
+    int64_t ahead;
 } line_set;
 
 typedef struct {
@@ -21,7 +22,11 @@ typedef struct {
     int length;
 } map_pass;
 
-CVK_INLINE bool is_inside(cvk_range range, int64_t i) { return i >= range.begin && i < range.end; }
+typedef struct {
+    const scalar *from[CVK_MOST_POINTS];
+    scalar *to[CVK_MOST_POINTS];
+    int length;
+} line_runs;
 
 /* Starts from an entry of 1 where there is one, which saves a multiplication. */
 CVK_INLINE vec map_row(cvk_map map, int row, const vec x[CVK_MOST_POINTS]) {
@@ -39,54 +44,60 @@ CVK_INLINE vec map_row(cvk_map map, int row, const vec x[CVK_MOST_POINTS]) {
     return sum;
 }
 
+CVK_INLINE void map_line(const line_runs *runs, cvk_map map) {
+    const line_runs line = *runs;
+    for (int64_t lane = 0; lane < line.length; lane += CVK_LANES) {
+        CVK_OPAQUE(lane);
+        vec x[CVK_MOST_POINTS];
+        CVK_UNROLL
+        for (int i = 0; i < CVK_MOST_POINTS; i++)
+            x[i] = i < cvk_map_columns(map) ? vec_load(line.from[i] + lane) : vec_zero();
+        CVK_UNROLL
+        for (int i = 0; i < CVK_MOST_POINTS; i++)
+            if (i < cvk_map_rows(map)) vec_store(line.to[i] + lane, map_row(map, i, x));
+    }
+}
+
+CVK_INLINE void map_either_way(const line_runs *line, cvk_matrix_name matrix, bool transposed) {
+    if (transposed) {
+        map_line(line, (cvk_map){matrix, true});
+    } else {
+        map_line(line, (cvk_map){matrix, false});
+    }
+}
+
 /* Pointing the elements outside the tensor elsewhere keeps tests out of the inner loop. */
-CVK_INLINE void map_lines(const map_pass *pass, cvk_map map) {
+static void run_pass(const map_pass *pass, cvk_map map) {
     alignas(CVK_CACHE_LINE) scalar unwanted[BUNDLE];
     const line_set source = pass->source, target = pass->target;
-    for (int64_t line = pass->lines.begin; line < pass->lines.end; line++) {
-        const scalar *from[CVK_MOST_POINTS];
-        scalar *to[CVK_MOST_POINTS];
-        const int64_t first = source.offset + line * source.line_step, out = target.offset + line * target.line_step;
+    for (int64_t j = pass->lines.begin; j < pass->lines.end; j++) {
+        const int64_t first = source.offset + j * source.line_step, out = target.offset + j * target.line_step;
+        line_runs line;
+        line.length = pass->length;
         CVK_UNROLL
-        for (int i = 0; i < CVK_MOST_POINTS; i++) {
-            from[i] = is_inside(source.along.inside, i) ? pass->from + (first + i * source.along.step) : zero_run;
-            to[i] = is_inside(target.along.inside, i) ? pass->to + (out + i * target.along.step) : unwanted;
+        for (int i = 0; i < CVK_MOST_POINTS; i++) line.from[i] = zero_run, line.to[i] = unwanted;
+        for (int64_t i = source.along.inside.begin; i < source.along.inside.end; i++) {
+            line.from[i] = pass->from + (first + i * source.along.step);
+            if (source.ahead) fetch_run(line.from[i] + source.ahead, line.length);
         }
-        for (int64_t lane = 0, length = pass->length; lane < length; lane += CVK_LANES) {
-            CVK_OPAQUE(lane);
-            vec x[CVK_MOST_POINTS];
-            CVK_UNROLL
-            for (int i = 0; i < CVK_MOST_POINTS; i++)
-                x[i] = i < cvk_map_columns(map) ? vec_load(from[i] + lane) : vec_zero();
-            CVK_UNROLL
-            for (int i = 0; i < CVK_MOST_POINTS; i++)
-                if (i < cvk_map_rows(map)) vec_store(to[i] + lane, map_row(map, i, x));
+        for (int64_t i = target.along.inside.begin; i < target.along.inside.end; i++) {
+            line.to[i] = pass->to + (out + i * target.along.step);
+            if (target.ahead) fetch_run(line.to[i] + target.ahead, line.length);
+        }
+        switch (map.matrix) {
+        case CVK_IDENTITY_MATRIX: map_either_way(&line, CVK_IDENTITY_MATRIX, false); break;
+        case CVK_F2_INPUT: map_either_way(&line, CVK_F2_INPUT, map.transposed); break;
+        case CVK_F2_FILTER: map_either_way(&line, CVK_F2_FILTER, map.transposed); break;
+        case CVK_F2_OUTPUT: map_either_way(&line, CVK_F2_OUTPUT, map.transposed); break;
+        case CVK_F4_INPUT: map_either_way(&line, CVK_F4_INPUT, map.transposed); break;
+        case CVK_F4_FILTER: map_either_way(&line, CVK_F4_FILTER, map.transposed); break;
+        case CVK_F4_OUTPUT: map_either_way(&line, CVK_F4_OUTPUT, map.transposed); break;
         }
     }
 }
 
-CVK_INLINE void map_either_way(const map_pass *pass, cvk_matrix_name matrix, bool transposed) {
-    if (transposed) {
-        map_lines(pass, (cvk_map){matrix, true});
-    } else {
-        map_lines(pass, (cvk_map){matrix, false});
-    }
-}
-
-static void run_pass(const map_pass *pass, cvk_map map) {
-    switch (map.matrix) {
-    case CVK_IDENTITY_MATRIX: map_either_way(pass, CVK_IDENTITY_MATRIX, false); break;
-    case CVK_F2_INPUT: map_either_way(pass, CVK_F2_INPUT, map.transposed); break;
-    case CVK_F2_FILTER: map_either_way(pass, CVK_F2_FILTER, map.transposed); break;
-    case CVK_F2_OUTPUT: map_either_way(pass, CVK_F2_OUTPUT, map.transposed); break;
-    case CVK_F4_INPUT: map_either_way(pass, CVK_F4_INPUT, map.transposed); break;
-    case CVK_F4_FILTER: map_either_way(pass, CVK_F4_FILTER, map.transposed); break;
-    case CVK_F4_OUTPUT: map_either_way(pass, CVK_F4_OUTPUT, map.transposed); break;
-    }
-}
-
-CVK_INLINE line_set staged_rows(cvk_range inside) { return (line_set){0, TILE_ROW, {BUNDLE, inside}}; }
-CVK_INLINE line_set staged_columns(cvk_range inside) { return (line_set){0, BUNDLE, {TILE_ROW, inside}}; }
+CVK_INLINE line_set staged_rows(cvk_range inside) { return (line_set){0, TILE_ROW, {BUNDLE, inside}, 0}; }
+CVK_INLINE line_set staged_columns(cvk_range inside) { return (line_set){0, BUNDLE, {TILE_ROW, inside}, 0}; }
 
 static void map_tile(const cvk_tile_map *tile) {
     alignas(CVK_CACHE_LINE) scalar staged[TILE_SCALARS], between[TILE_SCALARS];
@@ -96,7 +107,7 @@ static void map_tile(const cvk_tile_map *tile) {
 
     map_pass rows = {.from = bundle->from,
                      .to = between,
-                     .source = {bundle->source.offset, from[0].step, from[1]},
+                     .source = {bundle->source.offset, from[0].step, from[1], bundle->source.ahead},
                      .target = staged_rows(to[1].inside),
                      .lines = from[0].inside,
                      .length = length};
@@ -113,8 +124,9 @@ static void map_tile(const cvk_tile_map *tile) {
     const map_pass columns = {.from = between,
                               .to = direct ? bundle->to : staged,
                               .source = staged_columns(from[0].inside),
-                              .target = direct ? (line_set){bundle->target.offset, to[1].step, to[0]}
-                                               : staged_columns(to[0].inside),
+                              .target = direct
+                                            ? (line_set){bundle->target.offset, to[1].step, to[0], bundle->target.ahead}
+                                            : staged_columns(to[0].inside),
                               .lines = to[1].inside,
                               .length = length};
     run_pass(&columns, tile->maps[0]);

@@ -12,6 +12,9 @@
 /* Wider pieces would cross a cache line with nearly every store. */
 enum { PIECE = sizeof(vec) < 32 ? sizeof(vec) : 32 };
 
+/* The matrix is written from start to end, but in bursts that the hardware's prefetchers do not keep up with. */
+enum { WRITE_AHEAD = 2048 };
+
 typedef uint64_t whole_piece __attribute__((vector_size(PIECE), aligned(1), may_alias));
 typedef uint64_t small_piece __attribute__((vector_size(16), aligned(1), may_alias));
 
@@ -54,9 +57,11 @@ CVK_INLINE void put_stretch(stretch s, copy_kind kind) {
         int64_t at = 0;
         for (; at < s.bytes - 2 * PIECE; at += 2 * PIECE) {
             CVK_OPAQUE(at);
+            __builtin_prefetch(s.to + at + WRITE_AHEAD, 1);
             put_piece(s, kind, at, PIECE);
             put_piece(s, kind, at + PIECE, PIECE);
         }
+        __builtin_prefetch(s.to + at + WRITE_AHEAD, 1);
         if (at < s.bytes - PIECE) put_piece(s, kind, at, PIECE);
         put_piece(s, kind, s.bytes - PIECE, PIECE);
     } else if (s.bytes >= 16) {
@@ -186,15 +191,48 @@ static void unfold_any(const cvk_unfolding *job, const void *from, void *to, cvk
     }
 }
 
+/* ---- Few adjacent channels ---- */
+
+CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, const char *from, char *to, cvk_range windows,
+                               bool two_pieces) {
+    static const char zeros[CVK_LONGEST_TAP_BYTES];
+    const int64_t bytes = job->bytes, ahead = job->read_ahead;
+    const cvk_copy_start *const end = job->taps + job->tap_count;
+    cvk_cursor cursor = cvk_cursor_at(&job->walk, windows.begin);
+    for (int64_t window = windows.begin; window < windows.end; window++, cvk_advance(&cursor, &job->walk)) {
+        uint64_t inside = UINT64_MAX;
+        for (int axis = 0; axis < CVK_AXES; axis++) inside &= job->inside[axis][cursor.at[CVK_MARK + axis]];
+        const int64_t start = cursor.at[CVK_FROM];
+        for (int64_t at = 0; at < bytes; at += CVK_CACHE_LINE) __builtin_prefetch(from + (start + ahead + at));
+        char *const entries = to + cursor.at[CVK_TO];
+        for (const cvk_copy_start *tap = job->taps; tap < end; tap++, inside >>= 1) {
+            const stretch s = {
+                .to = entries + tap->to, .from = inside & 1 ? from + (start + tap->from) : zeros, .bytes = bytes};
+            if (two_pieces) __builtin_prefetch(s.to + WRITE_AHEAD, 1);
+            if (two_pieces) put_ends(s, COPIED, PIECE);
+            if (!two_pieces) put_stretch(s, COPIED);
+        }
+    }
+}
+
+static void unfold_pixels(const cvk_pixel_unfolding *job, const void *from, void *to, cvk_range windows) {
+    if (job->bytes >= PIECE && job->bytes <= 2 * PIECE) {
+        unfold_windows(job, from, to, windows, true);
+    } else {
+        unfold_windows(job, from, to, windows, false);
+    }
+}
+
 /* ---- Small dense planes ---- */
 
 CVK_INLINE void gather_rows(const cvk_plane_unfolding *job, const char *plane, char *staged, int stride, int size) {
-    const int64_t bytes = job->row_bytes;
+    const int64_t bytes = job->row_bytes, ahead = job->read_ahead;
     for (const cvk_copy_start *row = job->rows, *end = row + job->row_count; row < end; row++) {
         const stretch s = {.to = staged + row->to, .from = plane + row->from};
         int64_t at = 0;
         do {
             CVK_OPAQUE(at);
+            __builtin_prefetch(s.from + at * stride + ahead);
             if (stride == 1) put_piece(s, COPIED, at, CVK_GATHER_BYTES);
             if (stride == 2) put_even_elements(s.to + at, s.from + 2 * at, size);
         } while ((at += CVK_GATHER_BYTES) < bytes);

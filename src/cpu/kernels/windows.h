@@ -22,13 +22,25 @@ typedef struct {
     int64_t pad[CVK_AXES + 1], input[CVK_AXES + 1], stride[CVK_AXES + 1];
 } cvk_unfolding;
 
+typedef struct {
+    int64_t from, to; /* bytes */
+} cvk_copy_start;
+
+enum { CVK_MOST_MASKED_TAPS = 64, CVK_LONGEST_TAP_BYTES = 1024 };
+
+/* Window by window, with one copy of `bytes` for each tap. The walk counts bytes, and its marks are the output's
+ * coordinates. */
+typedef struct {
+    cvk_walk walk;
+    const uint64_t
+        *inside[CVK_AXES]; /* for each coordinate, a bit for each tap that this axis leaves inside the input */
+    cvk_copy_start taps[CVK_MOST_MASKED_TAPS];
+    int64_t tap_count, bytes;
+    int64_t read_ahead; /* from a window to input that a later one is the first to read */
+} cvk_pixel_unfolding;
+
 /* A strided row is gathered in pieces of this size, which may read twice as much and overrun the row on both sides. */
 enum { CVK_GATHER_BYTES = 16, CVK_STAGED_PLANE_BYTES = 48 << 10 };
-
-typedef struct {
-    int32_t from; /* bytes, like `to` */
-    int64_t to;
-} cvk_copy_start;
 
 /* How one dense plane of the input becomes one dense plane for each tap. Each slice of those is a shifted stretch of
  * the source, with a mask that clears its padding. The source is the input itself, unless there are `rows` to gather
@@ -38,6 +50,7 @@ typedef struct {
     const char *masks; /* for one slice after the other */
     int64_t row_count, row_bytes, slice_count, slice_bytes;
     int64_t element_bytes, stride;
+    int64_t read_ahead; /* from a row to the same one of a later plane */
 } cvk_plane_unfolding;
 
 typedef struct {
@@ -53,6 +66,7 @@ typedef struct {
     void *to;         /* for writing them out */
     int32_t type;
     int64_t length, step;
+    int64_t ahead; /* from a term to one that will be added later */
     cvk_sum_loop loops[3];
 } cvk_sum_lines;
 
