@@ -80,14 +80,15 @@ static void gradient_6x2(const cvk_gradient_strip *strip) { gradient_strip(strip
 
 static double spin(int64_t rounds) {
     enum { CHAINS = 12 }; /* more than the units' count times their latency */
-    volatile scalar opaque = SUMS_INTEGERS ? 3 : 0.5;
+    volatile scalar opaque = 1;
     const vec factor = vec_broadcast(opaque);
     vec chains[CHAINS];
     CVK_UNROLL
     for (int i = 0; i < CHAINS; i++) chains[i] = vec_broadcast(opaque);
     for (int64_t round = 0; round < rounds; round++) {
+        /* Integers add in place, as a tile does: a copy beside their two instructions would hold them back. */
         CVK_UNROLL
-        for (int i = 0; i < CHAINS; i++) chains[i] = vec_fma(chains[i], factor, factor);
+        for (int i = 0; i < CHAINS; i++) chains[i] = vec_fma(chains[i], factor, SUMS_INTEGERS ? chains[i] : factor);
     }
     vec total = vec_zero();
     CVK_UNROLL
