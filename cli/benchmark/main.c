@@ -31,7 +31,7 @@ static void size_peer(const session *run, const trial *work, entry *which) {
 
 /* As in the original, what has a size is supported: whatever stops it after that is a failure. */
 static void size_and_run(const benchmark *job, trial *work) {
-    bool has_size[MAX_LIST];
+    bool has_size[MAX_LIST] = {0};
     for (size_t i = 0; i < work->entry_count; i++) {
         entry *which = &work->entries[i];
         if (entry_is_live(which)) (which->is_peer ? size_peer : size_convkit)(&job->run, work, which);

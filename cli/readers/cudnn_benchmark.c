@@ -86,7 +86,7 @@ static bool is_header(const row *line) {
 
 /* Fields go by position, so a header in another order means that the rows would be misread. */
 static bool check_header(reader *in, const row *header) {
-    for (int field = 0; field < FIRST_ECHOED; field++) {
+    for (int field = 0; field < FIRST_ECHOED && field < header->count; field++) {
         if (names_field(header->words[field], field)) continue;
         reader_error(in, "column %d is '%.60s', but must be %s", field + 1, header->words[field], layout[field].name);
         return false;

@@ -138,7 +138,7 @@ int run_session(const options *settings, const session_view *view) {
                    .list_algorithms = algorithms_for,
                    .cases = load_cases(settings, NULL)};
     int status = run.cases.count ? session_open(&run) : exit_status(&run.cases, false);
-    if (status == EXIT_SUCCESS) status = run_on_device(&run, view);
+    if (run.cases.count && status == EXIT_SUCCESS) status = run_on_device(&run, view);
     session_close(&run);
     return status;
 }

@@ -124,7 +124,7 @@ static void print_block(FILE *out, group *figures) {
     fprintf(out, "  convkit: %.4g ms in all, ", 1e3 * figures->seconds);
     if (figures->rearranges) fprintf(out, "%.4g GB/s, ", 1e-9 * geometric_mean(figures->rate_logs, runs));
     fprintf(out, "%.2f times the floor (geometric mean)\n", geometric_mean(figures->floor_logs, runs));
-    if (figures->all.count) print_speed_ups(out, figures);
+    if (figures->peer && figures->all.count) print_speed_ups(out, figures);
 }
 
 static void print_row_heading(FILE *out, const group *figures) {
