@@ -137,14 +137,15 @@ static place place_of(const tensor *in, int64_t index) {
 static int64_t count_of(const tensor *in) { return in->n * in->c * in->pixels; }
 
 static void fold(const job *run) {
-    double *sums = calloc(count_of(&run->x), sizeof *sums);
+    int64_t count = count_of(&run->x);
+    double *sums = count ? calloc(count, sizeof *sums) : NULL;
     if (!sums) abort();
     for (int64_t i = 0; i < count_of(&run->y); i++) {
         place entry = place_of(&run->y, i), x = element_for(run, entry);
         int64_t index = (x.n * run->x.c + x.c) * run->x.pixels + x.pixel;
         if (x.pixel >= 0) sums[index] = add_product(run, &run->x, sums[index], load(run, &run->y, entry), 1);
     }
-    for (int64_t i = 0; i < count_of(&run->x); i++) store(run, &run->x, place_of(&run->x, i), sums[i]);
+    for (int64_t i = 0; i < count; i++) store(run, &run->x, place_of(&run->x, i), sums[i]);
     free(sums);
 }
 
