@@ -82,7 +82,8 @@ static cvk_winograd shape_tiles(const cvk_cpu_kernels *kernels, const cvk_conv *
     cvk_winograd cut = {.tile = tile,
                         .input_map.matrix = large ? CVK_F4_INPUT : CVK_F2_INPUT,
                         .output_map.matrix = large ? CVK_F4_OUTPUT : CVK_F2_OUTPUT,
-                        .width = (int64_t)tile->vectors * kernels->lanes};
+                        .width = (int64_t)tile->vectors * kernels->lanes,
+                        .strips = 1};
     cut.outputs = cvk_map_rows(cut.output_map);
     cut.side = cvk_map_columns(cut.output_map);
     cut.down = cvk_ceil_div(conv->output[CVK_H], cut.outputs);

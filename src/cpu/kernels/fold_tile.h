@@ -22,7 +22,7 @@ CVK_INLINE void add_line(const cvk_sum_lines *lines, scalar *sums, int64_t offse
     if (at == lines->length) return;
     const void *from = element_at(lines->from, type, offset + at * step);
     __builtin_prefetch(element_at(from, type, lines->ahead));
-    vec_store(sums + at, vec_load(sums + at) + load_line_end(lines, from, type, step, lines->length % CVK_LANES));
+    vec_store(sums + at, vec_load(sums + at) + load_line_end(lines, from, type, step, (int)(lines->length - at)));
 }
 
 CVK_INLINE void write_line(const cvk_sum_lines *lines, const scalar *sums, int64_t offset) {

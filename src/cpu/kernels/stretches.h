@@ -51,7 +51,7 @@ CVK_INLINE void put_ends(stretch s, copy_kind kind, int size) {
 CVK_INLINE void put_stretch(stretch s, copy_kind kind) {
     if (s.bytes >= PIECE) {
         int64_t at = 0;
-        for (; at < s.bytes - 2 * PIECE; at += 2 * PIECE) {
+        for (; at < s.bytes - 2LL * PIECE; at += 2LL * PIECE) {
             CVK_OPAQUE(at);
             __builtin_prefetch(s.to + at + WRITE_AHEAD, 1);
             put_piece(s, kind, at, PIECE);
@@ -102,7 +102,7 @@ CVK_INLINE void put_even_elements(char *to, const char *from, int64_t size) {
 /* Fills a stretch from elements `step` bytes apart, and touches nothing past its ends. */
 CVK_INLINE void gather_sized(stretch s, int64_t step, int size) {
     int64_t at = 0;
-    for (; step == 2 * size && at + CVK_GATHER_BYTES < s.bytes; at += CVK_GATHER_BYTES)
+    for (; step == 2LL * size && at + CVK_GATHER_BYTES < s.bytes; at += CVK_GATHER_BYTES)
         put_even_elements(s.to + at, s.from + 2 * at, size);
     for (int64_t from = at / size * step; at < s.bytes; at += size, from += step) {
         CVK_OPAQUE(at);

@@ -105,7 +105,7 @@ CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, const char *from,
 }
 
 static void unfold_pixels(const cvk_pixel_unfolding *job, const void *from, void *to, cvk_range windows) {
-    if (job->bytes >= PIECE && job->bytes <= 2 * PIECE) {
+    if (job->bytes >= PIECE && job->bytes <= 2LL * PIECE) {
         unfold_windows(job, from, to, windows, true);
     } else {
         unfold_windows(job, from, to, windows, false);
