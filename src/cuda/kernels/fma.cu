@@ -12,7 +12,7 @@ constexpr int THREADS = TILE_M * TILE_N / (SUMS_M * SUMS_N);
 
 constexpr int STAGE_BYTES = a_rows::BYTES + b_rows::BYTES;
 
-typedef sum thread_sums[SUMS_M][SUMS_N];
+typedef thread_sums<sum, SUMS_M, SUMS_N, STORES_ALONG_M> own_sums;
 
 /* Gives the rows and columns their spots, as offsets into the result. */
 DEVICE void find_result(const arguments &args, const tile &work) {
@@ -36,14 +36,14 @@ DEVICE void find_result(const arguments &args, const tile &work) {
 constexpr int INNER = STORES_ALONG_M ? TILE_M : TILE_N, OUTER = STORES_ALONG_M ? TILE_N : TILE_M;
 constexpr int STAGED_PITCH = (INNER + FRAGMENT<sum>)*sizeof(sum);
 
-DEVICE void stage_sums(const thread_sums &sums, u32 staging, int row, int column) {
+DEVICE void stage_sums(const own_sums &sums, u32 staging, int row, int column) {
 #pragma unroll
     for (int m = 0; m < SUMS_M; m += STORES_ALONG_M ? FRAGMENT<sum> : 1)
 #pragma unroll
         for (int n = 0; n < SUMS_N; n += STORES_ALONG_M ? 1 : FRAGMENT<sum>) {
             const int i = row + place_of_value<LANES_M, sum>(m), j = column + place_of_value<LANES_N, sum>(n);
-            store_fragment<STORES_ALONG_M>(
-                staging + (STORES_ALONG_M ? j : i) * STAGED_PITCH + (STORES_ALONG_M ? i : j) * sizeof(sum), sums, m, n);
+            sums.store_fragment(
+                staging + (STORES_ALONG_M ? j : i) * STAGED_PITCH + (STORES_ALONG_M ? i : j) * sizeof(sum), m, n);
         }
 }
 
@@ -53,7 +53,7 @@ template <class T> DEVICE void store_run(const arguments &args, T *to, const vec
     } else {
         vector<T, STORE_RUN> results;
 #pragma unroll
-        for (int i = 0; i < STORE_RUN; i++) results.at[i] = result_of<T>(sums.at[i], args.at);
+        for (int i = 0; i < STORE_RUN; i++) results.at[i] = result_of<T>(sums.at[swapped(i) % STORE_RUN], args.at);
         *(vector<T, STORE_RUN> *)to = results;
     }
 }
@@ -69,7 +69,8 @@ DEVICE void store_staged(const arguments &args, u32 staging) {
         for (int line = 0; line < OUTER; line += THREADS / LANES) {
             const int j = line + thread_index() / LANES;
             const spot outer = load_spot((IMAGE_IS_INNER ? OTHER_SPOTS : IMAGE_SPOTS) + j);
-            const auto sums = load_shared<vector<sum, STORE_RUN>>(staging + j * STAGED_PITCH + i * sizeof(sum));
+            const auto sums = load_shared<vector<sum, STORE_RUN>>(staging + j * STAGED_PITCH +
+                                                                  (STORE_RUN > 1 ? i : swapped(i)) * sizeof(sum));
             if (!outer.at[0]) store_run(args, (result *)((char *)args.at.result + inner.bytes + outer.bytes), sums);
         }
     }
@@ -90,7 +91,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_fma(PARAMETER arguments given) {
     find_depths(args, work, 0);
     sync_block();
 
-    thread_sums sums = {};
+    own_sums sums = {};
 #pragma unroll 1
     for (int step = 1 - STAGES; step < steps; step++) {
         if (step >= 0) {
@@ -109,7 +110,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_fma(PARAMETER arguments given) {
         const u32 b = ring + (u32)step % STAGES * STAGE_BYTES + a_rows::BYTES + column * sizeof(sum);
 #pragma unroll
         for (int depth = 0; depth < TILE_K; depth++)
-            add_products<LANES_M, LANES_N>(sums, a + depth * a_rows::PITCH, b + depth * b_rows::PITCH);
+            sums.add_products<LANES_M, LANES_N>(a + depth * a_rows::PITCH, b + depth * b_rows::PITCH);
     }
 
     allow_next_launch();

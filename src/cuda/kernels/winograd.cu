@@ -11,8 +11,6 @@ constexpr int THREADS = 256, POINTS = 16, TILES = 32, DEPTH = 32 / sizeof(real),
 constexpr int PITCH = (TILES + FRAGMENT<real>)*sizeof(real), FILTER_PITCH = BLOCK * sizeof(real);
 constexpr int IMAGE_BYTES = POINTS * DEPTH * PITCH, STAGE_BYTES = IMAGE_BYTES + POINTS * DEPTH * FILTER_PITCH;
 
-typedef real thread_sums[TILES / LANES][BLOCK / LANES];
-
 struct block {
     int first_tile, first_k, group;
 };
@@ -105,7 +103,7 @@ DEVICE void store_outputs(const arguments &args, const block &own, int first_k, 
         real p[4];
 #pragma unroll
         for (int r = 0; r < 4; r++)
-            p[r] = load_shared<real>(shared_base() + ((4 * r + s) * SLICE + k) * PITCH + tile * sizeof(real));
+            p[r] = load_shared<real>(shared_base() + ((4 * r + s) * SLICE + k) * PITCH + swapped(tile) * sizeof(real));
         rows[0][s] = p[0] + p[1] + p[2];
         rows[1][s] = p[1] - p[2] - p[3];
     }
@@ -135,7 +133,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_winograd(PARAMETER arguments given) {
     const int row = (thread % 2 + thread / 4 % 2 * 2) * FRAGMENT<real>;
     const int first_column = (thread / 2 % 2 + thread / 8 % 2 * 2) * FRAGMENT<real>;
     patch inputs(args, own);
-    thread_sums sums = {};
+    thread_sums<real, TILES / LANES, BLOCK / LANES, true> sums = {};
     wait_for_last_launch();
 #pragma unroll 1
     for (int step = -1; step < steps; step++) {
@@ -150,7 +148,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_winograd(PARAMETER arguments given) {
             const u32 b = stage + IMAGE_BYTES + point * DEPTH * FILTER_PITCH + first_column * sizeof(real);
 #pragma unroll
             for (int depth = 0; depth < DEPTH; depth++)
-                add_products<LANES, LANES>(sums, a + depth * PITCH, b + depth * FILTER_PITCH);
+                sums.add_products<LANES, LANES>(a + depth * PITCH, b + depth * FILTER_PITCH);
         }
         if (step + 1 < steps) inputs.store_points(next);
         wait_for_copies<0>();
@@ -164,9 +162,9 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_winograd(PARAMETER arguments given) {
         for (int n = 0; n < FRAGMENT<real>; n++)
 #pragma unroll
             for (int m = 0; m < TILES / LANES; m += FRAGMENT<real>)
-                store_fragment<true>(shared_base() + (point * SLICE + first_column + n) * PITCH +
-                                         (row + place_of_value<LANES, real>(m)) * sizeof(real),
-                                     sums, m, slice * FRAGMENT<real> + n);
+                sums.store_fragment(shared_base() + (point * SLICE + first_column + n) * PITCH +
+                                        (row + place_of_value<LANES, real>(m)) * sizeof(real),
+                                    m, slice * FRAGMENT<real> + n);
         sync_block();
 #pragma unroll 1
         for (int i = thread; i < SLICE * TILES; i += THREADS) store_outputs(args, own, own.first_k + slice * SLICE, i);
