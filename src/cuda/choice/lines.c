@@ -6,7 +6,7 @@
 #include "core/arithmetic.h"
 #include "cuda/choice/matrix.h"
 
-enum { THREADS = 128, SECTOR_BYTES = 32 };
+enum { THREADS = 128, SECTOR_BYTES = 32, LINE_BYTES = 128 };
 
 static int64_t leading_stride(const cvk_line_list *list, const cvk_line_axis *axis) {
     return llabs(list->follows_from ? axis->from : axis->to);
@@ -50,17 +50,18 @@ cvk_wide_divisor cvk_make_line_divisor(const cvk_line_list *list, int64_t value)
     return (cvk_wide_divisor){narrow.value, narrow.multiplier, narrow.shift};
 }
 
-/* The sectors that a thread's accesses ask for, as its share of a warp's. */
-static double sectors(cvk_line_traffic side, int64_t stride) {
-    return side.elements * fmin(1, (double)(cvk_max(1, llabs(stride)) * side.bytes) / SECTOR_BYTES);
+/* The pieces of memory that a thread's accesses ask for, as its share of a warp's. */
+static double touched(cvk_line_traffic side, int64_t stride, int piece_bytes) {
+    return side.elements * fmin(1, (double)(cvk_max(1, llabs(stride)) * side.bytes) / piece_bytes);
 }
 
 double cvk_lines_seconds(const cvk_gpu *gpu, const cvk_line_list *list, cvk_line_traffic from, cvk_line_traffic to) {
     const double count = (double)cvk_line_count(list),
                  bytes = from.elements * (double)from.bytes + to.elements * (double)to.bytes;
-    const double clocks = 1.5 + (from.elements + to.elements) / 12 + 0.8 * sectors(from, list->axes[0].from) +
-                          1.5 * sectors(to, list->axes[0].to);
-    return 0.8 * CVK_LAUNCH_SECONDS +
+    const double clocks =
+        1.5 + (from.elements + to.elements) / 12 + 0.6 * touched(from, list->axes[0].from, LINE_BYTES) +
+        1.5 * touched(to, list->axes[0].to, SECTOR_BYTES) + 4 * touched(to, list->axes[0].to, LINE_BYTES);
+    return 0.7 * CVK_LAUNCH_SECONDS +
            count * cvk_overlapped(clocks / (gpu->sms * gpu->clock_hz), 1.1 * bytes / gpu->bytes_per_second);
 }
 

@@ -5,7 +5,7 @@
 #include "core/types.h"
 #include "cuda/choice/lines.h"
 
-enum { REPEAT_LEVEL = 3, THREADS_TO_FILL_AN_SM = 2048, BYTES_IN_FLIGHT = 64, MOST_IN_FLIGHT = 8, MOST_BATCHES = 4 };
+enum { REPEAT_LEVEL = 3, THREADS_TO_FILL_AN_SM = 1024, BYTES_IN_FLIGHT = 64, MOST_IN_FLIGHT = 16, MOST_BATCHES = 4 };
 
 /* The neighbouring channels that one aligned access takes, in the image as in the matrix. */
 static int64_t channel_run(const cvk_conv *conv) {
@@ -46,7 +46,9 @@ static unfolding plan_unfolding(const cvk_gpu *gpu, const cvk_conv *conv) {
     const int64_t spare = (int64_t)(cvk_window_entries(conv) / (double)(run * gpu->sms * THREADS_TO_FILL_AN_SM));
     plan.repeats = cvk_max(
         1, cvk_min(cvk_min(spare, plan.in_flight * (repeats_channels ? MOST_BATCHES : 1)), plan.repeated.extent));
-    if (plan.repeats > plan.in_flight) plan.repeats -= plan.repeats % plan.in_flight;
+    while (plan.in_flight > plan.repeats) plan.in_flight /= 2;
+    const int64_t batches = plan.repeated.extent / plan.in_flight;
+    plan.repeats = plan.in_flight * cvk_ceil_div(batches, cvk_ceil_div(batches, plan.repeats / plan.in_flight));
 
     cvk_add_line_axis(&plan.lines, repeats_channels ? images : channels);
     cvk_add_line_axis(&plan.lines, (cvk_line_axis){conv->groups, image->group / run, matrix->group / run, {0}});
@@ -86,8 +88,8 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     cvk_windows_arguments *arguments = &launch->arguments.windows;
     cvk_define(program, "PIECE_BYTES", plan.piece_bytes);
     cvk_define(program, "IN_FLIGHT", plan.in_flight);
-    *arguments = (cvk_windows_arguments){.repeats = plan.repeats,
-                                         .repeat_extent = plan.repeated.extent,
+    *arguments = (cvk_windows_arguments){.batches = (int)(plan.repeats / plan.in_flight),
+                                         .last_repeat = plan.repeated.extent - plan.repeats,
                                          .repeat_from = plan.repeated.from,
                                          .repeat_to = plan.repeated.to};
     fill_geometry(conv, arguments);

@@ -1,5 +1,5 @@
-/* im2col. A thread copies PIECE_BYTES at a time, for several images or channels. Its first three levels are the input's
- * coordinates plus the padding, and the last is its first place along the repeats. */
+/* im2col. A thread copies PIECE_BYTES at a time, for batches of IN_FLIGHT images or channels. Its first three levels
+ * are the input's coordinates plus the padding, and the last is its first place along the repeats. */
 #include "lines.cuh"
 
 typedef cvk_windows_arguments arguments;
@@ -15,17 +15,18 @@ DEVICE void copy_line(const arguments &args, const line &own) {
     bool inside = true;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) inside &= is_inside(own.levels[axis] - args.pad[axis], args.input[axis]);
-    const piece *from = (const piece *)args.at.a + own.from + args.first;
-    piece *to = (piece *)args.at.result + own.to;
+    /* The last thread along the repeats moves back, and writes some of its neighbour's pieces again. */
+    const i64 back = smaller<i64>(0, args.last_repeat - own.levels[3]);
+    const piece *from = (const piece *)args.at.a + own.from + args.first + back * args.repeat_from;
+    piece *to = (piece *)args.at.result + own.to + back * args.repeat_to;
 #pragma unroll 1
-    for (int left = (int)smaller<i64>(args.repeats, args.repeat_extent - own.levels[3]); left > 0; left -= IN_FLIGHT) {
+    for (int batch = 0; batch < args.batches; batch++) {
         piece pieces[IN_FLIGHT] = {};
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++, from += args.repeat_from)
-            if (inside && i < left) pieces[i] = load_fresh(from);
+            if (inside) pieces[i] = load_fresh(from);
 #pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++, to += args.repeat_to)
-            if (i < left) *to = pieces[i];
+        for (int i = 0; i < IN_FLIGHT; i++, to += args.repeat_to) *to = pieces[i];
     }
 }
 
