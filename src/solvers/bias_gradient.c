@@ -32,11 +32,11 @@ static cvk_conv sum_of_dy(const cvk_conv *layer, int32_t type) {
     return conv;
 }
 
-void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task) {
+void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task, bool accumulates) {
     const cvk_backend *backend = draft->search->backend;
     const int32_t type = task->bias_type;
     cvk_step step = {.primitive = {.kind = CVK_STENCIL_CORRELATE,
-                                   .accumulates = task->accumulates,
+                                   .accumulates = accumulates,
                                    .sums_only = true,
                                    .conv = sum_of_dy(&task->conv, type)}};
     /* Under a limit, most of the workspace is left to the filter's gradient. */
@@ -46,7 +46,7 @@ void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task) {
     backend->ops->list_kernels(backend, &step.primitive, keep_fastest_that_fits, &chosen);
     step.kernel = chosen.best;
     if (step.kernel.partials > 1) {
-        const cvk_move sum = cvk_redirect_to_partials(draft, &step, task->accumulates);
+        const cvk_move sum = cvk_redirect_to_partials(draft, &step, accumulates);
         cvk_add_move(draft, CVK_AFTER, &sum);
     }
     cvk_add_step(draft, CVK_AFTER, &step);

@@ -50,6 +50,7 @@ static bool split_k(cvk_task *task) {
 }
 
 static void copy_the_rest(cvk_draft draft, cvk_task task) {
+    const bool accumulates = task.accumulates; /* which a copy of the filter takes over */
     char copied[CVK_OPERANDS + 1] = "", *next = copied;
     for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
         if (!task.blocks[operand].lanes) continue;
@@ -59,7 +60,7 @@ static void copy_the_rest(cvk_draft draft, cvk_task task) {
         *next++ = "xwy"[operand];
     }
     if (*copied) cvk_note(&draft, "unblock_%s", copied);
-    if (task.bias_type) cvk_add_bias_gradient(&draft, &task);
+    if (task.bias_type) cvk_add_bias_gradient(&draft, &task, accumulates);
     cvk_adapt(draft, &task);
 }
 

@@ -110,10 +110,11 @@ void cvk_solve_primitive(cvk_draft draft, const cvk_primitive *primitive, bool a
 void cvk_solve_points(cvk_draft draft, cvk_conv conv, bool correlates) {
     enum { WIDEST_THIN_GROUP = 8 };
     conv.allows_tf32 = false; /* a transform magnifies what its operands lose */
-    cvk_tidy_views(&conv);
-    cvk_fold(&conv);
-    cvk_solve_primitive(draft, &(cvk_primitive){correlates ? CVK_CORRELATE : CVK_CONTRACT, .conv = conv}, false);
-    if (conv.k <= WIDEST_THIN_GROUP)
-        cvk_solve_primitive(draft, &(cvk_primitive){correlates ? CVK_STENCIL_CORRELATE : CVK_STENCIL, .conv = conv},
-                            false);
+    cvk_task points = {.conv = conv, .correlates = correlates};
+    cvk_crop(&points);
+    cvk_fold(&points.conv);
+    cvk_primitive product = {correlates ? CVK_CORRELATE : CVK_CONTRACT, .conv = points.conv};
+    cvk_solve_primitive(draft, &product, false);
+    product.kind = correlates ? CVK_STENCIL_CORRELATE : CVK_STENCIL;
+    if (conv.k <= WIDEST_THIN_GROUP) cvk_solve_primitive(draft, &product, false);
 }

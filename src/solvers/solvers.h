@@ -69,6 +69,6 @@ cvk_move cvk_reserve_packed_filter(cvk_draft *draft, cvk_conv *conv, int32_t typ
 void cvk_pack_winograd_filter(cvk_draft *draft, cvk_step *step);
 
 /* Adds the steps that sum a correlating task's dy. */
-void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task);
+void cvk_add_bias_gradient(cvk_draft *draft, const cvk_task *task, bool accumulates);
 
 #endif

@@ -52,7 +52,7 @@ static const form forms[] = {
     {"bf16", &square, {CVK_BF16}, {CVK_NCHW}, 0, 0, NULL},
     {"i8", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, 0, NULL},
     {"i8 scaled", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
-    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, 0, 0, NULL},
+    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, 0, 0, "i32 results"},
     {"i8 to f32", &square, {CVK_I8, CVK_I8, CVK_F32}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
     {"u8 to i8", &square, {CVK_U8, 0, CVK_I8}, {CVK_NHWC}, 0, CVK_SCALE, NULL},
     {"i8 gnhwc", &grouped, {CVK_I8}, {CVK_GNHWC}, 0, CVK_SCALE, NULL},
@@ -61,7 +61,7 @@ static const form forms[] = {
     {"i8 by 32", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, 0, 0, NULL},
     {"i8 by 32 scaled", &square, {CVK_I8}, {CVK_NCHW_VECT_C32}, ON_GPU, CVK_SCALE, NULL},
     /* On a CPU the 8-bit forms above need VNNI, and these do not. */
-    {"u8 depthwise to i32", &depthwise, {CVK_U8, CVK_I8, CVK_I32}, {CVK_NHWC}, ON_CPU, 0, NULL},
+    {"u8 depthwise to i32", &depthwise, {CVK_U8, CVK_I8, CVK_I32}, {CVK_NHWC}, ON_CPU, 0, "i32 results"},
     {"u8 depthwise by 32",
      &depthwise,
      {CVK_U8, 0, CVK_I8},

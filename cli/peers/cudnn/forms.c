@@ -30,6 +30,8 @@ static cvk_status check_layout(const peer_tensor *tensor, int64_t rank) {
 cvk_status adapt_shape(const peer_shape *shape, peer_shape *adapted) {
     if (peer_is_integer(shape->x.type) && (shape->x.type == CVK_I32 || shape->w.type != CVK_I8))
         return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's integer convolutions take i8 or u8 inputs and i8 filters");
+    /* Its graph API accepts such a result, and fills it with something else. */
+    if (shape->y.type == CVK_I32) return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's integer convolutions have no i32 results");
     PEER_TRY(check_layout(&shape->x, shape->rank));
     PEER_TRY(check_layout(&shape->w, shape->rank));
     PEER_TRY(check_layout(&shape->y, shape->rank));
