@@ -7,9 +7,10 @@
 
 static int64_t sum_bytes(const cvk_move *move) { return cvk_type_bytes(cvk_sum_type(move->from.type)); }
 
-/* Nothing, where the kernel can work on the tensor itself. */
+/* Nothing, where the kernel can work on the tensor itself. Strided lanes of a whole tile seldom all stay in L1. */
 static double staging_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count) {
-    return type == cvk_sum_type(type) && step == 1 ? 0 : 1 + cvk_cpu_access_cycles(cpu, type, step, count);
+    if (step != 1) return 2.5 * cvk_cpu_access_cycles(cpu, type, step, count);
+    return type == cvk_sum_type(type) ? 0 : 1 + cvk_cpu_access_cycles(cpu, type, step, count);
 }
 
 double cvk_bundle_cycles(const cvk_cpu *cpu, const cvk_move *move, cvk_move_axis lanes, cvk_line_work work) {

@@ -59,8 +59,8 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
     if (!sweep->filter_block) panel += load->terms * (double)sweep->width * stage_lane_cycles;
 
     const double inputs = ceil(panels / load->panels_per_input);
-    const double bytes =
-        pixels * (inputs * load->input_bytes + panels * load->output_bytes) + panels * load->panel_bytes;
+    const double bytes = pixels * (inputs * load->input_bytes + panels * load->output_bytes) +
+                         cvk_streamed_bytes(panels * load->panel_bytes, ceil(pixels / sweep->tile->rows));
     return item_start_cycles + pixels * pixel_sort_cycles + cvk_cpu_cycles(panels * panel, bytes);
 }
 

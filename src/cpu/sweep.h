@@ -36,4 +36,10 @@ static inline int64_t cvk_sweep_panels(const cvk_conv *conv, const cvk_sweep *sw
                                 : conv->groups * cvk_ceil_div(conv->k, sweep->width);
 }
 
+/* What streaming a filter past `tiles` matrix tiles counts as. Too few of them cannot prefetch all of it, and the rest
+ * takes about twice as long. */
+static inline double cvk_streamed_bytes(double bytes, double tiles) {
+    return tiles < CVK_UNROLLED_TERMS ? bytes * (2 - tiles / CVK_UNROLLED_TERMS) : bytes;
+}
+
 #endif

@@ -42,7 +42,7 @@ static double item_cycles(const planner *self, const cvk_winograd *cut) {
     const double pixels = (double)(cut->outputs * cut->outputs);
     const double image_bytes =
         pixels * (c * (double)cvk_type_bytes(conv->in.place.type) + k * (double)cvk_type_bytes(conv->out.place.type));
-    return cvk_cpu_cycles(products, filter_bytes) +
+    return cvk_cpu_cycles(products, cvk_streamed_bytes(filter_bytes, (double)calls)) +
            (double)tiles * cvk_cpu_cycles(c * self->input_cycles + k * self->output_cycles, image_bytes);
 }
 
