@@ -14,16 +14,10 @@ typedef struct {
 
 static const shape shapes[] = {
     {128, 128, 8, 8},
-    {128, 128, 16, 8},
-    {128, 64, 8, 8},
-    {64, 128, 8, 8},
-    {64, 64, 8, 4},
-    {128, 32, 8, 4},
-    {32, 128, 4, 8},
-    {64, 32, 4, 4},
-    {32, 64, 4, 4},
-    {32, 32, 4, 4},
-    {0},
+
+    {128, 64, 8, 8},  {64, 128, 8, 8}, {64, 64, 8, 4},
+    {128, 32, 8, 4},  {32, 128, 4, 8}, {64, 32, 4, 4},
+    {32, 64, 4, 4},   {32, 32, 4, 4},  {0},
 };
 
 enum { DEPTH = 16, STAGES = 3, DEPTH_SPOTS = 16 * DEPTH, MOST_SPLITS = 512, FEWEST_SPLIT_STEPS = 2 };
@@ -51,10 +45,7 @@ static int64_t sum_registers(const cvk_product *product, const shape *block) {
 /* As many as leave each thread its sums, two sets of fragments and its addresses. */
 static int64_t blocks_per_sm(const cvk_gpu *gpu, const cvk_product *product, const shape *block) {
     const int64_t sums = sum_registers(product, block);
-    const int64_t registers = sums > 64   ? 256
-                              : sums > 32 ? (threads_of(block) > 128 ? 128 : 168)
-                              : sums > 16 ? 128
-                                          : 96;
+    const int64_t registers = sums > 32 ? (threads_of(block) > 128 ? 128 : 168) : sums > 16 ? 128 : 96;
     return cvk_min(CVK_REGISTERS_PER_SM / registers / threads_of(block),
                    gpu->shared_per_sm / (shared_bytes(product, block) + CVK_SHARED_RESERVED));
 }
@@ -117,7 +108,7 @@ static lanes contract_lanes(const cvk_product *product, int64_t run) {
 static lanes correlate_lanes(const cvk_product *product, int64_t run) {
     const cvk_conv *conv = product->conv;
     const cvk_view *filter = &conv->filter;
-    const bool image_fills = conv->c % run == 0 || cvk_volume(conv->taps) == 1;
+    const bool image_fills = (conv->c % run == 0 && !product->taps_fastest) || cvk_volume(conv->taps) == 1;
     const bool is_dense = cvk_window_pitch(conv, product->taps_fastest) == 1 && product->columns % run == 0;
     return (lanes){
         .a_run = has_adjacent_channels(&conv->out, conv->k) ? along_channels(&conv->out, true, run) : 0,
@@ -170,12 +161,11 @@ static void offer(const cvk_listing *listing, const cvk_product *product, const 
 }
 
 static bool suits(const cvk_gpu *gpu, const cvk_product *product, const shape *block) {
-    enum { NARROWEST = 32 };
-    /* Two fragments of doubles already take the registers that the large tiles have to spare. */
+    enum { NARROWEST = 32, MOST_SUM_REGISTERS = 64 };
+
     return (block->m == NARROWEST || block->m < 2 * product->rows) &&
            (block->n == NARROWEST || block->n < 2 * product->columns) &&
-           sum_registers(product, block) <= (product->type == CVK_F32 ? 128 : 64) &&
-           shared_bytes(product, block) <= gpu->shared_per_block;
+           sum_registers(product, block) <= MOST_SUM_REGISTERS && shared_bytes(product, block) <= gpu->shared_per_block;
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {

@@ -63,18 +63,20 @@ static bool has_runs_of(const cvk_view *view, int64_t channels, int64_t bytes) {
     return channels % (bytes / cvk_type_bytes(view->place.type)) == 0 && cvk_view_is_aligned(view, bytes);
 }
 
+/* cp.async moves no fewer than four bytes. Without it, elements go one by one. */
 static int32_t widest_copy(const cvk_view *view, int64_t channels) {
     int32_t bytes = 16;
     while (bytes > cvk_type_bytes(view->place.type) && !has_runs_of(view, channels, bytes)) bytes /= 2;
-    return bytes;
+    return bytes >= 4 ? bytes : (int32_t)cvk_type_bytes(view->place.type);
 }
 
-/* Where both tensors that have the window keep their channels apart. */
-static bool has_taps_fastest(const cvk_conv *conv) {
+/* The image's layout decides, unless so few pixels are summed that storing the gradient takes longer. */
+static bool has_taps_fastest(const cvk_conv *conv, bool correlates) {
+    enum { FEW_PIXELS = 128 };
     bool taps_are_closer = false;
     for (int axis = 0; axis < CVK_AXES; axis++)
         taps_are_closer |= conv->taps[axis] > 1 && llabs(conv->filter.axis[axis]) < llabs(conv->filter.channel);
-    return taps_are_closer && conv->in.channel != 1;
+    return taps_are_closer && (conv->in.channel != 1 || (correlates && cvk_conv_pixels(conv) <= FEW_PIXELS));
 }
 
 bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) {
@@ -91,7 +93,7 @@ bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) 
         .atomic = primitive->accumulates,
         .tabulated = primitive->tabulated,
         .type = type,
-        .taps_fastest = type == cvk_sum_type(type) && has_taps_fastest(conv),
+        .taps_fastest = type == cvk_sum_type(type) && has_taps_fastest(conv, correlates),
         .lists_residues = residue_count(conv) <= RESIDUE_SLOTS,
         .phases = cvk_phase_count(conv),
         .bytes = cvk_conv_bytes(conv),
@@ -106,7 +108,7 @@ bool cvk_describe_product(const cvk_primitive *primitive, cvk_product *product) 
     const int32_t image_copy = widest_copy(&conv->in, conv->c),
                   other_copy = widest_copy(other, correlates ? conv->k : conv->c);
     const int32_t narrower = (int32_t)cvk_min(image_copy, other_copy);
-    /* `contract` finds one window point for both copies, and cp.async moves no fewer than four bytes. */
+    /* `contract` finds one window point for both copies, and either both are asynchronous or neither is. */
     const bool apart = correlates && narrower >= 4;
     product->a_copy = apart ? other_copy : narrower;
     product->b_copy = apart ? image_copy : narrower;
