@@ -71,7 +71,7 @@ enum {
  *     operands                   sums           result
  *     f32, tf32, f16, bf16       f32            any of those four
  *     f64                        f64            f64
- *     i8, u8, i32, forward only  i32, wrapping  any but f64: an integer saturates, and a float goes by way of f32
+ *     i8, u8, i32, forward only  i32, wrapping  any but f64: an integer result saturates
  *
  * CVK_TF32 is f32 in memory. If both operands have it, a kernel may round or cut them to 11 significant bits. */
 enum { CVK_F32 = 1, CVK_F16, CVK_BF16, CVK_F64, CVK_TF32, CVK_I8, CVK_U8, CVK_I32 };

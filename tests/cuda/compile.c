@@ -109,6 +109,12 @@ int main(int argc, char **argv) {
         add(&described_h100, (described_layer){2, 16, 96, 14, 3, 2, 1, pass}, CVK_F16, CVK_NHWC, "hopper", true);
         add(&described_a100, (described_layer){8, 64, 128, 28, 3, 2, 1, pass}, CVK_F32, CVK_NHWC, NULL, false);
     }
+    add(&described_h100, wide, CVK_TF32, CVK_NHWC, "hopper", false);
+    add(&described_h100, (described_layer){64, 256, 128, 14, 3, 1, 1, CVK_FORWARD}, CVK_U8, CVK_NHWC, NULL, false);
+    add(&described_a100, (described_layer){8, 64, 128, 28, 3, 2, 1, CVK_BACKWARD_FILTER}, CVK_TF32, CVK_NHWC, "general",
+        false);
+    add(&described_h100, (described_layer){2, 64, 64, 18, 3, 1, 1, CVK_BACKWARD_DATA}, CVK_F64, CVK_NCHW, NULL, false);
+    add(&described_h100, (described_layer){2, 8, 8, 38, 3, 1, 1, CVK_FORWARD}, CVK_F32, CVK_NCHW, "fourier", false);
     add(&described_a100, (described_layer){1, 128, 8, 64, 7, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NHWC, "narrow", false);
     add(&described_h100, (described_layer){1, 8, 64, 64, 13, 2, 1, CVK_BACKWARD_DATA}, CVK_F16, CVK_NHWC, "narrow",
         false);

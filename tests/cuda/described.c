@@ -62,8 +62,8 @@ void described_visit(const cvk_gpu *gpu, const cvk_problem *problem, bool fixed_
     static const cvk_backend_ops ops = {.list_kernels = list_kernels};
     visitor self = {cvk_gpu_backend(&ops), gpu, {.backend = &self.base}, problem, fixed_shape, visit, user};
     REQUIRE_OK(cvk_list_plans(&self.context, problem,
-                              &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS | CVK_MEASURE}, visit_plan,
-                              &self));
+                              &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS | CVK_MEASURE},
+                              visit_plan, &self));
 }
 
 cvk_nvrtc described_nvrtc(void) {

@@ -1,6 +1,7 @@
 convkit_test(problems SOURCES problems.c)
 convkit_test(normalise SOURCES normalise.c)
 convkit_device_test(plans SOURCES plans.c rig.c LIBRARIES convkit_check)
+convkit_device_test(families SOURCES families.c rig.c LIBRARIES convkit_check)
 convkit_device_test(runs SOURCES runs.c rig.c LIBRARIES convkit_check Threads::Threads)
 # Counts the library's calls to the allocator.
 target_link_options(test_runs PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

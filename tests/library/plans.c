@@ -1,35 +1,15 @@
 /* Plan options, on the device that the argument names. */
 #include <fnmatch.h>
 
-#include "check/check.h"
 #include "expect.h"
 #include "rig.h"
 
 static cvk_context *context;
 
-/* Makes the plan, checks its output, and leaves its recipe in `recipe`. */
-static cvk_plan_info try_plan(const cvk_problem *problem, cvk_plan_options options, char recipe[RIG_NAME_BYTES]) {
-    cvk_plan *plan;
-    cvk_plan_info info = {.size = sizeof info};
-    options.size = sizeof options;
-    REQUIRE_OK(cvk_plan_create(context, problem, &options, &plan));
-    REQUIRE_OK(cvk_plan_describe(plan, &info));
-    snprintf(recipe, RIG_NAME_BYTES, "%s", info.recipe);
-
-    check_result result;
-    checker *check = check_create(context, problem, 1, &result);
-    const check_subject subject = check_plan_subject(plan);
-    if (check) result = check_run(check, &subject);
-    EXPECT(result.status == CHECK_OK, "%s: %s", recipe, result.note);
-    check_destroy(check);
-    cvk_plan_destroy(plan);
-    return info;
-}
-
 static void test_listing(const cvk_problem *problem) {
     char recipe[RIG_NAME_BYTES];
     const rig_listing *listing = rig_list(context, problem, NULL);
-    try_plan(problem, (cvk_plan_options){0}, recipe);
+    rig_try(context, problem, (cvk_plan_options){0}, recipe);
     EXPECT(listing->count > 3 && !strcmp(recipe, listing->plans[0].recipe), "the default plan is listed first");
     for (int i = 1; i < listing->count; i++) {
         EXPECT(listing->plans[i - 1].seconds <= listing->plans[i].seconds, "the list is sorted at %d", i);
@@ -38,16 +18,11 @@ static void test_listing(const cvk_problem *problem) {
                    listing->plans[i].recipe);
     }
     const char *last = listing->plans[listing->count - 1].recipe;
-    try_plan(problem, (cvk_plan_options){.recipe = last}, recipe);
+    rig_try(context, problem, (cvk_plan_options){.recipe = last}, recipe);
     EXPECT(!strcmp(recipe, last), "%s replays as %s", last, recipe);
 }
 
 static void test_filters(const cvk_problem *problem) {
-    char recipe[RIG_NAME_BYTES];
-    for (int i = 0; cvk_algorithm_name(CVK_FORWARD, i); i++) {
-        try_plan(problem, (cvk_plan_options){.algorithm = cvk_algorithm_name(CVK_FORWARD, i)}, recipe);
-        EXPECT(strstr(recipe, cvk_algorithm_name(CVK_FORWARD, i)), "%s", recipe);
-    }
     const rig_listing *listing =
         rig_list(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .kernel = "*X16*"});
     for (int i = 0; i < listing->count; i++)
@@ -56,7 +31,8 @@ static void test_filters(const cvk_problem *problem) {
 
 static void test_workspace_limits(const cvk_problem *problem) {
     char recipe[RIG_NAME_BYTES], hungry[RIG_NAME_BYTES];
-    EXPECT(try_plan(problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0, "%s", recipe);
+    EXPECT(rig_try(context, problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0, "%s",
+           recipe);
 
     const rig_listing *listing = rig_list(context, problem, NULL);
     int most = 0;
@@ -65,7 +41,7 @@ static void test_workspace_limits(const cvk_problem *problem) {
     snprintf(hungry, sizeof hungry, "%s", listing->plans[most].recipe);
     cvk_plan_options options = {sizeof options, .recipe = hungry,
                                 .workspace_limit = listing->plans[most].workspace_bytes};
-    try_plan(problem, options, recipe);
+    rig_try(context, problem, options, recipe);
     options.workspace_limit--;
     EXPECT_ERROR(cvk_plan_create(context, problem, &options, &(cvk_plan *){NULL}), CVK_UNSUPPORTED, "workspace limit");
 }
@@ -73,8 +49,8 @@ static void test_workspace_limits(const cvk_problem *problem) {
 static void test_measuring(const cvk_problem *problem) {
     char measured[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
     const cvk_plan_options options = {.flags = CVK_MEASURE | CVK_PACKED_FILTER};
-    EXPECT(try_plan(problem, options, measured).packed_filter_bytes > 0, "a packed filter has a size");
-    try_plan(problem, (cvk_plan_options){.flags = CVK_PACKED_FILTER, .recipe = measured}, replayed);
+    EXPECT(rig_try(context, problem, options, measured).packed_filter_bytes > 0, "a packed filter has a size");
+    rig_try(context, problem, (cvk_plan_options){.flags = CVK_PACKED_FILTER, .recipe = measured}, replayed);
     EXPECT(!strcmp(measured, replayed), "%s replays as %s", measured, replayed);
 }
 
@@ -108,16 +84,16 @@ static void count_varying(void *count, const cvk_plan_info *info) {
 }
 
 static void test_atomics_only_on_request(cvk_problem problem) {
-    cvk_context_info device = {.size = sizeof device};
+
     cvk_plan_options options = {.size = sizeof options};
     int varying = 0;
     problem.operation = CVK_BACKWARD_FILTER;
-    REQUIRE_OK(cvk_context_describe(context, &device));
+
     REQUIRE_OK(cvk_list_plans(context, &problem, &options, count_varying, &varying));
     EXPECT(!varying, "%d plans", varying);
     options.flags = CVK_ALLOW_ATOMICS;
     REQUIRE_OK(cvk_list_plans(context, &problem, &options, count_varying, &varying));
-    EXPECT(!varying == !device.is_gpu, "%d plans", varying);
+    EXPECT(varying, "%d plans", varying);
     options.flags = CVK_PACKED_FILTER;
     EXPECT_ERROR(cvk_list_plans(context, &problem, &options, count_varying, &varying), CVK_INVALID, "reads no filter");
 }
@@ -126,9 +102,9 @@ static void test_backward_passes(cvk_problem problem) {
     char recipe[RIG_NAME_BYTES];
     for (problem.operation = CVK_BACKWARD_DATA; problem.operation <= CVK_BACKWARD_FILTER; problem.operation++) {
         problem.features = problem.operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE : 0;
-        EXPECT(try_plan(&problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0, "%s",
-               recipe);
-        try_plan(&problem, (cvk_plan_options){.flags = CVK_MEASURE}, recipe);
+        EXPECT(rig_try(context, &problem, (cvk_plan_options){.flags = CVK_NO_WORKSPACE}, recipe).workspace_bytes == 0,
+               "%s", recipe);
+        rig_try(context, &problem, (cvk_plan_options){.flags = CVK_MEASURE}, recipe);
     }
 }
 

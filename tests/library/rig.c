@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include "check/check.h"
 #include "expect.h"
 
 cvk_context *rig_open(int argc, char **argv) {
@@ -40,4 +41,23 @@ const rig_listing *rig_list(cvk_context *context, const cvk_problem *problem, co
     listing.count = 0;
     REQUIRE_OK(cvk_list_plans(context, problem, options, remember, &listing));
     return &listing;
+}
+
+cvk_plan_info rig_try(cvk_context *context, const cvk_problem *problem, cvk_plan_options options,
+                      char recipe[RIG_NAME_BYTES]) {
+    cvk_plan *plan;
+    cvk_plan_info info = {.size = sizeof info};
+    options.size = sizeof options;
+    REQUIRE_OK(cvk_plan_create(context, problem, &options, &plan));
+    REQUIRE_OK(cvk_plan_describe(plan, &info));
+    snprintf(recipe, RIG_NAME_BYTES, "%s", info.recipe);
+
+    check_result result;
+    checker *check = check_create(context, problem, 1, &result);
+    const check_subject subject = check_plan_subject(plan);
+    if (check) result = check_run(check, &subject);
+    EXPECT(result.status == CHECK_OK, "%s: %s", recipe, result.note);
+    check_destroy(check);
+    cvk_plan_destroy(plan);
+    return info;
 }

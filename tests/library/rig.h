@@ -24,4 +24,8 @@ typedef struct {
 /* The list is overwritten by the next call. */
 const rig_listing *rig_list(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options);
 
+/* Makes the plan, checks its output, and leaves its recipe in `recipe`. */
+cvk_plan_info rig_try(cvk_context *context, const cvk_problem *problem, cvk_plan_options options,
+                      char recipe[RIG_NAME_BYTES]);
+
 #endif

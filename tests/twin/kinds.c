@@ -23,6 +23,8 @@ typedef struct {
 #define DATA .operation = CVK_BACKWARD_DATA
 #define FILTER .operation = CVK_BACKWARD_FILTER
 
+#define SCALED .features = CVK_SCALE
+
 #define STAGED "!(*_direct|*_split*)"
 #define WHOLE "!(*_split*|*_parts*)"
 
@@ -88,14 +90,50 @@ static const test_case hopper_cases[] = {
     {"correlate a stem",
      SAME_2D(2, 3, 40, 31, 7, FILTER, .stride = {2, 2}, .x.type = CVK_F16),
      {GATHER "*", "pad_xw/" GATHER "*"}},
-    {"atomics", SAME_2D(5, 64, 72, 9, 1, FILTER, .x.type = CVK_BF16), {"implicit_gemm_atomic/hopper*_parts*"}},
+    {"atomics",
+     SAME_2D(5, 64, 72, 9, 1, FILTER, .x.type = CVK_BF16),
+     {"implicit_gemm_atomic/hopper*_parts*", "precomp_gemm_atomic/hopper*"}},
+    {"a table of phases",
+     SAME_2D(2, 16, 32, 11, 3, DATA, .stride = {2, 3}, .x.type = CVK_F16),
+     {"precomp_gemm/hopper*"}},
+    {"tf32", SAME_2D(3, 32, 136, 11, 3, .x.type = CVK_TF32), {TMA "128x1*" STAGED, TMA "*_direct", GATHER "64x*"}},
+    {"bytes", SAME_2D(2, 64, 96, 11, 3, SCALED, .x.type = CVK_U8), {TMA "64x*" STAGED, GATHER "*_direct"}},
+    {"bytes in a cluster", SAME_2D(1, 256, 16, 5, 3, .x.type = CVK_I8, .y.type = CVK_BF16), {TMA "*_split*"}},
 };
 
 static const test_case portable_cases[] = {
     {"mma", SAME_2D(1, 40, 136, 17, 3, .x.type = CVK_F16), {MMA "64x*", MMA "128x128*", MMA "128x64*", MMA "128x32*"}},
     {"mma in parts", SAME_2D(1, 136, 24, 7, 3, .x.type = CVK_BF16), {MMA "*_parts*", MMA WHOLE}},
     {"mma on odd channels", SAME_2D(2, 6, 10, 11, 3, .groups = 2, .x.type = CVK_F16), {MMA "*", "pad_*/" MMA "*"}},
-    {"fma", SAME_2D(1, 20, 70, 13, 3, .x.type = CVK_F32), {FMA "64x*", FMA "128x*"}},
+    {"mma on tf32", SAME_2D(3, 12, 20, 9, 3, FILTER, .x.type = CVK_TF32), {MMA WHOLE}},
+    {"mma on single bytes", SAME_2D(1, 2, 9, 9, 3, SCALED, .x.type = CVK_I8, .w.type = CVK_U8), {MMA "64x*"}},
+    {"mma on blocks in place",
+     SAME_2D(1, 264, 8, 5, 3, SCALED, .x = {CVK_U8, .layout = CVK_NCHW_VECT_C4}),
+     {MMA "64x*_parts*"}},
+    {"a table", SAME_2D(1, 24, 24, 9, 3, .x.type = CVK_BF16), {"precomp_gemm/general*_w4"}},
+    {"fma", SAME_2D(1, 20, 70, 13, 3, .x.type = CVK_F32), {FMA "32x*", FMA "64x*", FMA "128x*"}},
+    {"fma in vectors", SAME_2D(2, 40, 36, 6, 1, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "64x64*"}},
+    {"fma on doubles",
+     SAME_2D(2, 6, 34, 7, 3, FILTER, .x.type = CVK_F64),
+     {FMA "64x64*", "precomp_gemm_atomic/general*64x64*"}},
+    {"fma on integers", SAME_2D(1, 9, 5, 7, 3, .x.type = CVK_I32), {FMA "64x*"}},
+    {"more phases than are listed", SAME_2D(1, 4, 4, 70, 3, DATA, .stride = {33, 31}, .x.type = CVK_F32), {FMA "*"}},
+    {"explicit GEMM", SAME_2D(2, 8, 6, 10, 3, .x = {CVK_F16, .layout = CVK_NCHW}), {"gemm/general*64x16_w4"}},
+    {"col2im",
+     SAME_2D(2, 8, 6, 10, 3, DATA, .stride = {2, 1}, .x = {CVK_F32, .layout = CVK_NCHW}),
+     {"gemm/general*32x32_w2"}},
+    {"Winograd",
+     SAME_2D(2, 43, 70, 9, 3, .x = {CVK_F32, .layout = CVK_NCHW}),
+     {"winograd/*" WHOLE, "winograd_nonfused/f4_planar/*32x32_w2"}},
+    {"Winograd in parts", SAME_2D(1, 43, 9, 5, 3, DATA, .x.type = CVK_F64), {"winograd/*_parts*"}},
+    {"Winograd's adjoint",
+     SAME_2D(2, 5, 6, 9, 3, FILTER, .stride = {2, 1}, .x.type = CVK_F32),
+     {"winograd_nonfused/f?/general*_w2"}},
+    {"FFT in several passes",
+     {sizeof(cvk_problem), .rank = 1, .n = 2, .c = 3, .k = 9, .input = {170}, .filter = {9}, .dilation = {2},
+      .pad_begin = {5}},
+     {"fft/*32x32_w2"}},
+    {"FFT of tiles", SAME_2D(1, 3, 9, 12, 3, FILTER, .x.type = CVK_F32), {"fft_tiling/1x8x8/*32x32_w2"}},
     {"fma in parts", SAME_2D(1, 67, 9, 7, 3, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "*_parts*"}},
     {"transposes", SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}), {MMA "*", "copy_xy/" MMA "*"}},
     {"depthwise", SAME_2D(2, 19, 19, 15, 3, .groups = 19, .x.type = CVK_F16), {STENCIL "*"}},

@@ -13,12 +13,14 @@ typedef struct {
 static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F16),
                          one_tile = SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
                          odd = SAME_2D(1, 8, 13, 9, 3, .x.type = CVK_F16),
+                         floats = SAME_2D(1, 12, 40, 9, 3, .x.type = CVK_F32),
                          transposed = SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}),
                          strided_data = SAME_2D(2, 16, 24, 9, 3, .stride = {2, 2}, .x.type = CVK_F16,
                                                 .operation = CVK_BACKWARD_DATA),
                          filter = SAME_2D(3, 16, 24, 9, 3, .x.type = CVK_F16, .operation = CVK_BACKWARD_FILTER);
 
 #define MMA "implicit_gemm/general_mma_*"
+#define FMA "implicit_gemm/general_fma_64x64_w4"
 #define STAGED "implicit_gemm/hopper_tma_64x+([0-9x])"
 #define SPLIT "implicit_gemm/hopper_tma_*_split*"
 #define GATHER "implicit_gemm/hopper_gather_*"
@@ -42,12 +44,14 @@ static const planted rows[] = {
     {"a stage handed back early", "hopper.cu|wgmma_wait<1>|wgmma_wait<2>", &many_tiles, STAGED, POISON},
     {"a stage never handed back", "hopper.cu|if (releases) barrier_arrive(in_use);|", &many_tiles, STAGED, "deadlock"},
     {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
-    {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads();|", &many_tiles, STAGED, WRONG},
+    {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads<0>();|", &many_tiles, STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
     {"no bounds check on a phase", "epilogue.cuh|place.at[axis] < work.outputs[axis]|true", &strided_data, STAGED,
      "guards:"},
     {"no bounds check on the last pixels",
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
+    {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, WRONG},
+    {"no bounds check on a patch", "winograd.cu|c < args.c ? inside : 0|0xFFFF", &floats, "winograd/*", POISON},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
 };
 

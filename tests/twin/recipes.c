@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_MATCHES = 1024, RECIPE_BYTES = 128 };
+enum { MOST_MATCHES = 1024, RECIPE_BYTES = 192 };
 
 typedef struct {
     const char *pattern;
@@ -48,7 +48,8 @@ static check_result check_recipe(cvk_context *context, const cvk_problem *proble
 
 check_result check_recipes(cvk_context *context, const cvk_problem *problem, const char *pattern, int most) {
     matches found = {.pattern = pattern};
-    if (cvk_list_plans(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS},
+    if (cvk_list_plans(context, problem,
+                       &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS | CVK_MEASURE},
                        keep_match, &found) != CVK_OK)
         return failure(cvk_last_error());
     if (!found.count) return failure("no recipe matches");

@@ -123,10 +123,11 @@ static lanes lanes_of(const cvk_product *product) {
     return (product->correlates ? correlate_lanes : contract_lanes)(product, 16 / cvk_type_bytes(product->type));
 }
 
-/* Instructions to a warp for each element that it copies. */
-static double copy_cost(int32_t run) { return run > 1 ? 8.0 / run : run ? 9 : 12; }
+/* For each element, in 128ths of a clock. */
+static double copy_cost(int32_t run) { return run > 1 ? 39.0 / run : run ? 19 : 20; }
 
-/* The slower of an SM's schedulers kept busy and of its blocks one after another, each with its waits. */
+/* The slower of an SM's schedulers kept busy and of its blocks one after another, each with its waits. Fitted like
+ * hopper_cost.c. */
 static double estimate(const cvk_gpu *gpu, const cvk_product *product, const lanes *how, const fma_choice *choice,
                        int64_t steps) {
     const shape *block = &choice->block;
@@ -135,15 +136,15 @@ static double estimate(const cvk_gpu *gpu, const cvk_product *product, const lan
         cvk_ceil_div(cvk_tile_count(product, tile_of(block)) * choice->splits * product->phases, gpu->sms);
     const double fragments = 1.0 / block->sums_m + 1.0 / block->sums_n;
     const double multiply =
-        m * n * DEPTH * (1 / cvk_plain_products_per_clock(gpu, product->type) + 0.6 * fragments / 128);
-    const double step = multiply + DEPTH * (m * copy_cost(how->a_run) + n * copy_cost(how->b_run)) / 128 + 8 * warps;
-    const double ends = m * n * (how->store_run > 1 ? 0.06 : 0.12) + 100 * warps;
+        m * n * DEPTH * (0.95 / cvk_plain_products_per_clock(gpu, product->type) + 0.19 * fragments / 128);
+    const double step = multiply + DEPTH * (m * copy_cost(how->a_run) + n * copy_cost(how->b_run)) / 128 + 41 * warps;
+    const double ends = m * n * (how->store_run > 1 ? 0.027 : 0.24) + 25 * warps;
 
     const double busy = (double)per_sm * ((double)steps * step + ends);
-    const double alone = (double)steps * (step * fmax(1, 4 / warps) + 250) + ends + 2000;
+    const double alone = (double)steps * (step * fmax(1, 2.35 / warps) + 390) + ends + 420;
     const double clocks =
         cvk_overlapped(busy, (double)cvk_ceil_div(per_sm, blocks_per_sm(gpu, product, block)) * alone);
-    return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, 1.1 * product->bytes / gpu->bytes_per_second);
+    return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, 1.56 * product->bytes / gpu->bytes_per_second);
 }
 
 static void offer(const cvk_listing *listing, const cvk_product *product, const lanes *how, const fma_choice *choice) {

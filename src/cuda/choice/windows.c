@@ -30,8 +30,25 @@ static void fill_geometry(const cvk_conv *conv, cvk_windows_arguments *arguments
 typedef struct {
     cvk_line_list lines;    /* in pieces */
     cvk_line_axis repeated; /* likewise; a thread takes `repeats` of its elements */
-    int64_t run, piece_bytes, in_flight, repeats;
+    int64_t run, piece_bytes, pack, in_flight, repeats;
 } unfolding;
+
+/* The pieces that fill four bytes, if a channel's entries lie one after another in whole such words. */
+static int64_t pack_size(const cvk_conv *conv, int64_t piece_bytes) {
+    const cvk_view *matrix = &conv->out;
+    int64_t pack = cvk_max(1, cvk_min(4, matrix->place.alignment) / piece_bytes), next = 1;
+    for (int axis = CVK_W; axis >= CVK_D; next *= conv->output[axis--])
+        if (conv->output[axis] > 1 && matrix->axis[axis] != next) return 1;
+    int64_t others = matrix->channel | matrix->group | matrix->outer;
+    for (int axis = CVK_W; axis >= CVK_D; axis--) {
+        if (conv->filter.axis[axis] == next)
+            next *= conv->taps[axis];
+        else
+            others |= conv->filter.axis[axis];
+    }
+    while ((others | next) % pack) pack /= 2;
+    return pack;
+}
 
 static unfolding plan_unfolding(const cvk_gpu *gpu, const cvk_conv *conv) {
     const cvk_view *image = &conv->in, *matrix = &conv->out;
@@ -42,8 +59,10 @@ static unfolding plan_unfolding(const cvk_gpu *gpu, const cvk_conv *conv) {
     unfolding plan = {.repeated = repeats_channels ? channels : images,
                       .run = run,
                       .piece_bytes = run * cvk_type_bytes(image->place.type)};
-    plan.in_flight = cvk_min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT / plan.piece_bytes);
-    const int64_t spare = (int64_t)(cvk_window_entries(conv) / (double)(run * gpu->sms * THREADS_TO_FILL_AN_SM));
+    plan.pack = repeats_channels ? pack_size(conv, plan.piece_bytes) : 1;
+    plan.in_flight = cvk_min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT / plan.piece_bytes) / (plan.pack > 1 ? 2 : 1);
+    const int64_t spare =
+        (int64_t)(cvk_window_entries(conv) / (double)(run * plan.pack * gpu->sms * THREADS_TO_FILL_AN_SM));
     plan.repeats = cvk_max(
         1, cvk_min(cvk_min(spare, plan.in_flight * (repeats_channels ? MOST_BATCHES : 1)), plan.repeated.extent));
     while (plan.in_flight > plan.repeats) plan.in_flight /= 2;
@@ -88,6 +107,7 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     cvk_windows_arguments *arguments = &launch->arguments.windows;
     cvk_define(program, "PIECE_BYTES", plan.piece_bytes);
     cvk_define(program, "IN_FLIGHT", plan.in_flight);
+    cvk_define(program, "PACK", plan.pack);
     *arguments = (cvk_windows_arguments){.batches = (int)(plan.repeats / plan.in_flight),
                                          .last_repeat = plan.repeated.extent - plan.repeats,
                                          .repeat_from = plan.repeated.from,
@@ -97,10 +117,17 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     for (int axis = 0; axis < CVK_AXES; axis++) corner -= (uint64_t)conv->pad[axis] * (conv->in.axis[axis] / plan.run);
     arguments->first = (int64_t)corner;
     cvk_launch_lines(&plan.lines, &arguments->lines, program, launch);
+    launch->blocks[0] = cvk_blocks_for(arguments->lines.count / plan.pack, launch->threads);
     launch->starts_early = cvk_may_start_early(gpu, step);
 }
 
 const cvk_kernel_source cvk_unfold_source = {"unfold", 1 << CVK_UNFOLD, list_unfold, configure_unfold};
+
+/* Channels that lie apart still share the search for their entries. */
+static int64_t folded_channels(const cvk_conv *conv) {
+    enum { MOST_APART = 8 };
+    return conv->in.channel == 1 && conv->out.channel == 1 ? channel_run(conv) : cvk_gcd(conv->c, MOST_APART);
+}
 
 static cvk_line_list folding_lines(const cvk_conv *conv, int64_t run) {
     const cvk_view *image = &conv->in, *matrix = &conv->out;
@@ -121,12 +148,13 @@ static cvk_line_list folding_lines(const cvk_conv *conv, int64_t run) {
 
 static void list_fold(const cvk_listing *listing, const cvk_primitive *primitive) {
     const cvk_conv *conv = &primitive->conv;
-    const int64_t run = channel_run(conv);
-    const cvk_line_list lines = folding_lines(conv, run);
+    const int64_t run = channel_run(conv), channels = folded_channels(conv);
+    const cvk_line_list lines = folding_lines(conv, channels);
     const cvk_line_traffic entries = {cvk_window_entries(conv) / (double)(run * cvk_line_count(&lines)),
                                       run * cvk_type_bytes(conv->out.place.type)};
-    const double seconds = cvk_lines_seconds(listing->gpu, &lines, entries,
-                                             (cvk_line_traffic){1, run * cvk_type_bytes(conv->in.place.type)});
+    const double seconds = cvk_lines_seconds(
+        listing->gpu, &lines, entries,
+        (cvk_line_traffic){(double)channels / (double)run, run * cvk_type_bytes(conv->in.place.type)});
     cvk_list_kernel(listing, &(cvk_kernel){"fold", .seconds = seconds}, "", 0);
 }
 
@@ -134,11 +162,14 @@ static void configure_fold(const cvk_gpu *gpu, const cvk_step *step, const void 
                            cvk_launch *launch) {
     (void)chosen;
     const cvk_conv *conv = &step->primitive.conv;
-    const cvk_line_list lines = folding_lines(conv, channel_run(conv));
+    const cvk_line_list lines = folding_lines(conv, folded_channels(conv));
     cvk_windows_arguments *arguments = &launch->arguments.windows;
     cvk_define_type(program, "IN_TYPE", conv->out.place.type);
     cvk_define_type(program, "OUT_TYPE", conv->in.place.type);
     cvk_define(program, "RUN", channel_run(conv));
+    cvk_define(program, "CHANNELS", folded_channels(conv));
+    arguments->repeat_from = conv->out.channel;
+    arguments->repeat_to = conv->in.channel;
     fill_geometry(conv, arguments);
     for (int axis = 0; axis < CVK_AXES; axis++) {
         arguments->output[axis] = conv->output[axis];

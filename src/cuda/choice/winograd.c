@@ -43,10 +43,10 @@ static int64_t blocks_per_sm(const cvk_gpu *gpu, const cvk_conv *conv, int32_t b
 
 static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, winograd_choice choice) {
     const double rate = cvk_plain_products_per_clock(gpu, cvk_sum_type(conv->in.place.type));
-    const double step = 1.15 * POINTS * TILES * choice.block * STEP_BYTES / (double)real_bytes(conv) / rate + 450;
+    const double step = 1.39 * POINTS * TILES * choice.block * STEP_BYTES / (double)real_bytes(conv) / rate + 660;
     const int64_t per_sm = cvk_ceil_div(block_count(conv, choice.block) * choice.splits, gpu->sms);
     const double clocks =
-        (double)per_sm * ((double)cvk_ceil_div(step_count(conv), choice.splits) * step + 50.0 * choice.block) +
+        (double)per_sm * ((double)cvk_ceil_div(step_count(conv), choice.splits) * step + 72.0 * choice.block) +
         1500 * (double)cvk_ceil_div(per_sm, blocks_per_sm(gpu, conv, choice.block));
     return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, cvk_conv_bytes(conv) / gpu->bytes_per_second);
 }

@@ -179,7 +179,7 @@ typedef struct {
     long long pad[3], input[3];
     long long first; /* im2col: the offset of the padding's corner */
     int batches;
-    long long last_repeat, repeat_from, repeat_to; /* im2col: a thread's elements along an axis without bounds */
+    long long last_repeat, repeat_from, repeat_to; /* a thread's elements along an axis without bounds */
     long long output[3], taps[3], dilation[3], tap_strides[3], pixel_strides[3];
     cvk_wide_divisor stride[3];
     cvk_lines lines;

@@ -13,6 +13,13 @@ template <class T> using sum_of = decltype(widen(T{}));
 template <class SUM> constexpr bool IS_WHOLE = false;
 template <> constexpr bool IS_WHOLE<u32> = true;
 
+/* Past 2^24, rounding to f32 could make a tie of 16-bit values out of what was none. The bits that it would drop count
+ * only as zero or not, so they are gathered into one that it keeps. */
+template <class T> DEVICE float on_the_way_to(u32 sum) {
+    const bool is_exact = sizeof(T) > 2 || (sum + (1U << 24)) >> 25 == 0;
+    return (float)(i32)(is_exact ? sum : (sum | ((sum & 0xFF) + 0xFF)) & ~0xFFU);
+}
+
 /* A sum in the type T: rounded once, or saturated. */
 template <class T, class SUM> DEVICE T narrow(SUM value) {
     if constexpr (IS_WHOLE<sum_of<T>>) {
@@ -24,7 +31,7 @@ template <class T, class SUM> DEVICE T narrow(SUM value) {
             whole = round_to_integer(value);
         return sizeof(T) > 1 ? (T)whole : (T)smaller(whole < least ? least : whole, least + 255);
     } else if constexpr (IS_WHOLE<SUM>) {
-        return narrow<T>((float)(i32)value);
+        return narrow<T>(on_the_way_to<T>(value));
     } else if constexpr (sizeof(T) == 2) {
         return T{(unsigned short)narrow_pair<T>(value, value)};
     } else {
@@ -41,7 +48,7 @@ template <class T, class SUM> DEVICE auto finish(SUM sum, const cvk_addresses &c
     if constexpr (IS_WHOLE<SUM> && SCALES)
         return (float)(i32)sum * call.scale;
     else if constexpr (IS_WHOLE<SUM> && !IS_WHOLE<sum_of<T>>)
-        return (float)(i32)sum;
+        return on_the_way_to<T>(sum);
     else
         return sum;
 }

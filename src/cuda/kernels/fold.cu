@@ -1,4 +1,5 @@
-/* col2im. A thread adds up the entries of RUN neighbouring channels of one pixel, whose coordinates are its levels. */
+/* col2im. A thread adds up the entries of CHANNELS channels of one pixel, whose coordinates are its levels. It loads
+ * and stores RUN at once. */
 #include "lines.cuh"
 
 typedef cvk_windows_arguments arguments;
@@ -13,25 +14,28 @@ DEVICE bool find_entry(const arguments &args, const line &own, int axis, level t
     return exists;
 }
 
-DEVICE void add_row(sum (&sums)[RUN], const arguments &args, const line &own, const IN_TYPE *row) {
+DEVICE void add_row(sum (&sums)[CHANNELS], const arguments &args, const line &own, const IN_TYPE *row) {
     constexpr int IN_FLIGHT = 3;
 #pragma unroll 1
     for (level first = 0; first < (level)args.taps[2]; first += IN_FLIGHT) {
-        vector<IN_TYPE, RUN> entries[IN_FLIGHT] = {};
+        vector<IN_TYPE, RUN> entries[IN_FLIGHT][CHANNELS / RUN] = {};
         i64 offset;
 #pragma unroll
-        for (int s = 0; s < IN_FLIGHT; s++)
-            if (find_entry(args, own, 2, first + s, offset))
-                entries[s] = load_fresh((const vector<IN_TYPE, RUN> *)(row + offset));
+        for (int s = 0; s < IN_FLIGHT; s++) {
+            if (!find_entry(args, own, 2, first + s, offset)) continue;
+#pragma unroll
+            for (int i = 0; i < CHANNELS; i += RUN)
+                entries[s][i / RUN] = load_fresh((const vector<IN_TYPE, RUN> *)(row + offset + i * args.repeat_from));
+        }
 #pragma unroll
         for (int s = 0; s < IN_FLIGHT; s++)
 #pragma unroll
-            for (int i = 0; i < RUN; i++) sums[i] += widen(entries[s].at[i]);
+            for (int i = 0; i < CHANNELS; i++) sums[i] += widen(entries[s][i / RUN].at[i % RUN]);
     }
 }
 
 DEVICE void fold_line(const arguments &args, const line &own) {
-    sum sums[RUN] = {};
+    sum sums[CHANNELS] = {};
     i64 plane, row;
 #pragma unroll 1
     for (level t = 0; t < (level)args.taps[0]; t++) {
@@ -41,10 +45,13 @@ DEVICE void fold_line(const arguments &args, const line &own) {
             if (find_entry(args, own, 1, r, row))
                 add_row(sums, args, own, (const IN_TYPE *)args.at.a + own.from + plane + row);
     }
-    vector<OUT_TYPE, RUN> results;
 #pragma unroll
-    for (int i = 0; i < RUN; i++) results.at[i] = narrow<OUT_TYPE>(sums[i]);
-    *(vector<OUT_TYPE, RUN> *)((OUT_TYPE *)args.at.result + own.to) = results;
+    for (int first = 0; first < CHANNELS; first += RUN) {
+        vector<OUT_TYPE, RUN> results;
+#pragma unroll
+        for (int i = 0; i < RUN; i++) results.at[i] = narrow<OUT_TYPE>(sums[first + i]);
+        *(vector<OUT_TYPE, RUN> *)((OUT_TYPE *)args.at.result + own.to + first * args.repeat_to) = results;
+    }
 }
 
 KERNEL(THREADS, 4) cvk_fold(PARAMETER arguments given) {
