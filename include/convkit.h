@@ -60,10 +60,46 @@ enum {
     CVK_COL2IM           /* a = y,          out = x: each element is the sum of the entries that im2col gives it */
 };
 
+/* Features of backward-filter. */
 enum {
-    CVK_BIAS_GRADIENT = 1, /* backward-filter: also sums dy over the batch and the pixels, into k contiguous values */
-    CVK_ACCUMULATE = 2,    /* backward-filter: adds to what the gradients hold already, before the one rounding */
-    CVK_SCALE = 4          /* forward on integers: the sum is rounded to f32 and multiplied in f32 by args.scale */
+    CVK_BIAS_GRADIENT = 1, /* also sums dy over the batch and the pixels, into k contiguous values */
+    CVK_ACCUMULATE = 2     /* adds to what the gradients hold already, before the one rounding */
+};
+
+/* Features of the forward pass. All but the last make up its epilogue, which takes the fields of cvk_args by the same
+ * names. A term is left out unless its feature is set:
+ *
+ *     v = (sum + integer bias[k]) * (scale * channel_scales[k]) + float bias[k]
+ *     v = (residual - y_zero_point) * residual_scale + v
+ *     y = activation(v) * output_scale + y_zero_point
+ *
+ * It is computed in f32, or for f64 in f64. On integers each of the first two lines is one fused multiply-add, and an
+ * integer y is rounded to nearest even before its zero point is added. If nothing there needs a fraction (no scale, no
+ * float bias or y, and no activation but ReLU) it all stays in wrapping i32. */
+enum {
+    CVK_SCALE = 4,
+    CVK_CHANNEL_SCALES = 8,
+    CVK_BIAS = 16,
+    CVK_RESIDUAL = 32,
+    CVK_RESIDUAL_SCALE = 64,
+    CVK_OUTPUT_SCALE = 128,
+    /* Integers only. The sum is over (x - x_zero_point) * w, and padding reads as x_zero_point, as in ONNX's
+     * QLinearConv and ConvInteger. y_zero_point needs an integer y. */
+    CVK_X_ZERO_POINT = 256,
+    CVK_Y_ZERO_POINT = 512,
+    /* Sample i has a filter of its own: w has n * k output channels, and the sample uses those from i * k on. The bias
+     * and the scales are shared. */
+    CVK_FILTER_PER_SAMPLE = 1024
+};
+
+/* A NaN stays one, until an integer y makes it 0 before the zero point. */
+enum {
+    CVK_IDENTITY,
+    CVK_RELU,
+    CVK_CLAMP,  /* to problem.clamp[0] and [1] */
+    CVK_HSWISH, /* v * min(max(v + 3, 0), 6) / 6 */
+    CVK_SILU,   /* v / (1 + exp(-v)) */
+    CVK_GELU    /* v * (1 + erf(v / sqrt(2))) / 2. Like SiLU, it may be off by 2^-21 |v| in f32. */
 };
 
 /* The two operands and the result take their types from one line:
@@ -105,7 +141,12 @@ typedef struct {
     int64_t pad_begin[3], pad_end[3];
     cvk_tensor x, w, y; /* the elements of the one that is written may not overlap */
     uint32_t features;
-    int32_t bias_type; /* 0 is w's type */
+    /* A float of the result's sum type, or on integers i32 or a float of 32 or 16 bits. 0 is w's type, or on integers
+     * i32. */
+    int32_t bias_type;
+    int32_t activation; /* forward only */
+    uint32_t reserved;  /* 0 */
+    double clamp[2];
 } cvk_problem;
 
 /* Validates the problem and writes the `rank` spatial sizes of y. Needs no device. */
@@ -210,11 +251,16 @@ typedef struct {
     uint32_t reserved; /* 0 */
     void *stream;      /* a CUstream or cudaStream_t; unused on the CPU, where a run returns when it is done */
     const void *a, *b; /* see the operations */
-    void *out;         /* may not overlap the other buffers */
+    void *out;         /* may not overlap the other buffers, but for the residual */
     void *workspace;   /* aligned to 16 bytes; its contents do not matter */
     uint64_t workspace_bytes;
     void *bias_gradient; /* with CVK_BIAS_GRADIENT */
-    double scale;        /* with CVK_SCALE; rounded to f32 */
+    /* Each with its feature. The scalars are rounded to f32, unless the problem is f64. */
+    double scale, residual_scale, output_scale;
+    const void *bias;                   /* k contiguous values of bias_type */
+    const void *channel_scales;         /* k contiguous f32, or f64 for f64 */
+    const void *residual;               /* laid out and aligned as y; either `out` itself or apart from it */
+    int32_t x_zero_point, y_zero_point; /* in the range of the tensor's type */
 } cvk_args;
 
 CVK_API cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args);

@@ -21,13 +21,17 @@ typedef struct {
      * k. Its view then steps a whole block with `outer`. Not for the correlating kinds. */
     int32_t filter_block;
 
+    /* If over 1, the packed filter keeps its own type and holds this many neighbouring channels together, with zeros
+     * past c: [group][k / block][d][h][w][c / depth][block][depth]. Its view's `channel` then steps `depth` of them. */
+    int32_t filter_depth;
+
     /* CVK_WINOGRAD: the outputs along a side of its tile, 2 or 4. It has a filter_block, and the packed filter holds
      * the tile's points where h and w would be; conv.taps stay as they are. */
     int32_t winograd_outputs;
 
-    /* If over 1, the kernel writes that many partial sums in the sum type, unscaled, and a later step adds them. The
-     * view that it writes is then dense, with a copy every `partial_stride` elements. It is channels last, or with
-     * `keeps_order` has its axes in the order of the result's. Not with upsampling or atomics. */
+    /* If over 1, the kernel writes that many partial sums in the sum type, with no epilogue, and a later step adds
+     * them. The view that it writes is then dense, with a copy every `partial_stride` elements. It is channels last, or
+     * with `keeps_order` has its axes in the order of the result's. Not with upsampling or atomics. */
     int32_t partials;
     bool keeps_order;
 
@@ -47,6 +51,15 @@ typedef struct {
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
 } cvk_step;
 
+/* A run's part of the epilogue. A scale whose feature is not set is 1, and such a zero point 0. */
+typedef struct {
+    double scale, residual_scale, output_scale;
+    const void *bias, *channel_scales;
+    const void *residual; /* goes with the step's `result` */
+    const int32_t *filter_sums;
+    int32_t x_zero_point, y_zero_point;
+} cvk_epilogue_args;
+
 /* The addresses of a step's places in one run: what it reads, and what it writes.
  *
  *                            a       b        result
@@ -62,6 +75,7 @@ typedef struct {
     void *scratch; /* aligned to 16 bytes, with arbitrary contents */
     const void *table;
     float scale;
+    cvk_epilogue_args epilogue;
 } cvk_operands;
 
 /* `launches` calls of a job, rotating through its buffer sets, timed as one. */

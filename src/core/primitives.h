@@ -5,15 +5,15 @@
  * axis, stride or dilation passes 2^56, so offsets and coordinates fit in 64 bits.
  *
  * What a primitive reads shares one sum type (types.h), in which it does its arithmetic; i32 wraps. It rounds the
- * result once, to nearest even, and saturates integers. f64 is written from f64 only, and integers from integers only.
- * Where it `scales`, which only sums of integers do, the sum is first rounded to f32 and multiplied by
- * cvk_operands.scale. */
+ * result once, to nearest even, and saturates integers. f64 is written from f64 only, and integers from integer sums.
+ */
 #ifndef CVK_CORE_PRIMITIVES_H
 #define CVK_CORE_PRIMITIVES_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "convkit.h"
 #include "core/winograd.h"
 
 enum { CVK_D, CVK_H, CVK_W, CVK_AXES };
@@ -24,6 +24,9 @@ typedef enum {
     CVK_BUFFER_B,
     CVK_BUFFER_OUT,
     CVK_BUFFER_BIAS_GRADIENT,
+    CVK_BUFFER_BIAS,
+    CVK_BUFFER_CHANNEL_SCALES,
+    CVK_BUFFER_RESIDUAL,
     CVK_BUFFER_PACKED, /* what is derived from the filter alone */
     CVK_BUFFER_WORKSPACE,
     CVK_BUFFERS
@@ -45,6 +48,26 @@ typedef struct {
     int64_t axis[CVK_AXES];
 } cvk_view;
 
+/* What happens to a sum before it is stored, as convkit.h defines it; zeros mean nothing. It works on the channel j,
+ * which for a convolution is g * k + the channel in the group. The residual is read where the result is written, each
+ * element before its own store and by the one who stores it, since they may be the same memory. */
+typedef struct {
+    uint32_t features; /* the public ones. CVK_X_ZERO_POINT here adds -x_zero_point * filter_sums[j] to the sum. */
+    int32_t activation, bias_type;
+    double clamp[2];
+    int64_t channels; /* the bias and the scales are read at j % channels, which only filters per sample make wrap */
+    cvk_place filter_sums; /* contiguous i32 */
+} cvk_epilogue;
+
+static inline bool cvk_has_epilogue(const cvk_epilogue *epilogue) { return epilogue->features || epilogue->activation; }
+
+/* Whether an epilogue on integer sums stays in i32. */
+static inline bool cvk_stays_whole(const cvk_epilogue *epilogue, bool has_integer_result) {
+    const uint32_t scales = CVK_SCALE | CVK_CHANNEL_SCALES | CVK_RESIDUAL_SCALE | CVK_OUTPUT_SCALE;
+    return has_integer_result && !(epilogue->features & scales) && epilogue->activation <= CVK_RELU &&
+           (!(epilogue->features & CVK_BIAS) || epilogue->bias_type == CVK_I32);
+}
+
 /* out[g, n, p, k] = sum over taps r and channels c of in[g, n, q, c] * filter[g, k, r, c], where on each axis
  * q = (p * stride + r * dilation - pad) / upsample. A term is left out if q is not whole or lies outside `input`.
  * Elements of the tensors that are read may overlap. */
@@ -58,12 +81,17 @@ typedef struct {
     cvk_view in, filter, out;
     bool allows_tf32; /* the operands are f32, and may be multiplied as tf32 */
     bool scales;
+    /* CVK_STENCIL: x_zero_point is taken off each element of `in`. CVK_UNFOLD: the padding is x_zero_point. Else false.
+     */
+    bool has_zero_point;
+    cvk_epilogue epilogue; /* CVK_CONTRACT, CVK_BLOCKED_CONTRACT and CVK_STENCIL only */
 } cvk_conv;
 
 typedef struct {
     int64_t extent;
     int64_t from, to; /* strides */
     int64_t weight;   /* see `limit` */
+    int64_t channel;  /* what a step adds to the epilogue's channel */
 } cvk_move_axis;
 
 enum { CVK_MAX_MOVE_AXES = 7 };
@@ -82,6 +110,8 @@ typedef struct {
     int64_t limit; /* at least 1, so that zero weights mean no padding */
     int64_t terms, term_stride;
     bool accumulates, scales;
+    cvk_epilogue epilogue; /* not with `accumulates` or a limit */
+    int64_t first_channel;
 } cvk_move;
 
 /* One axis of a tensor, cut into tiles that may overlap. Element i of tile t has the coordinate t * step + i - pad and
@@ -149,6 +179,11 @@ typedef enum {
     /* A cvk_conv of floats with 1 x 3 x 3 taps, a unit D axis, and no stride, dilation or upsampling, by Winograd's
      * method with no transformed image in memory but scratch. Some kernel takes any types and strides. */
     CVK_WINOGRAD,
+
+    /* CVK_CONTRACT on 8-bit operands in blocks of four channels, with no upsampling. c and k are multiples of 4, the
+     * `channel` stride of all three views leads to the next block, and a block's channels are adjacent. A back end need
+     * not have it. */
+    CVK_BLOCKED_CONTRACT,
 
     /* For each of the rest, some kernel takes any types and strides, and none takes scratch. */
     CVK_REARRANGE, /* a cvk_move */

@@ -129,15 +129,15 @@ cvk_move cvk_copy_move(const cvk_view *from, const cvk_view *to, const cvk_exten
     cvk_move move = {
         .from = from->place,
         .to = to->place,
-        .axes = {{extents->groups, from->group, to->group, 0},
-                 {extents->outer, from->outer, to->outer, 0},
-                 {extents->channels, from->channel, to->channel, pads}},
+        .axes = {{extents->groups, from->group, to->group, 0, 0},
+                 {extents->outer, from->outer, to->outer, 0, 0},
+                 {extents->channels, from->channel, to->channel, pads, 0}},
         .rank = 3,
         .limit = pads ? channels_read : 1,
         .terms = 1,
     };
     for (int axis = 0; axis < CVK_AXES; axis++)
-        move.axes[move.rank++] = (cvk_move_axis){extents->axis[axis], from->axis[axis], to->axis[axis], 0};
+        move.axes[move.rank++] = (cvk_move_axis){extents->axis[axis], from->axis[axis], to->axis[axis], 0, 0};
     cvk_simplify_move(&move);
     return move;
 }

@@ -17,10 +17,10 @@ cvk_move cvk_reserve_packed_filter(cvk_draft *draft, cvk_conv *conv, int32_t typ
     return (cvk_move){
         .from = from.place,
         .to = to.place,
-        .axes = {{conv->groups, from.group, to.group, 0},
-                 {blocks.outer, from.outer * block, to.outer, pads * block},
-                 {conv->c, from.channel, to.channel, 0},
-                 {block, from.outer, 1, pads}},
+        .axes = {{conv->groups, from.group, to.group, 0, 0},
+                 {blocks.outer, from.outer * block, to.outer, pads * block, 0},
+                 {conv->c, from.channel, to.channel, 0, 0},
+                 {block, from.outer, 1, pads, 0}},
         .rank = 4,
         .limit = pads ? conv->k : 1,
         .terms = 1,
@@ -32,7 +32,7 @@ static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t 
     const cvk_view from = conv->filter;
     cvk_move move = cvk_reserve_packed_filter(draft, conv, type, block, conv->taps);
     for (int axis = 0; axis < CVK_AXES; axis++)
-        move.axes[move.rank++] = (cvk_move_axis){conv->taps[axis], from.axis[axis], conv->filter.axis[axis], 0};
+        move.axes[move.rank++] = (cvk_move_axis){conv->taps[axis], from.axis[axis], conv->filter.axis[axis], 0, 0};
     cvk_simplify_move(&move);
     cvk_add_move(draft, CVK_FOR_FILTER, &move);
 }

@@ -25,7 +25,7 @@ static cvk_move move_of(const copy *how, const cvk_extents *extents, int64_t cha
 }
 
 static cvk_move_axis axis_of(const copy *how, int64_t extent, int64_t theirs, int64_t ours) {
-    return (cvk_move_axis){extent, how->written ? ours : theirs, how->written ? theirs : ours, 0};
+    return (cvk_move_axis){extent, how->written ? ours : theirs, how->written ? theirs : ours, 0, 0};
 }
 
 /* The whole blocks, and then the last one if it has spare lanes. */

@@ -65,7 +65,7 @@ static void check_conversion(cvk_cpu *cpu, const tensor *from, cvk_result_format
     const cvk_move move = {.from.type = from->type,
                            .to.type = format.type,
                            .rank = 1,
-                           .axes = {{from->high + 1, 1, 1, 0}},
+                           .axes = {{from->high + 1, 1, 1, 0, 0}},
                            .limit = 1,
                            .terms = 1,
                            .scales = format.scales};
