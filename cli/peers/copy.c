@@ -81,6 +81,7 @@ static cvk_status build(void *offer, peer_plan *plan) {
     void *spares;
     PEER_TRY(peer_allocate(context, bytes, &spares));
     c->spares = spares;
+    plan->output = PEER_NO_RESULT;
     plan->moved_bytes = 2 * c->bytes;
     PEER_TRY(peer_relay_convkit(cvk_fill(context, spares, 1, bytes, NULL)));
     return peer_relay_convkit(cvk_wait(context, NULL));

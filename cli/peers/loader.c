@@ -9,8 +9,10 @@
 
 /* The first of each sort of device is its usual peer. oneDNN leads so that a caller who loads them all gets the newer
  * C++ runtime that a conda package brings, which serves cuDNN too; the system's may not serve that oneDNN. */
-static const peer_kind kinds[] = {
-    {.name = "onednn", .is_gpu = false}, {.name = "cudnn", .is_gpu = true}, {.name = "copy", .is_copy = true}};
+static const peer_kind kinds[] = {{.name = "onednn", .is_gpu = false},
+                                  {.name = "cudnn", .is_gpu = true},
+                                  {.name = "cublas", .is_gpu = true},
+                                  {.name = "copy", .is_copy = true}};
 
 const peer_kind *peer_kind_at(int32_t index) {
     return index >= 0 && (size_t)index < sizeof kinds / sizeof *kinds ? &kinds[index] : NULL;

@@ -109,6 +109,7 @@ typedef struct {
     cvk_status (*try_out)(void *offer, const peer_buffers *buffers, peer_rough_time *rough);
 
     cvk_status (*pack_filter)(void *offer, const void *filter, void *packed); /* optional */
+    cvk_status (*load_epilogue)(void *offer, const peer_buffers *buffers);    /* optional */
     cvk_status (*launch)(void *offer, const peer_buffers *buffers, void *stream);
 } peer_module;
 

@@ -1,7 +1,8 @@
 /* The libraries that the CLI times convkit against. Each is an optional module, opened at run time, but
  * for `copy`, which is built in.
  *
- *     peer_open -> peer_search_create -> peer_choose -> peer_pack_filter (if the plan asks) -> peer_launch
+ *     peer_open -> peer_search_create -> peer_choose -> peer_pack_filter (if the plan asks)
+ *               -> peer_load_epilogue -> peer_launch
  *
  * A call that fails leaves one line in peer_last_error(). One thread at a time may use these calls. */
 #ifndef CVK_CLI_PEERS_H
@@ -17,10 +18,10 @@ const char *peer_last_error(void);
 /* ---- Peers ---- */
 
 typedef struct {
-    const char *name; /* as --peer takes it: "cudnn", "onednn", "copy" */
+    const char *name; /* as --peer takes it: "cudnn", "cublas", "onednn", "copy" */
     bool is_gpu;      /* the kind of device that it serves, unless is_copy */
     /* Serves any device, and only im2col and col2im, which no other peer does. It copies the matrix's bytes to or from
-     * rotating buffers that its search owns. What it leaves in `out` means nothing, so there is nothing to check. */
+     * rotating buffers that its search owns. */
     bool is_copy;
 } peer_kind;
 
@@ -55,15 +56,19 @@ typedef struct {
     const void *a, *b; /* as in cvk_args: the pass says which tensors they are */
     void *out;
     void *workspace; /* the plan's workspace_bytes; a search brings its own */
-    double scale;    /* with CVK_SCALE, as in cvk_args; it may differ from call to call, but not within one capture */
+    /* Each with its feature, as in cvk_args. All but the residual must hold what peer_load_epilogue last saw. */
+    double scale, residual_scale, output_scale;
+    const void *bias, *channel_scales, *residual;
+    int32_t x_zero_point, y_zero_point;
 } peer_buffers;
 
 typedef struct {
     const cvk_problem *problem;
     uint64_t workspace_limit; /* bytes; 0 is no limit, unless no_workspace */
     bool no_workspace;
-    /* The benchmark's rotating sets, at least one, with a and b filled in the problem's layouts. peer_choose runs plans
-     * on them, which overwrites each out. The array is copied; the memory must last until the last peer_choose. */
+    /* The benchmark's rotating sets, at least one, with every input filled in the problem's layouts. peer_choose runs
+     * plans on them, which overwrites each out, and loads the first set's epilogue. The array is copied; the memory
+     * must last until the last peer_choose. */
     int32_t buffer_sets;
     const peer_buffers *buffers;
 } peer_request;
@@ -80,7 +85,17 @@ typedef enum {
     PEER_FASTEST     /* the best by cvk_time; time it afresh, as the search's own figure is biased low */
 } peer_choice;
 
+/* What a launch leaves in `out`. */
+typedef enum {
+    PEER_RESULT, /* the problem's result, to be checked */
+    /* The result of the same problem without CVK_FILTER_PER_SAMPLE, on the first sample's filter, which starts w. */
+    PEER_SHARED_FILTER_RESULT,
+    PEER_SELF_CHECKED, /* nothing: it works on operands of its own, and has checked its results on them */
+    PEER_NO_RESULT     /* nothing that can be checked */
+} peer_output;
+
 typedef struct {
+    peer_output output;
     uint64_t workspace_bytes;
     uint64_t packed_filter_bytes; /* if not 0, a launch takes the output of peer_pack_filter as b */
     uint64_t moved_bytes;         /* `copy` only: read plus written by one call, so twice the matrix */
@@ -107,6 +122,11 @@ cvk_status peer_namesake_workspace(peer_library *peer, const cvk_problem *proble
 
 /* Only for a plan with packed_filter_bytes. Done when it returns. */
 cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *packed);
+
+/* Converts the scalars, zero points, bias and channel scales to the peer's form, outside the timing. Call it for a plan
+ * before its first launch and whenever their values change; it does nothing for a problem that has none. It waits for
+ * the default stream, and is done when it returns. */
+cvk_status peer_load_epilogue(const peer_plan *plan, const peer_buffers *buffers);
 
 /* Queues one call, as cvk_run does: the stream may be NULL or capturing, and no CUDA context need be current. */
 cvk_status peer_launch(const peer_plan *plan, const peer_buffers *buffers, void *stream);

@@ -349,6 +349,13 @@ cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *pac
     return peer_relay(peer, peer->module->pack_filter(c->offer.state, filter, packed));
 }
 
+cvk_status peer_load_epilogue(const peer_plan *plan, const peer_buffers *buffers) {
+    const candidate *c = (const candidate *)plan;
+    const peer_library *peer = c->search->peer;
+    if (!peer->module->load_epilogue) return CVK_OK;
+    return peer_relay(peer, peer->module->load_epilogue(c->offer.state, buffers));
+}
+
 cvk_status peer_launch(const peer_plan *plan, const peer_buffers *buffers, void *stream) {
     const candidate *c = (const candidate *)plan;
     const peer_library *peer = c->search->peer;
