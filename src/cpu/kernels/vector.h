@@ -48,6 +48,16 @@ typedef uint32_t vec_bits __attribute__((vector_size(4 * WORDS)));
 typedef uint16_t vec_halves __attribute__((vector_size(2 * WORDS)));
 typedef uint8_t vec_bytes __attribute__((vector_size(WORDS)));
 
+/* What an epilogue's fractions are computed in, with a lane for each of a `vec`. */
+#ifdef CVK_SUMS_F64
+typedef double real;
+enum { REAL_TYPE = CVK_F64 };
+#else
+typedef float real;
+enum { REAL_TYPE = CVK_F32 };
+#endif
+typedef real reals __attribute__((vector_size(CVK_VECTOR_BYTES)));
+
 typedef float quad __attribute__((vector_size(16)));
 
 CVK_INLINE vec vec_fma(vec a, vec b, vec sum);
@@ -66,10 +76,17 @@ CVK_INLINE vec_floats vec_from_f16(vec_halves halves);
 CVK_INLINE vec_halves vec_to_f16(vec_floats value);
 CVK_INLINE quad vec_fold(vec_floats value); /* adds its quads together */
 
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum); /* rounds once, at least where the sums are integers */
+
+/* These two pass on a NaN in `value`. */
+CVK_INLINE reals reals_at_least(reals value, reals low);
+CVK_INLINE reals reals_at_most(reals value, reals high);
+
 CVK_INLINE vec vec_zero(void) { return (vec){0}; }
 
 /* Subtracting +0 changes no value, not even -0, so the compiler drops it. */
 CVK_INLINE vec vec_broadcast(scalar value) { return value - vec_zero(); }
+CVK_INLINE reals reals_broadcast(real value) { return value - (reals){0}; }
 
 typedef vec vec_unaligned __attribute__((aligned(4), may_alias));
 

@@ -20,6 +20,16 @@ CVK_INLINE vec vec_fma(vec a, vec b, vec sum) {
     return sum;
 }
 
+#ifdef CVK_SUMS_F64
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum) { return _mm256_fmadd_pd(a, b, sum); }
+CVK_INLINE reals reals_at_least(reals value, reals low) { return _mm256_max_pd(low, value); }
+CVK_INLINE reals reals_at_most(reals value, reals high) { return _mm256_min_pd(high, value); }
+#else
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum) { return _mm256_fmadd_ps(a, b, sum); }
+CVK_INLINE reals reals_at_least(reals value, reals low) { return _mm256_max_ps(low, value); }
+CVK_INLINE reals reals_at_most(reals value, reals high) { return _mm256_min_ps(high, value); }
+#endif
+
 CVK_INLINE __m256i lanes_below(int end) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(end * LANE_WORDS), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }

@@ -20,6 +20,16 @@ CVK_INLINE vec vec_fma(vec a, vec b, vec sum) {
     return sum;
 }
 
+#ifdef CVK_SUMS_F64
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum) { return _mm512_fmadd_pd(a, b, sum); }
+CVK_INLINE reals reals_at_least(reals value, reals low) { return _mm512_max_pd(low, value); }
+CVK_INLINE reals reals_at_most(reals value, reals high) { return _mm512_min_pd(high, value); }
+#else
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum) { return _mm512_fmadd_ps(a, b, sum); }
+CVK_INLINE reals reals_at_least(reals value, reals low) { return _mm512_max_ps(low, value); }
+CVK_INLINE reals reals_at_most(reals value, reals high) { return _mm512_min_ps(high, value); }
+#endif
+
 CVK_INLINE __mmask16 lanes_below(int end) { return (__mmask16)((1U << end * LANE_WORDS) - 1); }
 
 CVK_INLINE vec vec_load_range(const scalar *from, int begin, int end) {

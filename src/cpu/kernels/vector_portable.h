@@ -14,6 +14,21 @@
 
 CVK_INLINE vec vec_fma(vec a, vec b, vec sum) { return a * b + sum; }
 
+CVK_INLINE reals reals_fma(reals a, reals b, reals sum) {
+    if (!SUMS_INTEGERS) return a * b + sum;
+    for (int lane = 0; lane < CVK_LANES; lane++)
+        sum[lane] = __builtin_fmaf((float)a[lane], (float)b[lane], (float)sum[lane]);
+    return sum;
+}
+
+CVK_INLINE reals reals_at_least(reals value, reals low) {
+    return (reals)vec_select((vec_bits)(value < low), (vec_bits)low, (vec_bits)value);
+}
+
+CVK_INLINE reals reals_at_most(reals value, reals high) {
+    return (reals)vec_select((vec_bits)(value > high), (vec_bits)high, (vec_bits)value);
+}
+
 CVK_INLINE vec vec_load_range(const scalar *from, int begin, int end) {
     scalar values[CVK_LANES];
     for (int lane = 0; lane < CVK_LANES; lane++) values[lane] = lane >= begin && lane < end ? from[lane] : 0;
