@@ -217,7 +217,7 @@ static bool run_round(const checker *check, const check_subject *subject, const 
                              .out = tensor_in(view_of(out), out->memory, round),
                              .bias_gradient = tensor_in(view_of(bias), bias->memory, round),
                              .workspace = check_interior(&check->workspace),
-                             .scale = out->shape.scales ? inputs->holds->data.scale : 1};
+                             .scale = check_has(&out->shape, CVK_SCALE) ? inputs->holds->data.scale : 1};
     if (!check_checksum(device, packed, watched_bytes, &before) ||
         !callback_succeeded(check, subject->launch(subject->user, &buffers)) ||
         !check_checksum(device, packed, watched_bytes, &after))

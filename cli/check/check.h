@@ -30,8 +30,20 @@ typedef struct {
 
 /* ---- What is checked ---- */
 
-typedef enum { CHECK_X, CHECK_W, CHECK_Y, CHECK_TENSORS } check_tensor; /* each stands for its gradient too */
-typedef enum { CHECK_A, CHECK_B, CHECK_OUT } check_role;
+typedef enum {
+    CHECK_X, /* each of these three stands for its gradient too */
+    CHECK_W, /* with CVK_FILTER_PER_SAMPLE, the filters of all samples */
+    CHECK_Y,
+    CHECK_TENSORS,
+    CHECK_BIAS = CHECK_TENSORS, /* the epilogue's, each of no bytes without its feature */
+    CHECK_CHANNEL_SCALES,
+    CHECK_RESIDUAL,
+    CHECK_ALL_TENSORS
+} check_tensor;
+
+/* One of these, or a tensor of the epilogue, which is its own role. */
+typedef int32_t check_role;
+enum { CHECK_A, CHECK_B, CHECK_OUT };
 
 /* The tensor that has a role in an operation. The matrix of im2col and col2im is CHECK_Y. Their CHECK_B is CHECK_W, of
  * no bytes. */
@@ -43,7 +55,12 @@ typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
     void *out;
     void *bias_gradient; /* NULL without CVK_BIAS_GRADIENT */
     void *workspace;     /* NULL if the subject asks for none */
-    double scale;        /* with CVK_SCALE. It varies between launches, but a peer always gets check_scale's. */
+    /* Without its feature a scale is 1, a zero point 0 and a pointer NULL. The scalars vary between launches, but a
+     * peer always gets those of check_scalars. */
+    double scale, residual_scale, output_scale;
+    int32_t x_zero_point, y_zero_point;
+    const void *bias, *channel_scales;
+    const void *residual; /* `out` itself in some launches, but never for a peer */
 } check_buffers;
 
 /* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
@@ -81,12 +98,15 @@ void check_destroy(checker *check); /* takes NULL too */
 uint64_t check_tensor_bytes(const cvk_problem *problem, check_tensor tensor);
 uint64_t check_bias_gradient_bytes(const cvk_problem *problem); /* 0 without CVK_BIAS_GRADIENT */
 
-/* The scale for check_fill_random's data, a value of f32: it spreads the outputs over the range of an integer result,
- * and clamps a few. 1 without CVK_SCALE. */
-double check_scale(const cvk_problem *problem, uint64_t seed);
+/* The scales, which are values of f32, and the zero points for check_fill_random's data. They spread the outputs over
+ * the range of an integer result or the bend of an activation, and clamp a few. The pointers are NULL. */
+check_buffers check_scalars(const cvk_problem *problem, uint64_t seed);
+static inline double check_scale(const cvk_problem *problem, uint64_t seed) {
+    return check_scalars(problem, seed).scale;
+}
 
-/* Fills device memory of check_tensor_bytes with random reals, or integers from the type's whole range, and waits. To
- * fill further buffers, cvk_copy from this one is quicker. */
+/* Fills device memory of check_tensor_bytes with random reals, or integers from the type's whole range, and waits. A
+ * bias and a residual are sized to match the sums. To fill further buffers, cvk_copy from this one is quicker. */
 check_result check_fill_random(cvk_context *context, const cvk_problem *problem, check_tensor tensor, uint64_t seed,
                                void *memory);
 

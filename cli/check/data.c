@@ -17,26 +17,38 @@ static double real_from(const check_source *source, uint64_t hash) {
 static double integer_from(const check_source *source, uint64_t hash) {
     int64_t value = source->first + (int64_t)((hash & UINT32_MAX) * (uint64_t)source->choices >> 32);
     int64_t sign = 1 - 2 * (int64_t)(hash & source->has_sign), kept = hash >> 32 >= source->zero_below;
-    return (double)(value * sign * (kept << source->shift));
+    return (double)(value * sign * kept);
 }
 
 void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, double *values) {
     const check_source from = *source; /* which a store to `values` cannot change */
-    if (from.choices)
-        for (int64_t i = 0; i < count; i++) values[i] = integer_from(&from, check_hash(from.key, index + i * step));
-    else
+    if (!from.choices) {
         for (int64_t i = 0; i < count; i++) values[i] = real_from(&from, check_hash(from.key, index + i * step));
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) values[i] = integer_from(&from, check_hash(from.key, index + i * step));
+    if (!from.shift && !from.is_negated) return;
+    double unit = ldexp(from.is_negated ? -1 : 1, from.shift);
+    for (int64_t i = 0; i < count; i++) values[i] *= unit;
+}
+
+check_buffers check_scalars_of(const check_shape *shape, const check_data *data) {
+    return (check_buffers){.scale = check_has(shape, CVK_SCALE) ? data->scale : 1,
+                           .residual_scale = check_has(shape, CVK_RESIDUAL_SCALE) ? data->residual_scale : 1,
+                           .output_scale = check_has(shape, CVK_OUTPUT_SCALE) ? data->output_scale : 1,
+                           .x_zero_point = data->of[CHECK_A].zero_point,
+                           .y_zero_point = data->of[CHECK_RESIDUAL].zero_point};
 }
 
 double check_typical_sum(const check_data *data, int64_t products) {
-    double product = data->of[CHECK_A].mean_square * data->of[CHECK_B].mean_square;
-    return sqrt((double)products * product + data->of[CHECK_OUT].mean_square);
+    const check_source *a = &data->of[CHECK_A], *b = &data->of[CHECK_B];
+    double mean = (double)products * a->mean * b->mean, spread = (double)products * a->mean_square * b->mean_square;
+    return ldexp(sqrt(spread + mean * mean + data->of[CHECK_OUT].mean_square), b->shift);
 }
 
 check_source check_ones(void) { return (check_source){.first = 1, .choices = 1, .mean_square = 1}; }
 
-/* Magnitudes in [0.5, 1) times 2^scale. */
-static check_source reals(uint64_t key, int32_t digits, int32_t scale) {
+check_source check_reals(uint64_t key, int32_t digits, int32_t scale) {
     return (check_source){.key = key,
                           .fixed_bits = (uint64_t)(F64_BIAS - 1 + scale) << (F64_DIGITS - 1),
                           .random_bits = 1ULL << 63 | ((1ULL << (digits - 1)) - 1) << (F64_DIGITS - digits),
@@ -50,7 +62,7 @@ static int32_t digits_of(const check_shape *shape, check_tensor tensor) {
 }
 
 static check_source reals_for(const check_shape *shape, check_tensor tensor, uint64_t seed, int32_t scale) {
-    return reals(check_key(seed, STREAM_REALS + (int32_t)tensor), digits_of(shape, tensor), scale);
+    return check_reals(check_key(seed, STREAM_REALS + (int32_t)tensor), digits_of(shape, tensor), scale);
 }
 
 check_source check_random_source(const check_shape *shape, check_tensor tensor, uint64_t seed) {
@@ -70,7 +82,7 @@ static int32_t finite_scale(int32_t type, int64_t products) {
 /* As large as the sums, so that a wrong use of it shows at any length. */
 static void add_old_reals(const check_shape *shape, uint64_t key, check_data *data) {
     int32_t scale = ilogb(check_typical_sum(data, shape->products));
-    if (shape->accumulates) data->of[CHECK_OUT] = reals(key, digits_of(shape, shape->tensors[CHECK_OUT]), scale);
+    if (shape->accumulates) data->of[CHECK_OUT] = check_reals(key, digits_of(shape, shape->tensors[CHECK_OUT]), scale);
 }
 
 check_data check_real_data(const check_shape *shape, uint64_t seed) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "check/numbers.h"
+#include "check/random.h"
 #include "check/result.h"
 
 enum { WINDOW_BYTES = 16 << 20, PARALLEL_WORDS = 1 << 16 };
@@ -96,6 +97,7 @@ static void render(const check_device *device, const check_view *view, const che
         if (run.gap < run.offset)
             memset(host + (run.gap - begin) * size, device->poison, (run.offset - run.gap) * size);
         check_generate(source, run.index, check_run_step(view), run.count, values);
+        for (int64_t i = 0; source->zero_point && i < run.count; i++) values[i] += source->zero_point;
         check_encode(view->type, values, run.count, host + (run.offset - begin) * size);
     }
 }
@@ -154,7 +156,10 @@ check_result check_fill_random(cvk_context *context, const cvk_problem *problem,
     check_device device = {.context = context, .poison = CHECK_POISON, .result = &result};
     check_shape shape = check_shape_of(problem);
     if (!shape.views[tensor].count) return result;
-    check_source source = check_random_source(&shape, tensor, seed);
+    check_data data = check_random_data(&shape, seed);
+    check_role role = CHECK_A;
+    while (shape.tensors[role] != tensor) role++;
+    check_source source = role == CHECK_OUT ? check_random_source(&shape, tensor, seed) : data.of[role];
     uint64_t checksum;
     if (!check_view_nests(&shape.views[tensor]))
         check_fail(&result, "cannot fill a tensor whose axes overlap or interleave");

@@ -24,8 +24,6 @@ static bool is_unsigned(const check_shape *shape, check_role role) {
     return check_view_of(shape, role)->type == CVK_U8;
 }
 
-/* ---- Small integers ---- */
-
 /* Up to here the type holds every integer, and so does the f32 that it may pass through. */
 static double integer_limit(int32_t type) {
     const check_format *format = check_format_of(type);
@@ -71,7 +69,7 @@ typedef struct {
 
 static density density_for(const check_shape *shape, bool for_projection) {
     double limit = integer_limit(check_view_of(shape, CHECK_OUT)->type);
-    if (shape->scales && !for_projection) limit = ldexp(limit, TIE_SHIFT);
+    if (check_has(shape, CVK_SCALE) && !for_projection) limit = ldexp(limit, TIE_SHIFT);
     /* Sums that cannot cancel take values from 0 up. Once they are 0 and 1, three products in four are 0. */
     if ((is_unsigned(shape, CHECK_A) && is_unsigned(shape, CHECK_B)) ||
         (for_projection && is_unsigned(shape, CHECK_OUT)))
@@ -97,7 +95,7 @@ check_data check_integer_data(const check_shape *shape, uint64_t seed, bool for_
     }
     thin(&data.of[role_to_thin(shape)], wanted.kept / (double)shape->products);
     if (shape->bias_type) thin(&data.of[CHECK_B], exact_in_f32 / (double)shape->pixels);
-    if (shape->scales && for_projection) data.of[CHECK_B].shift = PROJECTION_SHIFT;
+    if (check_has(shape, CVK_SCALE) && for_projection) data.of[CHECK_B].shift = PROJECTION_SHIFT;
     return data;
 }
 
@@ -113,45 +111,4 @@ void check_weaken(const check_shape *shape, check_data *data) {
     if (thinned->choices == 1) thin(thinned, kept_share(thinned) / 2);
     set_amplitude(&data->of[CHECK_A], 1);
     set_amplitude(&data->of[CHECK_B], 1);
-}
-
-/* ---- Large integers ---- */
-
-/* The scale that takes this sum to the greatest integer of the result, or to 127. No sum passes 2^31, as they wrap. */
-static float scale_to_fit(const check_shape *shape, double sum) {
-    const check_format *out = format_of(shape, CHECK_OUT);
-    return (float)((out->is_integer ? out->most : INT8_MAX) / copysign(fmin(fabs(sum), 0x1p31), sum));
-}
-
-check_data check_whole_range_data(const check_shape *shape, uint64_t seed) {
-    check_data data = {0};
-    double mean = (double)shape->products, square = (double)shape->products;
-    for (check_role role = CHECK_A; role <= check_last_input(shape); role++) {
-        const check_format *format = format_of(shape, role);
-        data.of[role] = check_random_source(shape, shape->tensors[role], seed);
-        mean *= (format->least + format->most) / 2;
-        square *= format->most * format->most / 3;
-    }
-    /* The range ends 1.5 to 1.8 standard deviations out. */
-    double stretch = 1.1 + 0.2 * ldexp((double)check_key(seed, STREAM_SCALE), -64);
-    data.scale = shape->scales ? (float)(stretch * scale_to_fit(shape, 2 * sqrt(square + mean * mean))) : 1;
-    return data;
-}
-
-double check_scale(const cvk_problem *problem, uint64_t seed) {
-    check_shape shape = check_shape_of(problem);
-    return shape.scales ? check_whole_range_data(&shape, seed).scale : 1;
-}
-
-check_data check_extreme_data(const check_shape *shape, bool greatest) {
-    check_data data = {0};
-    double sum = (double)shape->products;
-    for (check_role role = CHECK_A; role <= CHECK_B; role++) {
-        const check_format *format = format_of(shape, role);
-        double value = greatest || format->least == 0 ? format->most : format->least;
-        data.of[role] = (check_source){.first = (int64_t)value, .choices = 1};
-        sum *= value;
-    }
-    data.scale = scale_to_fit(shape, sum);
-    return data;
 }

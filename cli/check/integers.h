@@ -1,4 +1,4 @@
-/* The sets of integer data: small values for every type, and those that strain the integer types. */
+/* Data of small integers, for every type. */
 #ifndef CVK_CHECK_INTEGERS_H
 #define CVK_CHECK_INTEGERS_H
 
@@ -13,11 +13,5 @@ bool check_projection_hides_terms(const check_shape *shape);
 
 /* Makes the sums of check_integer_data smaller by a step: first with values of 1 alone, then with more zeros. */
 void check_weaken(const check_shape *shape, check_data *data);
-
-/* For integer types: check_fill_random's data, with check_scale's scale. */
-check_data check_whole_range_data(const check_shape *shape, uint64_t seed);
-
-/* For integer types: every value of an operand is the greatest of its type, or else the least if that is not 0. */
-check_data check_extreme_data(const check_shape *shape, bool greatest);
 
 #endif

@@ -16,7 +16,14 @@ static const char *launch(void *plan, const check_buffers *buffers) {
                      .bias_gradient = buffers->bias_gradient,
                      .workspace = buffers->workspace,
                      .workspace_bytes = describe(plan).workspace_bytes,
-                     .scale = buffers->scale};
+                     .scale = buffers->scale,
+                     .residual_scale = buffers->residual_scale,
+                     .output_scale = buffers->output_scale,
+                     .bias = buffers->bias,
+                     .channel_scales = buffers->channel_scales,
+                     .residual = buffers->residual,
+                     .x_zero_point = buffers->x_zero_point,
+                     .y_zero_point = buffers->y_zero_point};
     return cvk_run(plan, &args) == CVK_OK ? NULL : cvk_last_error();
 }
 

@@ -197,7 +197,7 @@ static void compute_sums(const check_shape *shape, const check_data *data, check
         double old = 0;
         if (shape->accumulates) check_generate(&data->of[CHECK_OUT], check_view_index(out, &output), 1, 1, &old);
         check_sum sum = check_reference(shape, &a, &b, &output);
-        sum.value = shape->scales ? (float)sum.value * data->scale : sum.value + old;
+        sum.value = check_has(shape, CVK_SCALE) ? (float)sum.value * data->scale : sum.value + old;
         probes->items[i].sum = sum;
     }
     free(a_values);

@@ -4,12 +4,12 @@
 #include <stdio.h>
 
 check_tensor check_tensor_of(int32_t operation, check_role role) {
-    static const check_tensor tensors[][CHECK_ROLES] = {[CVK_FORWARD] = {CHECK_X, CHECK_W, CHECK_Y},
-                                                        [CVK_BACKWARD_DATA] = {CHECK_Y, CHECK_W, CHECK_X},
-                                                        [CVK_BACKWARD_FILTER] = {CHECK_X, CHECK_Y, CHECK_W},
-                                                        [CVK_IM2COL] = {CHECK_X, CHECK_W, CHECK_Y},
-                                                        [CVK_COL2IM] = {CHECK_Y, CHECK_W, CHECK_X}};
-    return tensors[operation][role];
+    static const check_tensor tensors[][CHECK_TENSORS] = {[CVK_FORWARD] = {CHECK_X, CHECK_W, CHECK_Y},
+                                                          [CVK_BACKWARD_DATA] = {CHECK_Y, CHECK_W, CHECK_X},
+                                                          [CVK_BACKWARD_FILTER] = {CHECK_X, CHECK_Y, CHECK_W},
+                                                          [CVK_IM2COL] = {CHECK_X, CHECK_W, CHECK_Y},
+                                                          [CVK_COL2IM] = {CHECK_Y, CHECK_W, CHECK_X}};
+    return role > CHECK_OUT ? (check_tensor)role : tensors[operation][role];
 }
 
 static int64_t or_one(int64_t value) { return value ? value : 1; }
@@ -91,8 +91,28 @@ static void lay_out_tensors(check_shape *shape, const cvk_problem *problem) {
     lay_out(&views[CHECK_Y], problem, y, shape->groups);
     shape->taps_last = y.layout == CVK_NCHW;
     if (!shape->has_filter) return;
-    views[CHECK_W] = (check_view){.size = {1, k, d->filter, h->filter, w->filter, shape->group_c}};
+    int64_t filters = check_has(shape, CVK_FILTER_PER_SAMPLE) ? shape->n * k : k;
+    views[CHECK_W] = (check_view){.size = {1, filters, d->filter, h->filter, w->filter, shape->group_c}};
     lay_out(&views[CHECK_W], problem, with_defaults(problem->w, x.type == CVK_U8 ? CVK_I8 : x.type, x.layout), 1);
+}
+
+static check_view channel_vector(const check_shape *shape, int32_t type) {
+    check_view view = {.type = type, .size = {1, 1, 1, 1, 1, shape->groups * shape->group_k}, .stride[AXIS_C] = 1};
+    check_view_finish(&view);
+    return view;
+}
+
+static void read_epilogue(check_shape *shape, const cvk_problem *problem) {
+    check_view *views = shape->views;
+    bool is_f64 = views[CHECK_X].type == CVK_F64;
+    int32_t usual_bias = check_has_integers(shape) ? CVK_I32 : views[CHECK_W].type;
+    if (check_has(shape, CVK_BIAS))
+        views[CHECK_BIAS] = channel_vector(shape, problem->bias_type ? problem->bias_type : usual_bias);
+    if (check_has(shape, CVK_CHANNEL_SCALES))
+        views[CHECK_CHANNEL_SCALES] = channel_vector(shape, is_f64 ? CVK_F64 : CVK_F32);
+    if (check_has(shape, CVK_RESIDUAL)) views[CHECK_RESIDUAL] = views[CHECK_Y];
+    shape->activation = problem->activation;
+    for (int32_t i = 0; i < 2; i++) shape->clamp[i] = is_f64 ? problem->clamp[i] : (float)problem->clamp[i];
 }
 
 static int64_t most_products(const check_shape *shape) {
@@ -107,18 +127,18 @@ check_shape check_shape_of(const cvk_problem *problem) {
     check_axis d = axis_of(problem, problem->rank - 3);
     check_axis h = axis_of(problem, problem->rank - 2);
     check_axis w = axis_of(problem, problem->rank - 1);
-    check_shape shape = {.rank = problem->rank, .d = d, .h = h, .w = w, .n = problem->n};
+    check_shape shape = {.rank = problem->rank, .d = d, .h = h, .w = w, .n = problem->n, .features = problem->features};
     shape.has_filter = problem->operation != CVK_IM2COL && problem->operation != CVK_COL2IM;
     shape.taps = d.filter * h.filter * w.filter;
     shape.pixels = shape.n * d.output * h.output * w.output;
     shape.groups = or_one(problem->groups);
     shape.group_c = problem->c / shape.groups;
     shape.group_k = shape.has_filter ? problem->k / shape.groups : shape.taps * shape.group_c;
-    for (check_role role = CHECK_A; role <= CHECK_OUT; role++)
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++)
         shape.tensors[role] = check_tensor_of(problem->operation, role);
     shape.products = most_products(&shape);
     lay_out_tensors(&shape, problem);
-    shape.scales = problem->features & CVK_SCALE;
+    read_epilogue(&shape, problem);
     shape.accumulates = problem->features & CVK_ACCUMULATE;
     if (problem->features & CVK_BIAS_GRADIENT)
         shape.bias_type = problem->bias_type ? problem->bias_type : shape.views[CHECK_W].type;
@@ -153,7 +173,8 @@ uint64_t check_bias_gradient_bytes(const cvk_problem *problem) {
 }
 
 const char *check_name_of(const check_shape *shape, check_role role) {
-    static const char *const values[] = {"x", "w", "y"}, *const gradients[] = {"dx", "dw", "dy"};
+    static const char *const values[] = {"x", "w", "y", "bias", "channel_scales", "residual"};
+    static const char *const gradients[] = {"dx", "dw", "dy"};
     check_tensor tensor = shape->tensors[role];
     bool is_gradient =
         shape->has_filter && shape->tensors[CHECK_OUT] != CHECK_Y && (role == CHECK_OUT || tensor == CHECK_Y);
@@ -171,9 +192,11 @@ check_place check_place_at(const check_shape *shape, check_role role, int64_t of
     char *text = place.text, *end = text + sizeof place.text;
     int64_t beyond = offset - check_view_offset(view, &point);
     if (beyond) text += snprintf(text, end - text, "memory at %+" PRId64 " from ", beyond);
-    text += snprintf(text, end - text, "%s[%" PRId64, check_name_of(shape, role), point.at[AXIS_N]);
-    if (!shape->is_bias) text += snprintf(text, end - text, ",%" PRId64, point.at[AXIS_C]);
-    for (int64_t axis = AXIS_C - shape->rank; !shape->is_bias && axis < AXIS_C; axis++)
+    bool is_vector = shape->is_bias || role == CHECK_BIAS || role == CHECK_CHANNEL_SCALES;
+    text += snprintf(text, end - text, "%s[%" PRId64, check_name_of(shape, role),
+                     point.at[AXIS_N] + (is_vector ? point.at[AXIS_C] : 0));
+    if (!is_vector) text += snprintf(text, end - text, ",%" PRId64, point.at[AXIS_C]);
+    for (int64_t axis = AXIS_C - shape->rank; !is_vector && axis < AXIS_C; axis++)
         text += snprintf(text, end - text, ",%" PRId64, point.at[axis]);
     snprintf(text, end - text, view->size[AXIS_ROUND] > 1 ? "] of round %" PRId64 : "]", point.at[AXIS_ROUND]);
     return place;

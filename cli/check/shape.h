@@ -6,7 +6,7 @@
 #include "check/numbers.h"
 #include "check/view.h"
 
-enum { CHECK_ROLES = CHECK_OUT + 1, CHECK_NONE = -1 };
+enum { CHECK_ROLES = CHECK_ALL_TENSORS, CHECK_NONE = -1 };
 
 typedef struct {
     int64_t input, filter, output, stride, dilation, pad;
@@ -18,14 +18,17 @@ typedef struct {
     int64_t rank;
     check_axis d, h, w; /* a lower rank leaves the first at size 1 */
     int64_t n, groups;
-    int64_t group_c, group_k; /* channels in one group */
-    int64_t taps, pixels;     /* of a filter, and of y in all its images */
-    int64_t products;         /* the most that one output can have, padding left out */
-    check_view views[CHECK_TENSORS];
+    int64_t group_c, group_k;            /* channels in one group */
+    int64_t taps, pixels;                /* of a filter, and of y in all its images */
+    int64_t products;                    /* the most that one output can have, padding left out */
+    check_view views[CHECK_ALL_TENSORS]; /* empty for a tensor that the problem lacks */
     check_tensor tensors[CHECK_ROLES];
     bool has_filter;
     bool taps_last; /* a matrix's channels count through [group][c][tap], or else [group][tap][c] */
-    bool scales, accumulates;
+    bool accumulates;
+    uint32_t features;
+    int32_t activation;
+    double clamp[2];   /* in the precision of the epilogue */
     int32_t bias_type; /* 0 without a bias gradient */
     bool is_bias;
 } check_shape;
@@ -65,9 +68,39 @@ static inline bool check_has_integers(const check_shape *shape) {
     return check_format_of(check_view_of(shape, CHECK_A)->type)->is_integer;
 }
 
-/* Whether each output is its sum modulo 2^32, however large that is. */
+/* The features that scale a sum, and all that make up an epilogue. */
+enum {
+    CHECK_SUM_SCALES = CVK_SCALE | CVK_CHANNEL_SCALES,
+    CHECK_ALL_SCALES = CHECK_SUM_SCALES | CVK_RESIDUAL_SCALE | CVK_OUTPUT_SCALE,
+    CHECK_EPILOGUE = CHECK_ALL_SCALES | CVK_BIAS | CVK_RESIDUAL | CVK_Y_ZERO_POINT
+};
+
+static inline bool check_has(const check_shape *shape, uint32_t any_feature) { return shape->features & any_feature; }
+
+static inline bool check_has_epilogue(const check_shape *shape) {
+    return check_has(shape, CHECK_EPILOGUE) || shape->activation != CVK_IDENTITY;
+}
+
+static inline bool check_has_curve(const check_shape *shape) { return shape->activation >= CVK_HSWISH; }
+
+static inline bool check_is_input(const check_shape *shape, check_role role) {
+    return role != CHECK_OUT && check_view_of(shape, role)->count;
+}
+
+static inline const check_format *check_format_for(const check_shape *shape, check_role role) {
+    return check_format_of(check_view_of(shape, role)->type);
+}
+
+/* Whether nothing in the epilogue needs a fraction, so that it stays in wrapping i32. */
+static inline bool check_epilogue_wraps(const check_shape *shape) {
+    return check_format_for(shape, CHECK_OUT)->is_integer && !check_has(shape, CHECK_ALL_SCALES) &&
+           (!check_has(shape, CVK_BIAS) || shape->views[CHECK_BIAS].type == CVK_I32) && shape->activation <= CVK_RELU;
+}
+
+/* Whether each output is linear in the inputs modulo 2^32, however large they are. */
 static inline bool check_result_wraps(const check_shape *shape) {
-    return check_view_of(shape, CHECK_OUT)->type == CVK_I32 && !shape->scales;
+    return check_view_of(shape, CHECK_OUT)->type == CVK_I32 && check_epilogue_wraps(shape) &&
+           shape->activation == CVK_IDENTITY;
 }
 
 /* The most terms along one axis that a position in `out` can have. */

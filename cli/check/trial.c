@@ -2,6 +2,7 @@
 
 #include "check/bounds.h"
 #include "check/integers.h"
+#include "check/random.h"
 
 enum { MOST_WEAKENINGS = 24 };
 
@@ -23,12 +24,12 @@ static int32_t add_float_trials(const check_shape *shape, uint64_t seed, bool pr
     if (projects) trials[count++] = trial_of(CHECK_PROJECTION, check_integer_data(shape, seed, true));
     if (projects ? check_projection_hides_terms(shape) : !only_copies)
         trials[count++] = trial_of(CHECK_EXACT, check_integer_data(shape, seed, false));
-    trials[count++] = for_peers(trial_of(only_copies ? CHECK_EXACT : CHECK_REAL, check_real_data(shape, seed)));
+    trials[count++] = for_peers(trial_of(only_copies ? CHECK_EXACT : CHECK_REAL, check_random_data(shape, seed)));
     return count;
 }
 
 static int32_t add_integer_trials(const check_shape *shape, uint64_t seed, bool projects, check_trial *trials) {
-    check_data whole_range = check_whole_range_data(shape, seed);
+    check_data whole_range = check_random_data(shape, seed);
     int32_t count = 0;
     if (projects)
         trials[count++] =
@@ -37,7 +38,7 @@ static int32_t add_integer_trials(const check_shape *shape, uint64_t seed, bool 
     trials[count] = trial_of(CHECK_EXACT, check_integer_data(shape, seed, false));
     trials[count++].poison = CHECK_OTHER_POISON;
     for (int32_t greatest = 0; shape->has_filter && greatest < 2; greatest++)
-        trials[count++] = trial_of(CHECK_EXACT, check_extreme_data(shape, greatest));
+        trials[count++] = trial_of(CHECK_EXACT, check_extreme_data(shape, seed, greatest));
     return count;
 }
 

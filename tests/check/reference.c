@@ -141,7 +141,7 @@ static bool projection_matches_reference(const check_shape *shape, uint64_t seed
     check_result result;
     if (!check_make_projection(shape, &data, seed, &projection, &result)) return false;
     const check_view *out = check_view_of(shape, CHECK_OUT);
-    double scale = shape->scales ? data.scale : 1;
+    double scale = check_has(shape, CVK_SCALE) ? data.scale : 1;
     uint64_t sum = 0;
     for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
         double values[CHECK_LONGEST_RUN];
