@@ -125,7 +125,7 @@ static const test_case portable_cases[] = {
     {"Winograd",
      SAME_2D(2, 43, 70, 9, 3, .x = {CVK_F32, .layout = CVK_NCHW}),
      {"winograd/*" WHOLE, "winograd_nonfused/f4_planar/*32x32_w2"}},
-    {"Winograd in parts", SAME_2D(1, 43, 9, 5, 3, DATA, .x.type = CVK_F64), {"winograd/*_parts*"}},
+    {"Winograd in parts", SAME_2D(1, 9, 43, 5, 3, DATA, .x.type = CVK_F64), {"winograd/*_parts*"}},
     {"Winograd's adjoint",
      SAME_2D(2, 5, 6, 9, 3, FILTER, .stride = {2, 1}, .x.type = CVK_F32),
      {"winograd_nonfused/f?/general*_w2"}},

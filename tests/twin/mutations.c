@@ -50,7 +50,7 @@ static const planted rows[] = {
      "guards:"},
     {"no bounds check on the last pixels",
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
-    {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, WRONG},
+    {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, POISON},
     {"no bounds check on a patch", "winograd.cu|c < args.c ? inside : 0|0xFFFF", &floats, "winograd/*", POISON},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
 };

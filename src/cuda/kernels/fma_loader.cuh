@@ -15,8 +15,9 @@ struct alignas(16) spot {
 /* No sum of this and a coordinate, or of two of these, lies in an axis. */
 constexpr int NOWHERE = -(3 << 29);
 
+/* What does not exist is not read, and still gets an aligned address. */
 template <class T> DEVICE spot plain_spot(i64 base, i64 offset, bool exists) {
-    return {(i64)(base + offset * sizeof(T)), {exists ? 0 : NOWHERE}};
+    return {(i64)(base + (exists ? offset : 0) * sizeof(T)), {exists ? 0 : NOWHERE}};
 }
 
 DEVICE spot image_spot(i64 base, const entry &place, bool exists) {
