@@ -30,25 +30,8 @@ static void fill_geometry(const cvk_conv *conv, cvk_windows_arguments *arguments
 typedef struct {
     cvk_line_list lines;    /* in pieces */
     cvk_line_axis repeated; /* likewise; a thread takes `repeats` of its elements */
-    int64_t run, piece_bytes, pack, in_flight, repeats;
+    int64_t run, piece_bytes, in_flight, repeats;
 } unfolding;
-
-/* The pieces that fill four bytes, if a channel's entries lie one after another in whole such words. */
-static int64_t pack_size(const cvk_conv *conv, int64_t piece_bytes) {
-    const cvk_view *matrix = &conv->out;
-    int64_t pack = cvk_max(1, cvk_min(4, matrix->place.alignment) / piece_bytes), next = 1;
-    for (int axis = CVK_W; axis >= CVK_D; next *= conv->output[axis--])
-        if (conv->output[axis] > 1 && matrix->axis[axis] != next) return 1;
-    int64_t others = matrix->channel | matrix->group | matrix->outer;
-    for (int axis = CVK_W; axis >= CVK_D; axis--) {
-        if (conv->filter.axis[axis] == next)
-            next *= conv->taps[axis];
-        else
-            others |= conv->filter.axis[axis];
-    }
-    while ((others | next) % pack) pack /= 2;
-    return pack;
-}
 
 static unfolding plan_unfolding(const cvk_gpu *gpu, const cvk_conv *conv) {
     const cvk_view *image = &conv->in, *matrix = &conv->out;
@@ -59,10 +42,8 @@ static unfolding plan_unfolding(const cvk_gpu *gpu, const cvk_conv *conv) {
     unfolding plan = {.repeated = repeats_channels ? channels : images,
                       .run = run,
                       .piece_bytes = run * cvk_type_bytes(image->place.type)};
-    plan.pack = repeats_channels ? pack_size(conv, plan.piece_bytes) : 1;
-    plan.in_flight = cvk_min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT / plan.piece_bytes) / (plan.pack > 1 ? 2 : 1);
-    const int64_t spare =
-        (int64_t)(cvk_window_entries(conv) / (double)(run * plan.pack * gpu->sms * THREADS_TO_FILL_AN_SM));
+    plan.in_flight = cvk_min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT / plan.piece_bytes);
+    const int64_t spare = (int64_t)(cvk_window_entries(conv) / (double)(run * gpu->sms * THREADS_TO_FILL_AN_SM));
     plan.repeats = cvk_max(
         1, cvk_min(cvk_min(spare, plan.in_flight * (repeats_channels ? MOST_BATCHES : 1)), plan.repeated.extent));
     while (plan.in_flight > plan.repeats) plan.in_flight /= 2;
@@ -107,7 +88,6 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     cvk_windows_arguments *arguments = &launch->arguments.windows;
     cvk_define(program, "PIECE_BYTES", plan.piece_bytes);
     cvk_define(program, "IN_FLIGHT", plan.in_flight);
-    cvk_define(program, "PACK", plan.pack);
     *arguments = (cvk_windows_arguments){.batches = (int)(plan.repeats / plan.in_flight),
                                          .last_repeat = plan.repeated.extent - plan.repeats,
                                          .repeat_from = plan.repeated.from,
@@ -117,7 +97,6 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     for (int axis = 0; axis < CVK_AXES; axis++) corner -= (uint64_t)conv->pad[axis] * (conv->in.axis[axis] / plan.run);
     arguments->first = (int64_t)corner;
     cvk_launch_lines(&plan.lines, &arguments->lines, program, launch);
-    launch->blocks[0] = cvk_blocks_for(arguments->lines.count / plan.pack, launch->threads);
     launch->starts_early = cvk_may_start_early(gpu, step);
 }
 

@@ -34,20 +34,15 @@ DEVICE line locate_line(const cvk_lines &lines, level index) {
     return found;
 }
 
-/* Without WIDE the grid covers them all. */
-template <class BODY> DEVICE void for_own_indices(i64 count, const BODY &body) {
-    i64 index = (i64)block_x() * THREADS + thread_index();
-    if (index >= count) return;
-    do body((level)index);
-    while (WIDE && (index += (i64)grid_x() * THREADS) < count);
-}
-
+/* Without WIDE the grid covers all lines. */
 template <class BODY> DEVICE void for_own_lines(const cvk_lines &lines, const BODY &body) {
-    for_own_indices(lines.count, [&](level index) {
-        const line own = locate_line(lines, index);
+    i64 index = (i64)block_x() * THREADS + thread_index();
+    if (index >= lines.count) return;
+    do {
+        const line own = locate_line(lines, (level)index);
         wait_for_last_launch();
         body(own);
-    });
+    } while (WIDE && (index += (i64)grid_x() * THREADS) < lines.count);
 }
 
 /* The elements of a tile that lie inside their axis, among its first `size`. */
