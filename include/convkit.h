@@ -255,7 +255,8 @@ typedef struct {
     void *workspace;   /* aligned to 16 bytes; its contents do not matter */
     uint64_t workspace_bytes;
     void *bias_gradient; /* with CVK_BIAS_GRADIENT */
-    /* Each with its feature. The scalars are rounded to f32, unless the problem is f64. */
+    /* Each with its feature. The scalars are rounded to f32, unless the problem is f64. The arrays are aligned as
+     * tensors are. */
     double scale, residual_scale, output_scale;
     const void *bias;                   /* k contiguous values of bias_type */
     const void *channel_scales;         /* k contiguous f32, or f64 for f64 */

@@ -1,11 +1,11 @@
 # Compiled once, for both the static and the shared library.
 add_library(convkit_objects OBJECT
   api/context.c api/measuring.c api/planning.c
-  core/error.c core/normalise.c core/parallel.c core/phases.c core/plan.c core/primitives.c core/problem.c core/search.c
+  core/error.c core/normalise.c core/parallel.c core/phases.c core/plan.c core/primitives.c core/problem.c core/run.c core/search.c
   core/sized.c core/support.c core/task.c core/timing.c core/tune.c core/types.c core/views.c
   solvers/adapter.c solvers/bias_gradient.c solvers/blocks.c solvers/direct.c solvers/families.c solvers/fft.c
   solvers/gemm.c solvers/implicit_gemm.c solvers/implicit_gemm_atomic.c solvers/primitive.c solvers/rounds.c
-  solvers/staging.c solvers/winograd.c)
+  solvers/staging.c solvers/winograd.c solvers/zero_point.c)
 set_target_properties(convkit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(convkit_objects PRIVATE . ../include)
 target_link_libraries(convkit_objects PRIVATE OpenMP::OpenMP_C)

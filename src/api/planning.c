@@ -45,7 +45,7 @@ static cvk_status find_plans(const cvk_context *context, const cvk_problem *prob
     CVK_TRY(read_options(options, given->operation, &search->options));
     CVK_TRY(cvk_check_support(given));
     search->backend = context->backend;
-    search->rank = (int32_t)given->rank;
+    search->problem = given;
 
     const int32_t alignment = search->options.flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
     const cvk_task task = cvk_problem_task(&found->problem, alignment);

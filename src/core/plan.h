@@ -9,7 +9,8 @@ enum { CVK_RECIPE_BYTES = 192 };
 /* The steps run `count` times, on one part of the batch each. */
 typedef struct {
     int64_t count;
-    int64_t a_bytes, out_bytes; /* from part to part */
+    int64_t a_bytes, out_bytes;    /* from part to part */
+    int64_t b_bytes, packed_bytes; /* likewise, if each has a filter of its own */
 } cvk_rounds;
 
 typedef struct {
@@ -27,6 +28,8 @@ struct cvk_plan {
     const char *family;
     cvk_transform_kind transform;
     char recipe[CVK_RECIPE_BYTES];
+    uint32_t features;
+    int32_t x_type, y_type;
     int32_t rank, main_step, step_count;
     cvk_step steps[];
 };

@@ -30,7 +30,8 @@ double cvk_conv_bytes(const cvk_conv *conv) {
     return (double)conv->groups *
            (touched * c * (double)cvk_type_bytes(conv->in.place.type) +
             (double)cvk_volume(conv->taps) * c * k * (double)cvk_type_bytes(conv->filter.place.type) +
-            (double)cvk_conv_pixels(conv) * k * (double)cvk_type_bytes(conv->out.place.type));
+            (double)cvk_conv_pixels(conv) * k * (double)cvk_type_bytes(conv->out.place.type) *
+                (conv->epilogue.features & CVK_RESIDUAL ? 2 : 1));
 }
 
 double cvk_window_entries(const cvk_conv *conv) {

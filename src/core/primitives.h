@@ -11,6 +11,7 @@
 #define CVK_CORE_PRIMITIVES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "convkit.h"
@@ -55,11 +56,16 @@ typedef struct {
     uint32_t features; /* the public ones. CVK_X_ZERO_POINT here adds -x_zero_point * filter_sums[j] to the sum. */
     int32_t activation, bias_type;
     double clamp[2];
-    int64_t channels; /* the bias and the scales are read at j % channels, which only filters per sample make wrap */
+    int64_t channels;  /* the bias and the scales are read at j % channels, which only filters per sample make wrap */
+    int32_t alignment; /* bytes that the bias and the scales are known to be aligned to */
     cvk_place filter_sums; /* contiguous i32 */
 } cvk_epilogue;
 
 static inline bool cvk_has_epilogue(const cvk_epilogue *epilogue) { return epilogue->features || epilogue->activation; }
+
+static inline bool cvk_reads_channel(const cvk_epilogue *epilogue) {
+    return epilogue->features & (CVK_CHANNEL_SCALES | CVK_BIAS | CVK_X_ZERO_POINT);
+}
 
 /* Whether an epilogue on integer sums stays in i32. */
 static inline bool cvk_stays_whole(const cvk_epilogue *epilogue, bool has_integer_result) {
@@ -129,7 +135,7 @@ typedef struct {
 
 /* A small matrix along each of two axes, on every tile of every line:
  * to[i, j] = sum over a and b of map0[i][a] * map1[j][b] * from[a, b]. The move gives the lines and their limit, and
- * has one term and neither accumulates nor scales. Floats only. */
+ * has one term and neither accumulates nor has an epilogue. Floats only. */
 typedef struct {
     cvk_move lines;
     cvk_tile_axis axes[2];
@@ -218,6 +224,14 @@ typedef struct {
 
 static inline bool cvk_correlates(cvk_primitive_kind kind) {
     return kind == CVK_CORRELATE || kind == CVK_STENCIL_CORRELATE;
+}
+
+/* NULL for the kinds that take none. */
+static inline const cvk_epilogue *cvk_epilogue_of(const cvk_primitive *primitive) {
+    const cvk_primitive_kind kind = primitive->kind;
+    if (kind == CVK_REARRANGE) return &primitive->move.epilogue;
+    return kind == CVK_CONTRACT || kind == CVK_BLOCKED_CONTRACT || kind == CVK_STENCIL ? &primitive->conv.epilogue
+                                                                                       : NULL;
 }
 
 /* For an axis without upsampling: one past the last input coordinate that is read, and whether any lies outside. */

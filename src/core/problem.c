@@ -16,12 +16,26 @@ static cvk_status check_operation(const cvk_problem *p) {
     if (p->operation < CVK_FORWARD || p->operation > CVK_COL2IM)
         return CVK_FAIL(CVK_INVALID, "operation %d is unknown", p->operation);
     const uint32_t allowed = p->operation == CVK_BACKWARD_FILTER ? CVK_BIAS_GRADIENT | CVK_ACCUMULATE
-                             : p->operation == CVK_FORWARD       ? CVK_SCALE
-                                                                 : 0;
+                             : p->operation == CVK_FORWARD
+                                 ? CVK_EPILOGUE_FEATURES | CVK_X_ZERO_POINT | CVK_FILTER_PER_SAMPLE
+                                 : 0;
     if (p->features & ~allowed)
         return CVK_FAIL(CVK_INVALID, "features has bits (%#x) that this operation does not take",
                         p->features & ~allowed);
     if (p->bias_type && !cvk_type(p->bias_type)) return CVK_FAIL(CVK_INVALID, "bias_type %d is unknown", p->bias_type);
+    return CVK_OK;
+}
+
+static cvk_status check_epilogue(const cvk_problem *p) {
+    if (p->reserved) return CVK_FAIL(CVK_INVALID, "problem.reserved has to be 0");
+    if (p->activation < CVK_IDENTITY || p->activation > CVK_GELU)
+        return CVK_FAIL(CVK_INVALID, "activation %d is unknown", p->activation);
+    if (p->activation && p->operation != CVK_FORWARD)
+        return CVK_FAIL(CVK_INVALID, "activation is for the forward pass only");
+    if (p->activation == CVK_CLAMP && !(p->clamp[0] <= p->clamp[1]))
+        return CVK_FAIL(CVK_INVALID, "clamp[0] (%g) has to be at most clamp[1] (%g)", p->clamp[0], p->clamp[1]);
+    if (p->features & CVK_RESIDUAL_SCALE && !(p->features & CVK_RESIDUAL))
+        return CVK_FAIL(CVK_INVALID, "features has CVK_RESIDUAL_SCALE without CVK_RESIDUAL");
     return CVK_OK;
 }
 
@@ -146,6 +160,7 @@ static cvk_status check_matrix(tensor_shape *matrix, cvk_checked_problem *checke
     for (int axis = 0; axis < p->rank; axis++)
         if (!product_fits(matrix->sizes[1], p->filter[axis], &matrix->sizes[1])) return too_large(matrix);
     p->w = (cvk_tensor){.type = p->x.type, .layout = CVK_NHWC};
+    p->bias_type = p->x.type;
     checked->w_bytes = 0;
     return check_tensor(matrix, &p->x, &p->y, &checked->y_bytes);
 }
@@ -154,6 +169,7 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
     cvk_problem *p = &checked->given;
     CVK_TRY(cvk_read_sized("problem", problem, p, sizeof *p));
     CVK_TRY(check_operation(p));
+    CVK_TRY(check_epilogue(p));
     CVK_TRY(check_counts(p));
 
     const int rank = (int)p->rank;
@@ -173,9 +189,10 @@ cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *ch
         return p->operation == CVK_COL2IM ? check_no_overlap(&x, &p->x) : CVK_OK;
     }
     const cvk_tensor usual_filter = {.type = p->x.type == CVK_U8 ? CVK_I8 : p->x.type, .layout = p->x.layout};
+    if (p->features & CVK_FILTER_PER_SAMPLE && !product_fits(p->n, p->k, &w.sizes[0])) return too_large(&w);
     CVK_TRY(check_tensor(&w, &usual_filter, &p->w, &checked->w_bytes));
     CVK_TRY(check_tensor(&y, &p->x, &p->y, &checked->y_bytes));
-    if (!p->bias_type) p->bias_type = p->w.type;
+    if (!p->bias_type) p->bias_type = cvk_is_integer(p->w.type) ? CVK_I32 : p->w.type;
     if (p->operation == CVK_FORWARD) return check_no_overlap(&y, &p->y);
     return p->operation == CVK_BACKWARD_DATA ? check_no_overlap(&x, &p->x) : check_no_overlap(&w, &p->w);
 }

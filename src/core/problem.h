@@ -18,6 +18,12 @@ typedef struct {
 /* Leaves room to add a few such numbers, or to widen and pad a tensor, without another overflow check. */
 #define CVK_LARGEST_SIZE (INT64_C(1) << 56)
 
+/* Those that a task's epilogue starts with. The input's zero point joins them only if its kernel does not take it. */
+enum {
+    CVK_EPILOGUE_FEATURES = CVK_SCALE | CVK_CHANNEL_SCALES | CVK_BIAS | CVK_RESIDUAL | CVK_RESIDUAL_SCALE |
+                            CVK_OUTPUT_SCALE | CVK_Y_ZERO_POINT
+};
+
 cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *checked);
 
 /* CVK_UNSUPPORTED for types and layouts that no device takes together. */

@@ -73,7 +73,7 @@ void cvk_add_step(cvk_draft *draft, cvk_moment moment, const cvk_step *step) {
         moment == CVK_AFTER ? &search->closing[draft->closing_count++] : &search->opening[draft->opening_count++];
     *added = *step;
     added->filter_only = done_ahead(draft, moment);
-    added->once = moment == CVK_ONCE || moment == CVK_FOR_FILTER;
+    added->once = moment == CVK_ONCE || (moment == CVK_FOR_FILTER && !draft->rounds.b_bytes);
     draft->seconds += seconds_in_a_run(draft, added);
 }
 
@@ -116,10 +116,17 @@ static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, co
         .rounds = draft->rounds,
         .family = draft->family_name,
         .transform = draft->transform,
-        .rank = search->rank,
+        .features = search->problem->features,
+        .x_type = search->problem->x.type,
+        .y_type = search->problem->y.type,
+        .rank = (int32_t)search->problem->rank,
         .main_step = draft->opening_count,
         .step_count = step_count,
     };
+    if (plan->rounds.b_bytes) {
+        plan->rounds.packed_bytes = cvk_round_up(plan->packed_bytes, PART_ALIGNMENT);
+        plan->packed_bytes = plan->rounds.packed_bytes * plan->rounds.count;
+    }
     memcpy(plan->alignments, search->alignments, sizeof plan->alignments);
     memcpy(plan->recipe, recipe, sizeof plan->recipe);
     memcpy(plan->steps, search->opening, draft->opening_count * sizeof *plan->steps);

@@ -12,7 +12,7 @@ typedef struct {
     cvk_backend *backend;
     cvk_plan_options options;
     int32_t alignments[CVK_BUFFERS];
-    int32_t rank;
+    const cvk_problem *problem;
     bool keeps_all; /* else the best, and with CVK_MEASURE its rivals */
 
     cvk_plan **plans; /* best estimate first, and not prepared yet */

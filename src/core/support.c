@@ -25,6 +25,14 @@ cvk_status cvk_check_support(const cvk_problem *p) {
     if (p->features & CVK_BIAS_GRADIENT && cvk_sum_type(p->bias_type) != y)
         return CVK_FAIL(CVK_UNSUPPORTED, "a bias gradient of %s cannot be summed from %s", cvk_type(p->bias_type)->name,
                         cvk_type(p->y.type)->name);
-    if (p->features & CVK_SCALE && x != CVK_I32) return CVK_FAIL(CVK_UNSUPPORTED, "CVK_SCALE needs integer operands");
+    const bool bias_fits = x == CVK_I32 ? p->bias_type == CVK_I32 || cvk_sum_type(p->bias_type) == CVK_F32
+                                        : cvk_sum_type(p->bias_type) == x;
+    if (p->features & CVK_BIAS && !bias_fits)
+        return CVK_FAIL(CVK_UNSUPPORTED, "a bias of %s cannot be added to sums of %s", cvk_type(p->bias_type)->name,
+                        cvk_type(x)->name);
+    if (p->features & CVK_X_ZERO_POINT && x != CVK_I32)
+        return CVK_FAIL(CVK_UNSUPPORTED, "zero points need integer operands");
+    if (p->features & CVK_Y_ZERO_POINT && y != CVK_I32)
+        return CVK_FAIL(CVK_UNSUPPORTED, "y's zero point needs an integer y");
     return CVK_OK;
 }

@@ -21,13 +21,26 @@ static cvk_place place_of(const cvk_problem *p, cvk_operand operand, int32_t ali
     return (cvk_place){type->stored, (int32_t)cvk_max(alignment, type->bytes), buffers[p->operation][operand], 0};
 }
 
+/* Of one element in a buffer that has one for each output channel; 0 if it is not used, or not of that kind. */
+static int64_t vector_bytes(const cvk_problem *p, cvk_buffer buffer) {
+    if (buffer == CVK_BUFFER_CHANNEL_SCALES)
+        return p->features & CVK_CHANNEL_SCALES ? cvk_type_bytes(cvk_sum_type(p->x.type)) : 0;
+    const uint32_t feature = buffer == CVK_BUFFER_BIAS            ? CVK_BIAS
+                             : buffer == CVK_BUFFER_BIAS_GRADIENT ? CVK_BIAS_GRADIENT
+                                                                  : 0;
+    return p->features & feature ? cvk_type_bytes(p->bias_type) : 0;
+}
+
 void cvk_buffer_alignments(const cvk_checked_problem *problem, int32_t alignment, int32_t bytes[CVK_BUFFERS]) {
     const cvk_problem *p = &problem->given;
     for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
         const cvk_place place = place_of(p, operand, alignment);
         bytes[place.buffer] = cvk_buffer_bytes(problem, place.buffer) ? place.alignment : 0;
     }
-    bytes[CVK_BUFFER_BIAS_GRADIENT] = p->features & CVK_BIAS_GRADIENT ? (int32_t)cvk_type_bytes(p->bias_type) : 0;
+    bytes[CVK_BUFFER_BIAS_GRADIENT] = (int32_t)vector_bytes(p, CVK_BUFFER_BIAS_GRADIENT);
+    for (cvk_buffer vector = CVK_BUFFER_BIAS; vector <= CVK_BUFFER_CHANNEL_SCALES; vector++)
+        bytes[vector] = vector_bytes(p, vector) ? (int32_t)cvk_max(alignment, vector_bytes(p, vector)) : 0;
+    bytes[CVK_BUFFER_RESIDUAL] = p->features & CVK_RESIDUAL ? bytes[CVK_BUFFER_OUT] : 0;
     bytes[CVK_BUFFER_PACKED] = bytes[CVK_BUFFER_WORKSPACE] = 16;
 }
 
@@ -36,8 +49,8 @@ int64_t cvk_buffer_bytes(const cvk_checked_problem *problem, cvk_buffer buffer) 
     const int64_t bytes[] = {problem->x_bytes, problem->w_bytes, problem->y_bytes};
     for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++)
         if (buffers[p->operation][operand] == buffer) return bytes[operand];
-    return buffer == CVK_BUFFER_BIAS_GRADIENT && p->features & CVK_BIAS_GRADIENT ? p->k * cvk_type_bytes(p->bias_type)
-                                                                                 : 0;
+    return buffer == CVK_BUFFER_RESIDUAL && p->features & CVK_RESIDUAL ? problem->y_bytes
+                                                                       : p->k * vector_bytes(p, buffer);
 }
 
 static void add_view(cvk_task *task, const cvk_problem *p, cvk_operand operand, int32_t alignment) {
@@ -65,6 +78,24 @@ static void add_window_matrix(cvk_conv *conv, int32_t layout) {
     matrix.view.place = conv->out.place;
     cvk_lay_out(&matrix, layout == CVK_NHWC ? "cpgwhdn" : layout == CVK_GNHWC ? "cpwhdng" : "whdpcgn", 1);
     cvk_use_window_matrix(conv, &matrix);
+}
+
+static void give_samples_filters(cvk_task *task, int64_t stride) {
+    cvk_conv *conv = &task->conv;
+    const bool has_blocks = task->blocks[CVK_IN].lanes || task->blocks[CVK_OUT].lanes;
+    if (conv->groups == 1) {
+        conv->in.group = conv->in.outer;
+        conv->filter.group = stride;
+        conv->out.group = conv->out.outer;
+    } else if (has_blocks || conv->in.outer != conv->groups * conv->in.group ||
+               conv->out.outer != conv->groups * conv->out.group) {
+        task->filter_per_sample = stride;
+        return;
+    }
+    task->groups_are_samples = conv->groups == 1;
+    conv->groups *= conv->n;
+    conv->n = 1;
+    cvk_tidy_views(conv);
 }
 
 static cvk_conv geometry_of(const cvk_checked_problem *problem) {
@@ -115,7 +146,10 @@ cvk_task cvk_problem_task(const cvk_checked_problem *problem, int32_t alignment)
         .accumulates = p->features & CVK_ACCUMULATE,
         .bias_type = p->features & CVK_BIAS_GRADIENT ? cvk_type(p->bias_type)->stored : 0,
     };
-    task.conv.scales = p->features & CVK_SCALE;
+    task.conv.has_zero_point = p->features & CVK_X_ZERO_POINT;
+    task.conv.epilogue =
+        (cvk_epilogue){p->features & CVK_EPILOGUE_FEATURES, p->activation,    cvk_type(p->bias_type)->stored,
+                       {p->clamp[0], p->clamp[1]},          .channels = p->k, .alignment = alignment};
     task.conv.allows_tf32 = true;
     for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
         add_view(&task, p, operand, alignment);
@@ -123,6 +157,7 @@ cvk_task cvk_problem_task(const cvk_checked_problem *problem, int32_t alignment)
             task.conv.allows_tf32 &= tensor_of(p, operand)->type == CVK_TF32;
     }
     cvk_tidy_views(&task.conv);
+    if (p->features & CVK_FILTER_PER_SAMPLE && p->n > 1) give_samples_filters(&task, p->k * p->w.strides[0]);
     if (cvk_moves_windows(p->operation)) add_window_matrix(&task.conv, p->y.layout);
     if (p->operation == CVK_BACKWARD_DATA) {
         const cvk_blocking x = task.blocks[CVK_IN];
@@ -134,7 +169,12 @@ cvk_task cvk_problem_task(const cvk_checked_problem *problem, int32_t alignment)
 }
 
 double cvk_task_bytes(const cvk_task *task) {
-    if (!cvk_moves_windows(task->operation)) return cvk_conv_bytes(&task->conv);
+    cvk_conv all_filters = task->conv;
+    if (task->filter_per_sample) {
+        all_filters.groups *= all_filters.n;
+        all_filters.n = 1;
+    }
+    if (!cvk_moves_windows(task->operation)) return cvk_conv_bytes(&all_filters);
     const cvk_extents image = cvk_in_extents(&task->conv);
     const double entries = cvk_window_entries(&task->conv), pixels = (double)cvk_element_count(&image);
     const bool skips_input = task->operation == CVK_IM2COL && entries < pixels;

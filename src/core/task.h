@@ -8,7 +8,7 @@
 typedef enum { CVK_IN, CVK_FILTER, CVK_OUT, CVK_OPERANDS } cvk_operand;
 
 /* Channel j lies at j / lanes * stride + j % lanes, whatever the view's own stride says. An image counts j through all
- * groups. In backward-data the filter's blocks are those of its `outer` axis. */
+ * groups, unless those are samples. In backward-data the filter's blocks are those of its `outer` axis. */
 typedef struct {
     int64_t lanes; /* 0 if there are no blocks */
     int64_t stride;
@@ -22,6 +22,10 @@ typedef struct {
     bool accumulates;  /* into the old gradient */
     int32_t bias_type; /* 0 without a bias gradient */
     cvk_blocking blocks[CVK_OPERANDS];
+    /* With a filter per sample, the samples become groups. If the strides rule that out, each is a problem of its own.
+     */
+    bool groups_are_samples;
+    int64_t filter_per_sample; /* the stride from one to the next, if they are not groups; else 0 */
 } cvk_task;
 
 /* `alignment` is what the caller promises of the tensors, in bytes. */

@@ -39,15 +39,17 @@ int64_t cvk_make_shortlist(int64_t count, cvk_plan **plans) {
 typedef struct {
     void *memory;
     int64_t pitch;
+    int32_t sets;
 } rotation;
 
 typedef struct {
     cvk_backend *backend;
     int32_t sets;
-    rotation a, b, out, bias_gradient, workspace;
+    rotation buffers[CVK_BUFFERS]; /* a packed filter goes in B's */
 } testbed;
 
 static cvk_status allocate(const testbed *bed, rotation *tensors, int64_t bytes, int32_t sets) {
+    tensors->sets = sets;
     tensors->pitch = cvk_round_up(cvk_max(1, bytes), SET_ALIGNMENT);
     return bed->backend->ops->alloc(bed->backend, tensors->pitch * sets, &tensors->memory);
 }
@@ -62,7 +64,7 @@ static cvk_status fill_at_random(const testbed *bed, const rotation *tensors) {
         pattern[i] = (state >> 16 & 0x83FF) | 0x3800;
     }
     cvk_backend *backend = bed->backend;
-    const int64_t bytes = tensors->pitch * bed->sets;
+    const int64_t bytes = tensors->pitch * tensors->sets;
     char *memory = tensors->memory;
     CVK_TRY(backend->ops->copy(backend, memory, pattern, cvk_min(bytes, PATTERN_BYTES), NULL));
     CVK_TRY(backend->ops->wait(backend, NULL));
@@ -79,13 +81,15 @@ static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64
     }
     const cvk_task task = cvk_problem_task(problem, 1);
     bed->sets = cvk_buffer_sets(bed->backend, cvk_task_bytes(&task));
-    CVK_TRY(allocate(bed, &bed->a, cvk_buffer_bytes(problem, CVK_BUFFER_A), bed->sets));
-    CVK_TRY(allocate(bed, &bed->b, b_bytes, bed->sets));
-    CVK_TRY(allocate(bed, &bed->out, cvk_buffer_bytes(problem, CVK_BUFFER_OUT), bed->sets));
-    CVK_TRY(allocate(bed, &bed->bias_gradient, cvk_buffer_bytes(problem, CVK_BUFFER_BIAS_GRADIENT), 1));
-    CVK_TRY(allocate(bed, &bed->workspace, workspace_bytes, 1));
-    CVK_TRY(fill_at_random(bed, &bed->a));
-    return fill_at_random(bed, &bed->b);
+    for (cvk_buffer buffer = 0; buffer < CVK_BUFFERS; buffer++) {
+        const int64_t bytes = buffer == CVK_BUFFER_B           ? b_bytes
+                              : buffer == CVK_BUFFER_WORKSPACE ? workspace_bytes
+                                                               : cvk_buffer_bytes(problem, buffer);
+        const bool rotates = bytes && (buffer <= CVK_BUFFER_OUT || buffer == CVK_BUFFER_RESIDUAL);
+        CVK_TRY(allocate(bed, &bed->buffers[buffer], bytes, rotates ? bed->sets : 1));
+        if (bytes && buffer != CVK_BUFFER_WORKSPACE) CVK_TRY(fill_at_random(bed, &bed->buffers[buffer]));
+    }
+    return CVK_OK;
 }
 
 typedef struct {
@@ -94,21 +98,28 @@ typedef struct {
     int64_t index;
 } entrant;
 
-static void *in_set(const rotation *tensors, int32_t set) { return (char *)tensors->memory + set * tensors->pitch; }
+static void *in_set(const rotation *tensors, int32_t set) {
+    return (char *)tensors->memory + set % tensors->sets * tensors->pitch;
+}
 
 static cvk_status launch(void *user, int32_t set, void *stream) {
     const entrant *runner = user;
-    const testbed *bed = runner->bed;
+    const rotation *buffers = runner->bed->buffers;
     const cvk_args args = {
         .size = sizeof args,
         .stream = stream,
-        .a = in_set(&bed->a, set),
-        .b = in_set(&bed->b, set),
-        .out = in_set(&bed->out, set),
-        .workspace = bed->workspace.memory,
-        .workspace_bytes = bed->workspace.pitch,
-        .bias_gradient = bed->bias_gradient.memory,
+        .a = in_set(&buffers[CVK_BUFFER_A], set),
+        .b = in_set(&buffers[CVK_BUFFER_B], set),
+        .out = in_set(&buffers[CVK_BUFFER_OUT], set),
+        .workspace = buffers[CVK_BUFFER_WORKSPACE].memory,
+        .workspace_bytes = buffers[CVK_BUFFER_WORKSPACE].pitch,
+        .bias_gradient = buffers[CVK_BUFFER_BIAS_GRADIENT].memory,
         .scale = 1.0 / 1024,
+        .residual_scale = 1,
+        .output_scale = 1,
+        .bias = buffers[CVK_BUFFER_BIAS].memory,
+        .channel_scales = buffers[CVK_BUFFER_CHANNEL_SCALES].memory,
+        .residual = in_set(&buffers[CVK_BUFFER_RESIDUAL], set),
     };
     return cvk_run(runner->field[runner->index], &args);
 }
@@ -160,8 +171,7 @@ cvk_status cvk_keep_fastest(const cvk_checked_problem *problem, int64_t count, c
     memset(plans, 0, count * sizeof(cvk_plan *));
     plans[0] = field[fastest];
 
-    void *const held[] = {bed.a.memory, bed.b.memory, bed.out.memory, bed.bias_gradient.memory, bed.workspace.memory};
-    for (int i = 0; i < CVK_COUNT(held); i++)
-        if (held[i]) bed.backend->ops->free(bed.backend, held[i]);
+    for (int i = 0; i < CVK_BUFFERS; i++)
+        if (bed.buffers[i].memory) bed.backend->ops->free(bed.backend, bed.buffers[i].memory);
     return status;
 }

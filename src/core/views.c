@@ -124,20 +124,35 @@ void cvk_use_window_matrix(cvk_conv *conv, const cvk_array *matrix) {
         conv->filter.axis[axis] = conv->taps[axis] > 1 ? step : 0;
 }
 
+enum { GROUP_AXIS = 0, CHANNEL_AXIS = 2 };
+
+static cvk_move plain_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents) {
+    cvk_view source = *from, target = *to;
+    cvk_move move = {.from = from->place, .to = to->place, .rank = VIEW_AXES, .limit = 1, .terms = 1};
+    for (int axis = 0; axis < VIEW_AXES; axis++)
+        move.axes[axis] =
+            (cvk_move_axis){extent_of(extents, axis), *stride_of(&source, axis), *stride_of(&target, axis), 0, 0};
+    return move;
+}
+
 cvk_move cvk_copy_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents, int64_t channels_read) {
-    const bool pads = channels_read < extents->channels;
-    cvk_move move = {
-        .from = from->place,
-        .to = to->place,
-        .axes = {{extents->groups, from->group, to->group, 0, 0},
-                 {extents->outer, from->outer, to->outer, 0, 0},
-                 {extents->channels, from->channel, to->channel, pads, 0}},
-        .rank = 3,
-        .limit = pads ? channels_read : 1,
-        .terms = 1,
-    };
-    for (int axis = 0; axis < CVK_AXES; axis++)
-        move.axes[move.rank++] = (cvk_move_axis){extents->axis[axis], from->axis[axis], to->axis[axis], 0, 0};
+    cvk_move move = plain_move(from, to, extents);
+    if (channels_read < extents->channels) {
+        move.axes[CHANNEL_AXIS].weight = 1;
+        move.limit = channels_read;
+    }
+    cvk_simplify_move(&move);
+    return move;
+}
+
+cvk_move cvk_finishing_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents,
+                            const cvk_epilogue *epilogue, int64_t group_channels) {
+    cvk_move move = plain_move(from, to, extents);
+    move.epilogue = *epilogue;
+    if (cvk_reads_channel(epilogue)) {
+        move.axes[GROUP_AXIS].channel = group_channels;
+        move.axes[CHANNEL_AXIS].channel = 1;
+    }
     cvk_simplify_move(&move);
     return move;
 }
@@ -149,7 +164,7 @@ static int by_falling_stride(const void *a, const void *b) {
 
 static bool continues(const cvk_move_axis *outer, const cvk_move_axis *inner) {
     return outer->from == inner->from * inner->extent && outer->to == inner->to * inner->extent &&
-           outer->weight == inner->weight * inner->extent;
+           outer->weight == inner->weight * inner->extent && outer->channel == inner->channel * inner->extent;
 }
 
 void cvk_simplify_move(cvk_move *move) {

@@ -50,6 +50,10 @@ void cvk_use_window_matrix(cvk_conv *conv, const cvk_array *matrix);
 /* Copies a tensor. `extents` are those of `to`, whose channels past `channels_read` become zeros. */
 cvk_move cvk_copy_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents, int64_t channels_read);
 
+/* Copies sums through an epilogue, in which a group has `group_channels`. */
+cvk_move cvk_finishing_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents,
+                            const cvk_epilogue *epilogue, int64_t group_channels);
+
 /* Sorts and merges a move's axes, as back ends expect them. */
 void cvk_simplify_move(cvk_move *move);
 

@@ -63,11 +63,14 @@ void cvk_adapt(cvk_draft draft, const cvk_task *task) {
     }
     if (handling == CVK_AS_GIVEN) awkward = 0;
     if (handling == CVK_TRANSFORMS) awkward &= ~(1 << CVK_FILTER);
+    /* The last transform has no epilogue, so a copy applies it. */
+    const int needed = (handling == CVK_TRANSFORMS && cvk_has_epilogue(&conv.epilogue)) << CVK_OUT;
+    awkward |= needed;
     const bool pads = handling == CVK_MULTIPLIES || handling == CVK_UNFOLDS;
     const int64_t padded = pads ? padded_channels(backend, conv.c, how.types[CVK_IN]) : conv.c;
 
     for (int copies = 0; copies <= awkward; copies++) {
-        if (copies & ~awkward) continue;
+        if (copies & ~awkward || needed & ~copies) continue;
         how.copies = copies;
         how.channels = conv.c;
         apply(draft, task, &how);

@@ -1,4 +1,4 @@
-/* Gets rid of channel blocks, which primitives do not know: by a copy, or where the blocks are whole by index
+/* Gets rid of channel blocks, which most primitives do not know: by a copy, or where the blocks are whole by index
  * arithmetic. The blocks of c then become taps along an unused D axis, and those of k become groups that share their
  * input. */
 #include "core/types.h"
@@ -43,7 +43,7 @@ static bool split_k(cvk_task *task) {
     cvk_conv *conv = &task->conv;
     /* Copying an operand that the groups share would copy it for each. */
     const bool filter_is_left = task->blocks[CVK_FILTER].lanes && task->operation != CVK_BACKWARD_DATA;
-    if (task->blocks[CVK_IN].lanes || filter_is_left) return false;
+    if (conv->groups > 1 || task->blocks[CVK_IN].lanes || filter_is_left) return false;
     const int64_t blocks = split(axis_of(task, false, &(cvk_blocking){0}), &conv->out.group, &conv->filter.group);
     if (blocks) conv->groups = blocks;
     return blocks;
@@ -61,12 +61,32 @@ static void copy_the_rest(cvk_draft draft, cvk_task task) {
     }
     if (*copied) cvk_note(&draft, "unblock_%s", copied);
     if (task.bias_type) cvk_add_bias_gradient(&draft, &task, accumulates);
-    cvk_adapt(draft, &task);
+    cvk_solve_zero_point(draft, &task);
+}
+
+/* Four 8-bit channels are what matrix units take in a word, so a kernel may want them just as they lie. */
+static void offer_blocks_of_bytes(cvk_draft draft, const cvk_task *task) {
+    enum { LANES = 4 };
+    cvk_primitive product = {CVK_BLOCKED_CONTRACT, .conv = task->conv};
+    if (cvk_product_type(&task->conv, false) != CVK_I8 || task->conv.has_zero_point ||
+        (task->conv.c | task->conv.k) % LANES)
+        return;
+    for (cvk_operand operand = CVK_IN; operand < CVK_OPERANDS; operand++) {
+        if (task->blocks[operand].lanes != LANES) return;
+        cvk_view_of(&product.conv, operand)->channel = task->blocks[operand].stride;
+    }
+    /* A packed filter would be a plain copy, which knows no blocks. */
+    if (draft.search->options.flags & CVK_PACKED_FILTER) return;
+    cvk_note(&draft, "%s", draft.family_name);
+    cvk_solve_primitive(draft, &product, false);
 }
 
 void cvk_solve_blocks(cvk_draft draft, const cvk_task *task) {
     copy_the_rest(draft, *task);
-    if (draft.family->handling > CVK_MULTIPLIES || cvk_moves_windows(task->operation) || task->conv.groups > 1) return;
+    if (draft.family->handling > CVK_MULTIPLIES || cvk_moves_windows(task->operation) ||
+        (task->conv.groups > 1 && !task->groups_are_samples))
+        return;
+    if (draft.family->solve == cvk_solve_implicit_gemm) offer_blocks_of_bytes(draft, task);
     cvk_task in_place = *task;
     if (split_c(&in_place)) copy_the_rest(draft, in_place);
     if (split_k(&in_place)) copy_the_rest(draft, in_place);

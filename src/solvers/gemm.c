@@ -37,7 +37,7 @@ void cvk_solve_gemm(cvk_draft draft, const cvk_task *task) {
     cvk_array matrix = cvk_window_array(conv);
     if (!cvk_reserve_array(&draft, moment, type, planar ? "whdn|pcg" : "cp|whdng", &matrix)) return;
     cvk_primitive windows = {.kind = backwards ? CVK_FOLD : CVK_UNFOLD, .conv = *conv};
-    windows.conv.scales = false;
+    windows.conv.epilogue = (cvk_epilogue){0};
     cvk_use_window_matrix(&windows.conv, &matrix);
     cvk_add_primitive(&draft, moment, &windows);
 

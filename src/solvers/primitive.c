@@ -37,6 +37,26 @@ static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t 
     cvk_add_move(draft, CVK_FOR_FILTER, &move);
 }
 
+/* Copies the filter to [group][k / block][d][h][w][c / depth][block][depth]. A move pads along one axis only, so ragged
+ * channels are padded by a copy of their own. */
+static void pack_deep_filter(cvk_draft *draft, cvk_conv *conv, const cvk_kernel *kernel) {
+    const int64_t depth = kernel->filter_depth, block = kernel->filter_block;
+    const int32_t type = conv->filter.place.type;
+    cvk_task padded = {.conv = *conv};
+    padded.conv.c = cvk_round_up(conv->c, depth);
+    if (padded.conv.c > conv->c || !cvk_window_pitch(conv, false)) cvk_stage(draft, &padded, CVK_FILTER, type, conv->c);
+    const int64_t pitch = cvk_window_pitch(&padded.conv, false), terms = padded.conv.c * cvk_volume(conv->taps);
+
+    cvk_move move = cvk_reserve_packed_filter(draft, &padded.conv, type, block, conv->taps);
+    move.axes[2] = (cvk_move_axis){terms / depth, depth * pitch, depth * block, 0, 0};
+    move.axes[3].to = depth;
+    move.axes[move.rank++] = (cvk_move_axis){depth, pitch, 1, 0, 0};
+    cvk_simplify_move(&move);
+    cvk_add_move(draft, CVK_FOR_FILTER, &move);
+    conv->filter = padded.conv.filter;
+    conv->filter.channel = depth * block;
+}
+
 cvk_move cvk_redirect_to_partials(cvk_draft *draft, cvk_step *step, bool accumulates) {
     cvk_conv *conv = &step->primitive.conv;
     const bool correlates = cvk_correlates(step->primitive.kind);
@@ -49,13 +69,13 @@ cvk_move cvk_redirect_to_partials(cvk_draft *draft, cvk_step *step, bool accumul
                              : correlates             ? cvk_dense_filter(place, &extents)
                                                       : cvk_dense_image(place, &extents);
 
-    cvk_move sum = cvk_copy_move(&partial, result, &extents, extents.channels);
+    cvk_move sum = cvk_finishing_move(&partial, result, &extents, &conv->epilogue, conv->k);
     sum.terms = step->kernel.partials;
     sum.term_stride = step->partial_stride;
     sum.accumulates = accumulates;
-    sum.scales = conv->scales;
+    conv->epilogue = (cvk_epilogue){0};
     *result = partial;
-    step->primitive.accumulates = conv->scales = false;
+    step->primitive.accumulates = false;
     return sum;
 }
 
@@ -83,6 +103,8 @@ static void offer_kernel(void *user, const cvk_kernel *kernel) {
     cvk_conv *conv = &step.primitive.conv;
     if (kernel->winograd_outputs)
         cvk_pack_winograd_filter(&draft, &step);
+    else if (kernel->filter_depth > 1)
+        pack_deep_filter(&draft, conv, kernel);
     else if (kernel->filter_block)
         pack_filter(&draft, conv, cvk_sum_type(conv->filter.place.type), kernel->filter_block);
     if (kernel->partials > 1) {

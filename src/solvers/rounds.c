@@ -30,18 +30,22 @@ static int64_t first_count(const cvk_draft *draft, const cvk_task *task) {
     return count && count <= MOST_EXCESS * least ? count : 1;
 }
 
-static int64_t step_over(cvk_view *view, int64_t images) {
-    cvk_place next = view->place;
-    cvk_advance(&next, images * view->outer);
-    view->place.alignment = next.alignment;
-    return next.offset - view->place.offset;
+/* Returns the bytes, and leaves the place only the alignment that every round has. */
+static int64_t step_by(cvk_place *place, int64_t elements) {
+    cvk_place next = *place;
+    cvk_advance(&next, elements);
+    place->alignment = next.alignment;
+    return next.offset - place->offset;
 }
+
+static int64_t step_over(cvk_view *view, int64_t images) { return step_by(&view->place, images * view->outer); }
 
 static void solve_part(cvk_draft draft, cvk_task task, int64_t count) {
     if (count > 1) {
         task.conv.n /= count;
         draft.rounds =
-            (cvk_rounds){count, step_over(&task.conv.in, task.conv.n), step_over(&task.conv.out, task.conv.n)};
+            (cvk_rounds){count, step_over(&task.conv.in, task.conv.n), step_over(&task.conv.out, task.conv.n), 0, 0};
+        if (task.filter_per_sample) draft.rounds.b_bytes = step_by(&task.conv.filter.place, task.filter_per_sample);
         cvk_tidy_views(&task.conv);
         cvk_note(&draft, "rounds%" PRId64, count);
     }
@@ -59,7 +63,7 @@ void cvk_solve_in_rounds(cvk_draft draft, const cvk_task *task) {
     const int64_t fitting = search->fitting;
     /* A filter's gradient would have to add up over the rounds. */
     const bool divides = task->operation == CVK_FORWARD || task->operation == CVK_BACKWARD_DATA;
-    int64_t count = first_count(&draft, task);
+    int64_t count = task->filter_per_sample ? task->conv.n : first_count(&draft, task);
     do {
         solve_part(draft, *task, count);
         if (!divides || search->fitting > fitting || !could_help(search)) return;

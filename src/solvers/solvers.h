@@ -1,5 +1,5 @@
-/* The solvers, from the outermost in: families, rounds, blocks, adapters, one family, and a primitive. None of them
- * names a back end. */
+/* The solvers, from the outermost in: families, rounds, blocks, zero points, adapters, one family, and a primitive.
+ * None of them names a back end. */
 #ifndef CVK_SOLVERS_SOLVERS_H
 #define CVK_SOLVERS_SOLVERS_H
 
@@ -32,7 +32,7 @@ typedef struct cvk_family {
 cvk_solver cvk_solve;
 
 /* Each hands on to the next, and the last to the draft's family. */
-cvk_solver cvk_solve_in_rounds, cvk_solve_blocks, cvk_adapt;
+cvk_solver cvk_solve_in_rounds, cvk_solve_blocks, cvk_solve_zero_point, cvk_adapt;
 
 cvk_solver cvk_solve_implicit_gemm, cvk_solve_precomp_gemm, cvk_solve_implicit_gemm_atomic,
     cvk_solve_precomp_gemm_atomic, cvk_solve_direct, cvk_solve_gemm, cvk_solve_fft, cvk_solve_fft_tiling,
