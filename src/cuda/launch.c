@@ -109,7 +109,7 @@ static cvk_status prepare(cvk_cuda *cuda, const cvk_step *step, prepared_launch 
     for (int i = 0; i < CVK_MAPS; i++)
         if (prepared->launch.maps[i].rank)
             CVK_TRY(encode_map(&cuda->driver, &prepared->launch.maps[i],
-                               i == CVK_MAP_RESULT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
+                               i >= CVK_MAP_RESULT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
     return cvk_cache_function(&cuda->cache, &program, &prepared->function);
 }
 
@@ -120,14 +120,37 @@ cvk_status cvk_cuda_prepare(cvk_backend *backend, cvk_step *step) {
     return cvk_cuda_leave(cuda, prepare(cuda, step, step->prepared));
 }
 
-static cvk_status run(const cvk_driver *driver, const prepared_launch *prepared, const cvk_operands *operands,
-                      void *stream) {
+static cvk_finish finish_of(const cvk_primitive *primitive, const cvk_epilogue_args *given) {
+    cvk_finish finish = {given->bias,
+                         given->channel_scales,
+                         given->residual,
+                         given->filter_sums,
+                         .x_zero_point = given->x_zero_point,
+                         .y_zero_point = given->y_zero_point};
+    const cvk_epilogue *epilogue = cvk_epilogue_of(primitive);
+    if (!epilogue) return finish;
+    finish.channels = epilogue->channels;
+    if ((primitive->kind == CVK_REARRANGE ? primitive->move.to : primitive->conv.out.place).type == CVK_F64)
+        finish.wide_scalars = (cvk_wide_scalars){
+            given->scale, given->residual_scale, given->output_scale, {epilogue->clamp[0], epilogue->clamp[1]}};
+    else
+        finish.scalars = (cvk_scalars){(float)given->scale,
+                                       (float)given->residual_scale,
+                                       (float)given->output_scale,
+                                       {(float)epilogue->clamp[0], (float)epilogue->clamp[1]}};
+    return finish;
+}
+
+static cvk_status run(const cvk_driver *driver, const cvk_step *step, const cvk_operands *operands, void *stream) {
+    const prepared_launch *prepared = step->prepared;
     const cvk_launch *launch = &prepared->launch;
     cvk_kernel_arguments arguments = launch->arguments;
-    arguments.addresses = (cvk_addresses){operands->a, operands->b, operands->result, operands->table, operands->scale};
+    arguments.addresses = (cvk_addresses){operands->a, operands->b, operands->result, operands->table,
+                                          finish_of(&step->primitive, &operands->epilogue)};
 
     _Alignas(128) cu_tensor_map maps[CVK_MAPS];
-    char *const tensors[CVK_MAPS] = {(char *)operands->a, (char *)operands->b, operands->result};
+    char *const tensors[CVK_MAPS] = {(char *)operands->a, (char *)operands->b, operands->result,
+                                     (char *)operands->epilogue.residual};
     memcpy(maps, prepared->maps, sizeof maps);
     for (int i = 0; i < CVK_MAPS; i++)
         if (launch->maps[i].rank)
@@ -151,5 +174,5 @@ static cvk_status run(const cvk_driver *driver, const prepared_launch *prepared,
 cvk_status cvk_cuda_run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {
     const cvk_cuda *cuda = (cvk_cuda *)backend;
     CVK_TRY(cvk_cuda_enter(cuda));
-    return cvk_cuda_leave(cuda, run(&cuda->driver, step->prepared, operands, stream));
+    return cvk_cuda_leave(cuda, run(&cuda->driver, step, operands, stream));
 }

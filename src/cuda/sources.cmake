@@ -11,4 +11,4 @@ target_sources(convkit_objects PRIVATE
   cuda/choice/hopper_correlate.c cuda/choice/hopper_cost.c cuda/choice/matrix.c cuda/choice/narrow.c
   cuda/choice/rearrange.c cuda/choice/stencil.c cuda/choice/tma.c
   cuda/choice/fma.c cuda/choice/fourier.c cuda/choice/lines.c cuda/choice/table.c cuda/choice/transform.c
-  cuda/choice/windows.c cuda/choice/winograd.c)
+  cuda/choice/blocks.c cuda/choice/windows.c cuda/choice/winograd.c)

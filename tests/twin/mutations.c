@@ -28,12 +28,13 @@ static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F1
 #define POISON "poisoned memory was read"
 
 static const planted rows[] = {
-    {"no bounds check on loads", "gather.cuh|inside &=|const bool unused =", &odd, MMA, POISON},
+    {"no bounds check on loads", "entries.cuh|inside &=|const bool unused =", &odd, MMA, POISON},
     {"no bounds check on stores", "epilogue.cuh|valid[half] = row < args.rows|valid[half] = true", &odd, MMA, WRONG},
     {"no bounds check in the stencil", "common.cuh|(u64)coordinate < (u64)extent|true", &odd, "direct/*", POISON},
     {"a wild load", "gather_contract.cuh|(const operand *)args.at.a|(const operand *)4096", &odd, MMA,
      "every allocation"},
-    {"a misaligned store", "epilogue.cuh|(rows[0] + column)|(rows[0] + column + 1)", &one_tile, SPLIT, "not aligned"},
+    {"a misaligned store", "epilogue.cuh|(rows[0] + column) = eight|(rows[0] + column + 1) = eight", &one_tile, SPLIT,
+     "not aligned"},
     {"a ring past shared memory", "general.cu|ahead % STAGES|ahead", &many_tiles, MMA, "of shared memory"},
     {"no block barrier", "general.cu|sync_block();|", &many_tiles, MMA, POISON},
     {"no barrier in a transpose", "rearrange.cu|values[pass]);\n        sync_block();|values[pass]);", &transposed,

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/types.h"
 
 static const cvk_kernel_source *const sources[] = {
     &cvk_hopper_source,    &cvk_general_source, &cvk_narrow_source, &cvk_stencil_source,  &cvk_stencil_correlate_source,
     &cvk_rearrange_source, &cvk_fma_source,     &cvk_table_source,  &cvk_winograd_source, &cvk_transform_source,
-    &cvk_fourier_source,   &cvk_unfold_source,  &cvk_fold_source};
+    &cvk_fourier_source,   &cvk_unfold_source,  &cvk_fold_source,   &cvk_blocks_source};
 
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
     const uint32_t floats = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16 | 1 << CVK_F64,
@@ -36,13 +37,48 @@ static void define_arguments(cvk_program *program, const cvk_kernel_arguments *a
     for (int i = 0; i < count; i++) cvk_program_append(program, i + 1 < count ? "%uU," : "%uU\n", words[i]);
 }
 
+/* The highest channel that the epilogue is given. */
+static int64_t last_channel(const cvk_primitive *primitive) {
+    if (primitive->kind != CVK_REARRANGE) return primitive->conv.groups * primitive->conv.k - 1;
+    const cvk_move *move = &primitive->move;
+    int64_t last = move->first_channel;
+    for (int i = 0; i < move->rank; i++) last += (move->axes[i].extent - 1) * move->axes[i].channel;
+    return last;
+}
+
+/* The macros of finish.cuh. */
+static void define_epilogue(cvk_program *program, const cvk_primitive *primitive) {
+    static const struct {
+        const char *macro;
+        uint32_t feature;
+    } features[] = {{"HAS_SCALE", CVK_SCALE},
+                    {"HAS_CHANNEL_SCALES", CVK_CHANNEL_SCALES},
+                    {"HAS_BIAS", CVK_BIAS},
+                    {"HAS_RESIDUAL", CVK_RESIDUAL},
+                    {"HAS_OUTPUT_SCALE", CVK_OUTPUT_SCALE},
+                    {"HAS_X_ZERO_POINT", CVK_X_ZERO_POINT},
+                    {"HAS_Y_ZERO_POINT", CVK_Y_ZERO_POINT}};
+    const cvk_epilogue *epilogue = cvk_epilogue_of(primitive);
+    if (!epilogue || !cvk_has_epilogue(epilogue)) return;
+    const int32_t result = primitive->kind == CVK_REARRANGE ? primitive->move.to.type : primitive->conv.out.place.type;
+    cvk_define(program, "HAS_EPILOGUE", true);
+    for (int i = 0; i < CVK_COUNT(features); i++)
+        cvk_define(program, features[i].macro, !!(epilogue->features & features[i].feature));
+    cvk_define(program, "ACTIVATION", epilogue->activation);
+    cvk_define_type(program, "BIAS_TYPE", epilogue->features & CVK_BIAS ? epilogue->bias_type : CVK_F32);
+    cvk_define(program, "WRAPS", last_channel(primitive) >= epilogue->channels);
+    cvk_define(program, "STAYS_WHOLE", cvk_stays_whole(epilogue, cvk_is_integer(result)));
+    cvk_define(program, "ALIGNED_VECTORS", epilogue->alignment >= 16);
+}
+
 void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *program, cvk_launch *launch) {
     const cvk_kernel_source *source = sources[step->kernel.config[0]];
     program->name = source->name;
     program->length = 0;
     memset(launch, 0, sizeof *launch);
+    define_epilogue(program, &step->primitive);
     source->configure(gpu, step, step->kernel.config + 1, program, launch);
-    const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS)
+    const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS | 1 << CVK_BLOCKED_CONTRACT)
                                    ? offsetof(cvk_matrix_arguments, residues)
                                    : sizeof launch->arguments;
     if (step->fixed_shape) define_arguments(program, &launch->arguments, fixed_bytes);

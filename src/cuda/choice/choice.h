@@ -7,7 +7,7 @@
 #include "cuda/kernels/arguments.h"
 #include "cuda/program.h"
 
-enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAPS }; /* as in cvk_operands */
+enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAP_RESIDUAL, CVK_MAPS }; /* as in cvk_operands */
 
 /* A TMA tensor map, all but its address. Axes go innermost first. */
 typedef struct {
@@ -72,7 +72,7 @@ typedef struct {
 
 extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_narrow_source, cvk_stencil_source,
     cvk_stencil_correlate_source, cvk_rearrange_source, cvk_fma_source, cvk_table_source, cvk_winograd_source,
-    cvk_transform_source, cvk_fourier_source, cvk_unfold_source, cvk_fold_source;
+    cvk_transform_source, cvk_fourier_source, cvk_unfold_source, cvk_fold_source, cvk_blocks_source;
 
 enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
 

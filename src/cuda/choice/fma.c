@@ -200,6 +200,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     const lanes how = lanes_of(&product);
     cvk_define_tile(program, &product, tile_of(block));
     cvk_define(program, "GATHER", true);
+
     cvk_define(program, "PADDED_AXES", cvk_padded_axes(&product));
     cvk_define(program, "SUMS_M", block->sums_m);
     cvk_define(program, "SUMS_N", block->sums_n);

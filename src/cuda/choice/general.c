@@ -48,9 +48,10 @@ static int64_t shared_bytes(const shape *block, int64_t steps) {
     return cvk_min(block->stages, steps) * (block->m + block->n) * CVK_GATHER_ROW_BYTES;
 }
 
-/* Phases and correlating take more registers than plain `contract`, so fewer blocks fit. */
+/* Phases, correlating and an epilogue take more registers than plain `contract`, so fewer blocks fit. */
 static int32_t blocks_to_allow(const cvk_product *product, const shape *block) {
-    return (int32_t)cvk_max(1, block->blocks_per_sm - (product->correlates || cvk_is_phased(product)));
+    return (int32_t)cvk_max(1, block->blocks_per_sm - (product->correlates || cvk_is_phased(product) ||
+                                                       cvk_has_epilogue(&product->conv->epilogue)));
 }
 
 /* The slower of an SM kept busy and of its blocks one after another, each with its waits. Fitted like hopper_cost.c. */

@@ -17,8 +17,9 @@ enum {
     WIDE_BOXES_AT_ONCE = 2,
     MOST_SUMS = 128, /* to a thread */
     MOST_STAGES = 12,
+    MOST_WARPS = 12, /* that multiply */
     FEWEST_RESIDENT_STAGES = 4,
-    BARRIER_BYTES = 16 * MOST_STAGES + 8,
+    BARRIER_BYTES = 16 * MOST_STAGES + 8 * MOST_WARPS,
     SWIZZLE_PERIOD = 1024
 };
 
@@ -57,7 +58,10 @@ static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
 /* As many as leave each thread the registers that it needs not to spill; 0 if even one does not. */
 static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_choice *choice) {
     const int64_t for_phases = cvk_is_phased(product) ? 16 : 0;
-    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40);
+    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40) +
+                                (!cvk_has_epilogue(&product->conv->epilogue) ? 0
+                                 : choice->staged_columns                    ? 16
+                                                                             : 32);
     const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 7 / 16 : 0;
     const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering) + for_phases, 8));
     /* Each quarter of an SM has its own registers and takes whole warps. */
@@ -68,7 +72,9 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
 /* That a warp has room for. Results of four bytes would take the ring's, so their boxes take turns. */
 static int64_t staged_boxes(const cvk_product *product, const cvk_hopper_choice *choice) {
     const int64_t all = choice->tile.m / 64 / choice->warpgroups * cvk_ceil_div(choice->tile.n, choice->staged_columns);
-    return cvk_type_bytes(product->conv->out.place.type) == 4 ? cvk_min(all, WIDE_BOXES_AT_ONCE) : all;
+    return cvk_type_bytes(product->conv->out.place.type) == 4 && !cvk_has_residual(product)
+               ? cvk_min(all, WIDE_BOXES_AT_ONCE)
+               : all;
 }
 
 static int64_t epilogue_bytes(const cvk_product *product, const cvk_hopper_choice *choice) {
@@ -186,6 +192,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
         cvk_tma_plan_loads(&product, choice->tile, choice->a_box, choice->b_box, launch);
     if (choice->staged_columns)
         launch->maps[CVK_MAP_RESULT] = cvk_tma_output_map(product.conv, STORED_ROWS, choice->staged_columns);
+    if (cvk_has_residual(&product)) launch->maps[CVK_MAP_RESIDUAL] = launch->maps[CVK_MAP_RESULT];
     arguments->steps_per_split = choice->steps;
     arguments->cluster = cvk_make_divisor(choice->cluster);
     arguments->partial_stride = step->partial_stride;

@@ -56,7 +56,7 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
         0.48 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
-    const double store = store_clocks(product, choice);
+    const double store = store_clocks(product, choice) * (cvk_has_residual(product) ? 2 : 1);
     const double working = (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store);
 
     /* Blocks that share an SM wait at the same time. */

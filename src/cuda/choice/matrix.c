@@ -173,7 +173,6 @@ void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile 
     cvk_define(program, "TAPS_FASTEST", product->taps_fastest);
     cvk_define(program, "TABULATED", product->tabulated);
     cvk_define(program, "ATOMIC", product->atomic);
-    cvk_define(program, "SCALES", conv->scales);
 }
 
 void cvk_define_operands(cvk_program *program, const cvk_product *product, int32_t a_box, int32_t b_box) {

@@ -37,6 +37,10 @@ static inline const cvk_view *cvk_result_view(const cvk_product *product) {
     return product->correlates ? &product->conv->filter : &product->conv->out;
 }
 
+static inline bool cvk_has_residual(const cvk_product *product) {
+    return product->conv->epilogue.features & CVK_RESIDUAL;
+}
+
 /* Their stores need one stride from column to column, or partial sums, and their atomics adjacent columns. */
 bool cvk_suits_matrix_units(const cvk_product *product);
 

@@ -48,7 +48,7 @@ static int64_t block_count(const cvk_gpu *gpu, const cvk_conv *conv, int32_t row
 static bool accepts(const cvk_primitive *primitive) {
     const cvk_conv *conv = &primitive->conv;
     cvk_product product;
-    if (conv->k > MOST_CHANNELS || primitive->tabulated || conv->groups > 1 ||
+    if (conv->k > MOST_CHANNELS || primitive->tabulated || cvk_has_epilogue(&conv->epilogue) || conv->groups > 1 ||
         !cvk_describe_product(primitive, &product))
         return false;
     for (int axis = CVK_H; axis <= CVK_W; axis++)

@@ -85,11 +85,13 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
 static void add_axis(cvk_move_arguments *arguments, const cvk_move_axis *axis, int64_t span) {
     const int64_t count = cvk_ceil_div(axis->extent, span);
     const int slot = arguments->rank++;
-    if (slot < 2) arguments->inner[slot] = (cvk_move_strides){axis->extent, axis->from, axis->to, axis->weight};
+    if (slot < 2)
+        arguments->inner[slot] = (cvk_move_strides){axis->extent, axis->from, axis->to, axis->weight, axis->channel};
     arguments->axes[slot].count = cvk_make_wide_divisor(count);
     arguments->axes[slot].from = axis->from * span;
     arguments->axes[slot].to = axis->to * span;
     arguments->axes[slot].weight = axis->weight * span;
+    arguments->axes[slot].channel = axis->channel * span;
     arguments->pieces *= count;
 }
 
@@ -107,11 +109,13 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "SLICES", choice->slices);
     cvk_define(program, "SUMS", move->terms != 1);
     cvk_define(program, "ACCUMULATES", move->accumulates);
-    cvk_define(program, "SCALES", move->scales);
 
     cvk_move_arguments *arguments = &launch->arguments.move;
-    *arguments =
-        (cvk_move_arguments){.pieces = 1, .limit = move->limit, .terms = move->terms, .term_stride = move->term_stride};
+    *arguments = (cvk_move_arguments){.pieces = 1,
+                                      .limit = move->limit,
+                                      .terms = move->terms,
+                                      .term_stride = move->term_stride,
+                                      .first_channel = move->first_channel};
     add_axis(arguments, &move->axes[move->rank - 1], transposes ? SIDE : choice->run);
     if (transposes) add_axis(arguments, &move->axes[choice->loaded_axis], SIDE);
     for (int i = move->rank - 2; i >= 0; i--)

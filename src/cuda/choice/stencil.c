@@ -70,7 +70,7 @@ static void describe(const cvk_conv *conv, int32_t run, cvk_program *program, cv
     cvk_define_type(program, "FILTER_TYPE", conv->filter.place.type);
     cvk_define_type(program, "OUT_TYPE", conv->out.place.type);
     cvk_define(program, "RUN", run);
-    cvk_define(program, "SCALES", conv->scales);
+    cvk_define(program, "ZERO_POINT", conv->has_zero_point);
     cvk_define(program, "CHANNELS_INNER", has_channels_inner(conv));
     *arguments = (cvk_stencil_arguments){
         .runs = run_count(conv, run),

@@ -14,6 +14,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_describe_product(&step->primitive, &product);
     cvk_define_tile(program, &product, any_tile);
     cvk_define(program, "GATHER", true);
+    cvk_define(program, "PADDED_AXES", 0);
     cvk_define(program, "THREADS", CVK_DEEPEST_STEP);
     cvk_fill_matrix_arguments(&launch->arguments.matrix, &product, any_tile, 1);
     launch->blocks[0] = (unsigned)(cvk_table_length(&product) / CVK_DEEPEST_STEP);

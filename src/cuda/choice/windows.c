@@ -88,6 +88,7 @@ static void configure_unfold(const cvk_gpu *gpu, const cvk_step *step, const voi
     cvk_windows_arguments *arguments = &launch->arguments.windows;
     cvk_define(program, "PIECE_BYTES", plan.piece_bytes);
     cvk_define(program, "IN_FLIGHT", plan.in_flight);
+    cvk_define(program, "ZERO_POINT_BYTES", conv->has_zero_point ? cvk_type_bytes(conv->in.place.type) : 0);
     *arguments = (cvk_windows_arguments){.batches = (int)(plan.repeats / plan.in_flight),
                                          .last_repeat = plan.repeated.extent - plan.repeats,
                                          .repeat_from = plan.repeated.from,

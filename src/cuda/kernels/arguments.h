@@ -20,12 +20,31 @@ typedef struct {
     long long group, outer, channel, axis[3];
 } cvk_strides;
 
-/* As in cvk_operands. */
 typedef struct {
+    float scale, residual_scale, output_scale, clamp[2];
+} cvk_scalars;
+
+typedef struct {
+    double scale, residual_scale, output_scale, clamp[2];
+} cvk_wide_scalars;
+
+/* As in cvk_epilogue and cvk_epilogue_args. */
+typedef struct {
+    const void *bias, *channel_scales, *residual;
+    const int *filter_sums;
+    long long channels;
+    int x_zero_point, y_zero_point;
+    union {
+        cvk_scalars scalars;
+        cvk_wide_scalars wide_scalars;
+    };
+} cvk_finish;
+
+/* As in cvk_operands. */ typedef struct {
     const void *a, *b;
     void *result;
     const void *table;
-    float scale;
+    cvk_finish finish;
 } cvk_addresses;
 
 /* ---- `contract` and `correlate`, in all pipelines ---- */
@@ -122,19 +141,19 @@ typedef struct {
 /* ---- `rearrange` ---- */
 
 typedef struct {
-    long long extent, from, to, weight;
+    long long extent, from, to, weight, channel;
 } cvk_move_strides;
 
 /* A piece is what one thread copies or one block transposes. `inner` are the axes within it: that of the stores, and
  * for a transpose that of the loads. */
 typedef struct {
     cvk_addresses at;
-    long long pieces, limit, terms, term_stride;
+    long long pieces, limit, terms, term_stride, first_channel;
     cvk_move_strides inner[2];
     int rank;
     struct {
         cvk_wide_divisor count;
-        long long from, to, weight;
+        long long from, to, weight, channel;
     } axes[7]; /* from piece to piece, fastest first, beginning with the inner ones */
 } cvk_move_arguments;
 

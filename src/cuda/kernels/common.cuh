@@ -13,48 +13,21 @@ template <class T> using sum_of = decltype(widen(T{}));
 template <class SUM> constexpr bool IS_WHOLE = false;
 template <> constexpr bool IS_WHOLE<u32> = true;
 
-/* Past 2^24, rounding to f32 could make a tie of 16-bit values out of what was none. The bits that it would drop count
- * only as zero or not, so they are gathered into one that it keeps. */
-template <class T> DEVICE float on_the_way_to(u32 sum) {
-    const bool is_exact = sizeof(T) > 2 || (sum + (1U << 24)) >> 25 == 0;
-    return (float)(i32)(is_exact ? sum : (sum | ((sum & 0xFF) + 0xFF)) & ~0xFFU);
+/* The first bytes of a value, as another type. */
+template <class T, class FROM> DEVICE T bits_as(const FROM &value) {
+    T same;
+    __builtin_memcpy(&same, &value, sizeof same);
+    return same;
 }
 
-/* A sum in the type T: rounded once, or saturated. */
+/* A sum in the type T: rounded once, or saturated. An integer sum becomes a float only through finish.cuh. */
 template <class T, class SUM> DEVICE T narrow(SUM value) {
-    if constexpr (IS_WHOLE<sum_of<T>>) {
-        constexpr i32 least = T(-1) < 0 ? -128 : 0;
-        i32 whole;
-        if constexpr (IS_WHOLE<SUM>)
-            whole = (i32)value;
-        else
-            whole = round_to_integer(value);
-        return sizeof(T) > 1 ? (T)whole : (T)smaller(whole < least ? least : whole, least + 255);
-    } else if constexpr (IS_WHOLE<SUM>) {
-        return narrow<T>(on_the_way_to<T>(value));
-    } else if constexpr (sizeof(T) == 2) {
+    if constexpr (sizeof(T) == 1)
+        return bits_as<T>(push_bytes(T{}, (i32)value, 0, 0));
+    else if constexpr (sizeof(T) == 2)
         return T{(unsigned short)narrow_pair<T>(value, value)};
-    } else {
-        return value;
-    }
-}
-
-#ifndef SCALES
-#define SCALES 0
-#endif
-
-/* What becomes of a whole sum before it is narrowed to T. A float comes out wherever T is one. */
-template <class T, class SUM> DEVICE auto finish(SUM sum, const cvk_addresses &call) {
-    if constexpr (IS_WHOLE<SUM> && SCALES)
-        return (float)(i32)sum * call.scale;
-    else if constexpr (IS_WHOLE<SUM> && !IS_WHOLE<sum_of<T>>)
-        return on_the_way_to<T>(sum);
     else
-        return sum;
-}
-
-template <class T, class SUM> DEVICE T result_of(SUM sum, const cvk_addresses &call) {
-    return narrow<T>(finish<T>(sum, call));
+        return (T)value;
 }
 
 /* A measured plan compiles its arguments in, as the words FIXED_ARGUMENTS, and passes only the addresses. The index

@@ -76,6 +76,19 @@ DEVICE u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
 DEVICE void sine_and_cosine(float angle, float &sine, float &cosine) { sincospif(angle, &sine, &cosine); }
 DEVICE void sine_and_cosine(double angle, double &sine, double &cosine) { sincospi(angle, &sine, &cosine); }
 
+/* A NaN stays one. */
+DEVICE float at_least(float value, float floor) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(floor));
+    return value;
+}
+DEVICE double at_least(double value, double floor) { return value < floor ? floor : value; }
+
+/* value / (1 + exp(-value)), and erf. */
+DEVICE float silu(float value) { return __fdividef(value, 1 + __expf(-value)); }
+DEVICE double silu(double value) { return value / (1 + exp(-value)); }
+DEVICE float error_function(float value) { return erff(value); }
+DEVICE double error_function(double value) { return erf(value); }
+
 /* To the type that sums are kept in. Those of integers are unsigned, so that they wrap. */
 DEVICE u32 widen(i8 value) { return value; }
 DEVICE u32 widen(u8 value) { return value; }
@@ -110,6 +123,16 @@ template <> DEVICE u32 narrow_pair<bf16>(float low, float high) {
     u32 pair;
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
+}
+
+/* Two saturated bytes, below the low half of `upper`. */
+DEVICE u32 push_bytes(i8, i32 low, i32 high, u32 upper) {
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;" : "+r"(upper) : "r"(high), "r"(low));
+    return upper;
+}
+DEVICE u32 push_bytes(u8, i32 low, i32 high, u32 upper) {
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(upper) : "r"(high), "r"(low));
+    return upper;
 }
 
 /* ---- Global and shared memory ---- */

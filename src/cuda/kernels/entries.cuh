@@ -36,3 +36,12 @@ DEVICE entry reduction_entry(const arguments &args, const tile &work, int index)
     if (!TABULATED) return work_out_reduction_entry(args, work, index);
     return load_fresh((const entry *)args.at.table + (i64)work.phase * args.table_length + index);
 }
+
+/* Only the last PADDED_AXES axes can be left. */
+DEVICE bool is_inside(const arguments &args, const entry &origin, const entry &point) {
+    bool inside = true;
+#pragma unroll
+    for (int axis = 3 - PADDED_AXES; axis < 3; axis++)
+        inside &= origin.at[axis] + (u32)point.at[axis] < (u32)args.input[axis];
+    return inside;
+}

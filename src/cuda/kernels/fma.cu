@@ -3,6 +3,7 @@
  *
  * The sums leave through shared memory, so that lanes run along the result's rows if STORES_ALONG_M and otherwise along
  * its columns, STORE_RUN elements each. */
+#include "finish.cuh"
 #include "tile.cuh"
 
 constexpr int LANES_M = 4, LANES_N = 8, WARPS_N = TILE_N / (LANES_N * SUMS_N);
@@ -47,31 +48,57 @@ DEVICE void stage_sums(const own_sums &sums, u32 staging, int row, int column) {
         }
 }
 
-template <class T> DEVICE void store_run(const arguments &args, T *to, const vector<sum, STORE_RUN> &sums) {
-    if constexpr (ATOMIC && sizeof(T) == sizeof(sum) && !IS_WHOLE<sum_of<T>>) {
-        add_atomically(to, sums.at[0]);
-    } else {
-        vector<T, STORE_RUN> results;
-#pragma unroll
-        for (int i = 0; i < STORE_RUN; i++) results.at[i] = result_of<T>(sums.at[swapped(i) % STORE_RUN], args.at);
-        *(vector<T, STORE_RUN> *)to = results;
-    }
+typedef vector<result, STORE_RUN> results;
+
+template <class T> DEVICE void store_run(T *to, const vector<T, STORE_RUN> &values) {
+    if constexpr (ATOMIC && sizeof(T) == sizeof(sum) && !IS_WHOLE<sum_of<T>>)
+        add_atomically(to, values.at[0]);
+    else
+        *(vector<T, STORE_RUN> *)to = values;
 }
 
-DEVICE void store_staged(const arguments &args, u32 staging) {
-    constexpr int LANES = smaller(INNER / STORE_RUN, THREADS);
+/* The run at place i of staged line j. */
+DEVICE results finish_run(const arguments &args, const channel_index &first, u32 staging, int i, int j,
+                          results values) {
+    const auto sums = load_shared<vector<sum, STORE_RUN>>(staging + j * STAGED_PITCH +
+                                                          (STORE_RUN > 1 ? i : swapped(i)) * sizeof(sum));
+#pragma unroll
+    for (int e = 0; e < STORE_RUN; e++)
+        values.at[e] =
+            result_of(sums.at[swapped(e) % STORE_RUN], terms_of(args.at.finish, first, STORES_ALONG_M ? j : i + e),
+                      values.at[e], args.at.finish);
+    return values;
+}
+
+/* A load of the residual cannot move above a store, so those of several lines go first. */
+DEVICE void store_staged(const arguments &args, const tile &work, u32 staging) {
+    constexpr int LANES = smaller(INNER / STORE_RUN, THREADS), LINE_STEP = THREADS / LANES,
+                  AT_ONCE = smaller(4, OUTER / LINE_STEP);
     constexpr bool IMAGE_IS_INNER = STORES_ALONG_M != CORRELATE;
+    const channel_index first((i64)work.group * args.columns + work.column, args.at.finish);
 #pragma unroll 1
     for (int i = thread_index() % LANES * STORE_RUN; i < INNER; i += LANES * STORE_RUN) {
         const spot inner = load_spot((IMAGE_IS_INNER ? IMAGE_SPOTS : OTHER_SPOTS) + i);
         if (inner.at[0]) continue;
-#pragma unroll 8
-        for (int line = 0; line < OUTER; line += THREADS / LANES) {
-            const int j = line + thread_index() / LANES;
-            const spot outer = load_spot((IMAGE_IS_INNER ? OTHER_SPOTS : IMAGE_SPOTS) + j);
-            const auto sums = load_shared<vector<sum, STORE_RUN>>(staging + j * STAGED_PITCH +
-                                                                  (STORE_RUN > 1 ? i : swapped(i)) * sizeof(sum));
-            if (!outer.at[0]) store_run(args, (result *)((char *)args.at.result + inner.bytes + outer.bytes), sums);
+#pragma unroll 1
+        for (int line = thread_index() / LANES; line < OUTER; line += AT_ONCE * LINE_STEP) {
+            result *to[AT_ONCE];
+            bool exists[AT_ONCE];
+            results values[AT_ONCE];
+#pragma unroll
+            for (int n = 0; n < AT_ONCE; n++) {
+                const spot outer = load_spot((IMAGE_IS_INNER ? OTHER_SPOTS : IMAGE_SPOTS) + line + n * LINE_STEP);
+                to[n] = (result *)((char *)args.at.result + inner.bytes + outer.bytes);
+                exists[n] = !outer.at[0];
+                values[n] = load_if<STORE_RUN>(HAS_RESIDUAL && exists[n], residual_for(to[n], args.at));
+            }
+#pragma unroll
+            for (int n = 0; n < AT_ONCE; n++)
+                if (exists[n] || !HAS_EPILOGUE)
+                    values[n] = finish_run(args, first, staging, i, line + n * LINE_STEP, values[n]);
+#pragma unroll
+            for (int n = 0; n < AT_ONCE; n++)
+                if (exists[n]) store_run(to[n], values[n]);
         }
     }
 }
@@ -118,5 +145,5 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_fma(PARAMETER arguments given) {
     stage_sums(sums, ring, row, column);
     find_result(args, work);
     sync_block();
-    store_staged(args, ring);
+    store_staged(args, work, ring);
 }

@@ -1,6 +1,5 @@
 /* The loaders for any strides: threads copy both operands into swizzled rows of 128 bytes, A_COPY and B_COPY bytes at
- * a time. Taps and channels make one flat axis, so a few channels waste nothing. Only the last PADDED_AXES axes are
- * checked against the input's bounds. */
+ * a time. Taps and channels make one flat axis, so a few channels waste nothing. */
 #pragma once
 
 #include "entries.cuh"
@@ -15,14 +14,6 @@ template <int BYTES> DEVICE void copy(u32 to, const operand *from, bool valid) {
         copy_async<BYTES>(to, from, valid);
     else
         store_shared(to, valid ? load_global(from) : operand{});
-}
-
-DEVICE bool is_inside(const arguments &args, const entry &origin, const entry &point) {
-    bool inside = true;
-#pragma unroll
-    for (int axis = 3 - PADDED_AXES; axis < 3; axis++)
-        inside &= origin.at[axis] + (u32)point.at[axis] < (u32)args.input[axis];
-    return inside;
 }
 
 /* Narrow copies fill part of a row. Taking the rows in bit-reversed order swizzles them into different banks. */

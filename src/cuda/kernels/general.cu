@@ -8,7 +8,7 @@ constexpr int THREADS = 32 * WARPS_M * WARPS_N;
 constexpr int PATCHES_M = TILE_M / WARPS_M / 16, PATCHES_N = TILE_N / WARPS_N / 16;
 constexpr int STAGE_BYTES = a_tile::BYTES + b_tile::BYTES;
 
-typedef sum warp_sums[PATCHES_M][PATCHES_N][8];
+typedef sum warp_sums[PATCHES_M][PATCHES_N * 8];
 
 /* 16 rows or columns of an operand from `index` on, over DEPTH from `depth` on, as four matrices of 8 x 16 bytes in the
  * order that mma.sync wants. */
@@ -47,8 +47,8 @@ DEVICE void multiply(warp_sums &sums, u32 stage, int row, int column, int lane) 
             load_patch<b_tile, true>(b, stage + a_tile::BYTES, column + 16 * n, depth, lane);
 #pragma unroll
             for (int m = 0; m < PATCHES_M; m++) {
-                mma_16x8(operand{}, other_operand{}, sums[m][n], a[m], b);
-                mma_16x8(operand{}, other_operand{}, sums[m][n] + 4, a[m], b + 2);
+                mma_16x8(operand{}, other_operand{}, sums[m] + 8 * n, a[m], b);
+                mma_16x8(operand{}, other_operand{}, sums[m] + 8 * n + 4, a[m], b + 2);
             }
         }
     }
@@ -80,9 +80,6 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_general(PARAMETER arguments given) {
 
     if (CORRELATE) allow_next_launch();
 #pragma unroll
-    for (int m = 0; m < PATCHES_M; m++) {
-        const output_rows<result> rows(args, work, warp_row + 16 * m, block_y());
-#pragma unroll
-        for (int n = 0; n < PATCHES_N; n++) rows.store_patch(warp_column + 16 * n, sums[m][n]);
-    }
+    for (int m = 0; m < PATCHES_M; m++)
+        output_rows<result>(args, work, warp_row + 16 * m, block_y()).store_patches<PATCHES_N>(warp_column, sums[m]);
 }

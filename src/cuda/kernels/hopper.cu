@@ -17,7 +17,9 @@ template <class TILE> DEVICE constexpr int bytes_to_depth(int depth) {
     return depth * (TILE::ACROSS ? TILE::WIDTH : sizeof(operand));
 }
 
-DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int first_slot, int warp) {
+DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int first_slot, int warp,
+                          const tile_store &way_out) {
+    constexpr int STEPS_TO_FETCH = 4;
     constexpr int SLAB_BYTES = 64 * ROW_BYTES;
     const bool releases = thread_index() % 32 == 0;
     u32 in_use = 0;
@@ -37,6 +39,7 @@ DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, 
                     sums[slab], a + ((slab * SLAB_BYTES + bytes_to_depth<a_tile>(depth)) >> 4),
                     b + (bytes_to_depth<b_tile>(depth) >> 4), depth || step > work.first_step);
         wgmma_commit();
+        if (step == work.end_step - smaller(STEPS_TO_FETCH, work.end_step - work.first_step)) way_out.expect(work);
         wgmma_wait<1>(); /* the step before this one is done */
         if (releases && step > work.first_step) barrier_arrive(in_use);
         in_use = ring.empty();
@@ -62,22 +65,24 @@ cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
             if (!GATHER) prefetch_map(&maps.a);
             if (!GATHER) prefetch_map(&maps.b);
             if (STAGED_COLUMNS) prefetch_map(&maps.result);
+            if (STAGED_COLUMNS && HAS_RESIDUAL) prefetch_map(&maps.residual);
         }
         sync_block();
         return load_tiles(args, tiles, maps, thread - MULTIPLIER_THREADS);
     }
-    if (elect_one()) init_barriers<MULTIPLIER_WARPS>(args.ring, warp, LOADER_ARRIVALS);
+    if (elect_one()) init_barriers<MULTIPLIER_WARPS>(args.ring, warp, LOADER_ARRIVALS, STAGED_COLUMNS && HAS_RESIDUAL);
     sync_block();
 
     ring_cursor ring(args.ring);
+    tile_store way_out(args, maps, warp);
     warp_sums sums;
     while (tiles.goes_on()) {
         const tile work = tiles.current();
         if (PHASED && !work.end_step) {
             store_zeros(args, work, warp);
         } else {
-            multiply_tile(sums, ring, work, tiles.first_slot, warp);
-            store_tile(args, &maps.result, work, sums, warp);
+            multiply_tile(sums, ring, work, tiles.first_slot, warp, way_out);
+            way_out.store(work, sums);
         }
         tiles.advance(work);
     }

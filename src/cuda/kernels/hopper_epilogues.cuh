@@ -14,59 +14,100 @@ DEVICE int first_row_of(int warp, int slab) { return (warp / 4 * SLABS + slab) *
 
 #if STAGED_COLUMNS
 
-constexpr int STAGED_WIDTH = STAGED_COLUMNS * sizeof(result);
-
-/* `byte` is the patch's first in a row of the box. */
-template <class T> DEVICE void stage_patch(u32 box, int byte, const sum *patch, const cvk_addresses &call) {
-    const int lane = thread_index() % 32;
-    if constexpr (sizeof(T) == 2) {
-        u32 words[4];
-        result_words<T>(words, patch, call);
-        store_matrices(box + swizzled<STAGED_WIDTH>(lane % 16, byte + lane / 16 * 16), words);
-    } else {
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            store_shared(
-                box + swizzled<STAGED_WIDTH>(lane / 4 + i % 2 * 8, byte + (i / 2 * 8 + lane % 4 * 2) * sizeof(T)),
-                result_pair<T>(patch + 2 * i, call));
-    }
-}
-
 /* Each warp stores its own rows, a box at a time, so no warp waits for another and the first bytes leave early. It has
- * room for STAGED_BOXES. */
-DEVICE void store_tile(const arguments &args, const tensor_map *map, const tile &work, const warp_sums &sums,
-                       int warp) {
-    constexpr int BOX_BYTES = 16 * STAGED_WIDTH;
-    constexpr int BOX_PATCHES = STAGED_COLUMNS / 16, BOXES = (PATCHES + BOX_PATCHES - 1) / BOX_PATCHES;
-    if (args.ring.staging_at == 0) sync_some<32 * MULTIPLIER_WARPS>();
-    wait_for_store_reads<0>();
-    sync_warp();
-    const u32 room = shared_base() + args.ring.staging_at + warp * STAGED_BOXES * BOX_BYTES;
+ * room for STAGED_BOXES. TMA brings the residual to the same places, while the last steps are multiplied. */
+class tile_store {
+    static constexpr int WIDTH = STAGED_COLUMNS * sizeof(result), BOX_BYTES = 16 * WIDTH;
+    static constexpr int BOX_PATCHES = STAGED_COLUMNS / 16, BOXES = (PATCHES + BOX_PATCHES - 1) / BOX_PATCHES;
+    static_assert(!HAS_RESIDUAL || STAGED_BOXES == SLABS * BOXES, "the residual takes all boxes at once");
+
+    const arguments &args;
+    const tensor_maps &maps;
+    int warp;
+    u32 lap = 0;
+
+    DEVICE bool reuses_ring() const { return args.ring.staging_at == 0; }
+    DEVICE u32 box_at(int index) const {
+        return shared_base() + args.ring.staging_at + (warp * STAGED_BOXES + index % STAGED_BOXES) * BOX_BYTES;
+    }
+
+    DEVICE void fetch_residual(const tile &work) const {
+        const u32 arrived = residual_barrier(args.ring, warp);
+        if (!elect_one()) return;
+        wait_for_store_reads<0>();
+        barrier_arrive_expecting(arrived, STAGED_BOXES * BOX_BYTES);
 #pragma unroll
-    for (int index = 0; index < SLABS * BOXES; index++) {
-        const int slab = index / BOXES, first = index % BOXES * BOX_PATCHES;
-        const u32 box = room + index % STAGED_BOXES * BOX_BYTES;
-        if (index >= STAGED_BOXES) {
-            wait_for_store_reads<STAGED_BOXES - 1>();
-            sync_warp();
-        }
+        for (int index = 0; index < STAGED_BOXES; index++)
+            load_box(box_at(index), &maps.residual, arrived, work.column + index % BOXES * STAGED_COLUMNS,
+                     work.row + first_row_of(warp, index / BOXES), work.group);
+    }
+
+    /* `byte` is the patch's first in a row of the box. */
+    template <class T>
+    static DEVICE void stage(const patch_finisher &finisher, u32 box, int byte, int column, const sum *sums) {
+        const int lane = thread_index() % 32;
+        patch values = {};
+        if constexpr (sizeof(T) == 2) {
+            const u32 row = box + swizzled<WIDTH>(lane % 16, byte + lane / 16 * 16);
+            u32 words[4] = {};
+            if (HAS_RESIDUAL) load_matrices(words, row);
+            values.set_words(words);
+            finisher.finish_patch(values, column, sums);
+            values.get_words(words);
+            store_matrices(row, words);
+        } else {
+            const auto place = [&](int i) {
+                return box + swizzled<WIDTH>(lane / 4 + i % 2 * 8, byte + (i / 2 * 8 + lane % 4 * 2) * sizeof(T));
+            };
 #pragma unroll
-        for (int patch = first; patch < smaller(first + BOX_PATCHES, PATCHES); patch++)
-            stage_patch<result>(box, (patch - first) * 16 * sizeof(result), &sums[slab][8 * patch], args.at);
-        fence_async_proxy();
-        sync_warp();
-        if (elect_one()) {
-            store_box(map, box, work.column + 16 * first, work.row + first_row_of(warp, slab), work.group);
-            commit_stores();
+            for (int i = 0; i < 4 && HAS_RESIDUAL; i++) values.pairs[i] = load_shared<vector<result, 2>>(place(i));
+            finisher.finish_patch(values, column, sums);
+#pragma unroll
+            for (int i = 0; i < 4; i++) store_shared(place(i), values.pairs[i]);
         }
     }
-}
+
+  public:
+    DEVICE tile_store(const arguments &args, const tensor_maps &maps, int warp) : args(args), maps(maps), warp(warp) {}
+
+    DEVICE void expect(const tile &work) const {
+        if (HAS_RESIDUAL && !reuses_ring()) fetch_residual(work);
+    }
+
+    DEVICE void store(const tile &work, const warp_sums &sums) {
+        const patch_finisher finisher(args, work);
+        if (reuses_ring()) sync_some<32 * MULTIPLIER_WARPS>();
+        if (HAS_RESIDUAL && reuses_ring()) fetch_residual(work);
+        if (HAS_RESIDUAL) barrier_wait(residual_barrier(args.ring, warp), lap);
+        lap ^= 1;
+        wait_for_store_reads<0>();
+        sync_warp();
+#pragma unroll
+        for (int index = 0; index < SLABS * BOXES; index++) {
+            const int slab = index / BOXES, first = index % BOXES * BOX_PATCHES;
+            if (index >= STAGED_BOXES) {
+                wait_for_store_reads<STAGED_BOXES - 1>();
+                sync_warp();
+            }
+#pragma unroll
+            for (int i = first; i < smaller(first + BOX_PATCHES, PATCHES); i++)
+                stage<result>(finisher, box_at(index), (i - first) * 16 * sizeof(result), 16 * i, &sums[slab][8 * i]);
+            fence_async_proxy();
+            sync_warp();
+            if (elect_one() && owns_rows(work, first_row_of(warp, slab))) {
+                store_box(&maps.result, box_at(index), work.column + 16 * first, work.row + first_row_of(warp, slab),
+                          work.group);
+                commit_stores();
+            }
+        }
+    }
+};
 
 #elif SPLIT
 
 /* The blocks of a cluster hold the same tile over different parts of the reduction. The patches are dealt out among
  * them; each block receives its own in its ring, and adds them in rank order so that the bits repeat. */
-DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
+DEVICE void store_tile(const arguments &args, const tile &work, const warp_sums &sums, int warp) {
     constexpr int HALF_BYTES = 32 * 4 * sizeof(sum), PATCH_BYTES = 2 * HALF_BYTES;
     constexpr int TILE_PATCHES = MULTIPLIER_WARPS * SLABS * PATCHES;
     int partial = block_y();
@@ -106,30 +147,35 @@ DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &wo
             }
         const int patch = slot * blocks + rank, strip = patch / PATCHES;
         output_rows<result>(args, work, first_row_of(strip / SLABS, strip % SLABS), partial)
-            .store_patch(patch % PATCHES * 16, total);
+            .store_patches<1>(patch % PATCHES * 16, total);
     }
 }
 
 #else
 
-DEVICE void store_tile(const arguments &args, const tensor_map *, const tile &work, const warp_sums &sums, int warp) {
+DEVICE void store_tile(const arguments &args, const tile &work, const warp_sums &sums, int warp) {
 #pragma unroll
-    for (int slab = 0; slab < SLABS; slab++) {
-        const output_rows<result> rows(args, work, first_row_of(warp, slab), block_y());
-#pragma unroll
-        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(16 * patch, &sums[slab][8 * patch]);
-    }
+    for (int slab = 0; slab < SLABS; slab++)
+        output_rows<result>(args, work, first_row_of(warp, slab), block_y()).store_patches<PATCHES>(0, sums[slab]);
 }
 
+#endif
+
+#if !STAGED_COLUMNS
+struct tile_store {
+    const arguments &args;
+    int warp;
+
+    DEVICE tile_store(const arguments &args, const tensor_maps &, int warp) : args(args), warp(warp) {}
+    DEVICE void expect(const tile &) const {}
+    DEVICE void store(const tile &work, const warp_sums &sums) const { store_tile(args, work, sums, warp); }
+};
 #endif
 
 /* For a phase that no tap serves. */
 DEVICE void store_zeros(const arguments &args, const tile &work, int warp) {
     const sum zeros[8] = {};
 #pragma unroll
-    for (int slab = 0; slab < SLABS; slab++) {
-        const output_rows<result> rows(args, work, first_row_of(warp, slab), 0);
-#pragma unroll
-        for (int patch = 0; patch < PATCHES; patch++) rows.store_patch(16 * patch, zeros);
-    }
+    for (int slab = 0; slab < SLABS; slab++)
+        output_rows<result>(args, work, first_row_of(warp, slab), 0).store_patches<PATCHES>(0, zeros, 0);
 }

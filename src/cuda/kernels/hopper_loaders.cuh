@@ -3,11 +3,6 @@
 
 #include "ring.cuh"
 
-/* Of the tensors that cvk_addresses has. */
-struct tensor_maps {
-    tensor_map a, b, result;
-};
-
 #if GATHER
 #include "gather.cuh"
 

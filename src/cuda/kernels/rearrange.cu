@@ -1,7 +1,7 @@
 /* `rearrange`. If TRANSPOSE_SIDE is 0 a thread gathers and stores RUN neighbouring elements, or SLICES threads share
  * their terms; it loads LOAD_RUN at once. Otherwise a block turns a square of that side in shared memory, so that loads
  * and stores are both coalesced. SUMS is for any number of terms but one, and ACCUMULATES adds the old value. */
-#include "common.cuh"
+#include "finish.cuh"
 
 typedef cvk_move_arguments arguments;
 typedef sum_of<IN_TYPE> sum;
@@ -10,11 +10,12 @@ struct piece {
     const IN_TYPE *from;
     OUT_TYPE *to;
     i64 level;     /* what is held against the limit */
+    i64 channel;   /* of the epilogue */
     i64 digits[2]; /* along the inner axes */
 };
 
 DEVICE piece locate_piece(const arguments &args, i64 index) {
-    piece found = {(const IN_TYPE *)args.at.a, (OUT_TYPE *)args.at.result, 0, {}};
+    piece found = {(const IN_TYPE *)args.at.a, (OUT_TYPE *)args.at.result, 0, args.first_channel, {}};
 #pragma unroll
     for (int axis = 0; axis < 7; axis++) {
         const bool is_last = axis == args.rank - 1;
@@ -22,6 +23,7 @@ DEVICE piece locate_piece(const arguments &args, i64 index) {
         found.from += digit * args.axes[axis].from;
         found.to += digit * args.axes[axis].to;
         found.level += digit * args.axes[axis].weight;
+        found.channel += digit * args.axes[axis].channel;
         if (axis < 2) found.digits[axis] = digit;
         if (is_last) break;
     }
@@ -57,8 +59,17 @@ DEVICE void gather(sum (&values)[COUNT], const arguments &args, const IN_TYPE *f
     }
 }
 
-DEVICE OUT_TYPE conclude(const arguments &args, sum value, const OUT_TYPE *old) {
-    return result_of<OUT_TYPE>(ACCUMULATES ? value + (sum)widen(load_fresh(old)) : value, args.at);
+constexpr bool READS_OLD = ACCUMULATES || HAS_RESIDUAL;
+
+/* The value that a result is added to: its own, or the residual. */
+DEVICE const OUT_TYPE *old_for(const OUT_TYPE *to, const arguments &args) {
+    return HAS_RESIDUAL ? residual_for(to, args.at) : to;
+}
+
+DEVICE OUT_TYPE conclude(const arguments &args, sum value, OUT_TYPE old, i64 channel) {
+    const cvk_finish &call = args.at.finish;
+    return result_of(ACCUMULATES ? value + (sum)widen(old) : value, terms_of(call, channel_index(channel, call)), old,
+                     call);
 }
 
 /* How many of `most` elements, each `weight` above the last, stay under the limit. */
@@ -82,7 +93,7 @@ DEVICE int lines_inside(int first, i64 left) {
     return ((int)smaller<i64>(left, SIDE) - first + LINES_AT_ONCE - 1) / LINES_AT_ONCE;
 }
 
-KERNEL(THREADS, sizeof(sum) > 4 ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
+KERNEL(THREADS, sizeof(sum) > 4 || HAS_EPILOGUE || READS_OLD ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const cvk_move_strides &stored = args.inner[0], &loaded = args.inner[1];
     const int across = thread_index() % SIDE, line = thread_index() / SIDE;
@@ -104,9 +115,17 @@ KERNEL(THREADS, sizeof(sum) > 4 ? 2 : 4) cvk_rearrange(PARAMETER arguments given
 
         const int writable = across < stored_left ? lines_inside(line, loaded_left) : 0;
         OUT_TYPE *to = square.to + across * stored.to + line * loaded.to;
+        i64 channel = square.channel + across * stored.channel + line * loaded.channel;
+        OUT_TYPE old[PASSES];
 #pragma unroll
-        for (int pass = 0; pass < PASSES; pass++, to += LINES_AT_ONCE * loaded.to)
-            if (pass < writable) *to = conclude(args, load_shared<sum>(cell(across, line + pass * LINES_AT_ONCE)), to);
+        for (int pass = 0; pass < PASSES; pass++)
+            old[pass] =
+                load_if<1>(READS_OLD && pass < writable, old_for(to + pass * LINES_AT_ONCE * loaded.to, args)).at[0];
+#pragma unroll
+        for (int pass = 0; pass < PASSES;
+             pass++, to += LINES_AT_ONCE * loaded.to, channel += LINES_AT_ONCE * loaded.channel)
+            if (pass < writable)
+                *to = conclude(args, load_shared<sum>(cell(across, line + pass * LINES_AT_ONCE)), old[pass], channel);
         sync_block();
     }
 }
@@ -129,7 +148,7 @@ DEVICE void add_slices(sum (&values)[RUN], int own, int slice) {
     sync_block();
 }
 
-KERNEL(THREADS, SUMS || RUN > 8 ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
+KERNEL(THREADS, SUMS || RUN > 8 || HAS_EPILOGUE ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int own = thread_index() % PIECES, slice = thread_index() / PIECES;
     for (i64 first = (i64)block_x() * PIECES; first < args.pieces; first += (i64)grid_x() * PIECES) {
@@ -138,12 +157,14 @@ KERNEL(THREADS, SUMS || RUN > 8 ? 2 : 4) cvk_rearrange(PARAMETER arguments given
         const int readable = exists ? count_under_limit<RUN>(args, run.level, args.inner[0].weight) : 0;
         wait_for_last_launch();
         sum values[RUN];
+        const auto old = load_if<RUN>(READS_OLD && exists && !slice, old_for(run.to, args));
         gather(values, args, run.from, args.inner[0].from, readable, slice);
         if (SLICES > 1) add_slices(values, own, slice);
         if (!exists || slice) continue;
         vector<OUT_TYPE, RUN> stored;
 #pragma unroll
-        for (int i = 0; i < RUN; i++) stored.at[i] = conclude(args, values[i], run.to + i);
+        for (int i = 0; i < RUN; i++)
+            stored.at[i] = conclude(args, values[i], old.at[i], run.channel + i * args.inner[0].channel);
         *(vector<OUT_TYPE, RUN> *)run.to = stored;
     }
 }

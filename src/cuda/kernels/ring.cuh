@@ -4,13 +4,23 @@
 
 #include "operands.cuh"
 
-/* The barriers are full and empty for each stage, then one for the sums that a cluster exchanges. */
+/* Of the tensors that cvk_addresses has. */
+struct tensor_maps {
+    tensor_map a, b, result, residual;
+};
+
+/* The barriers are full and empty for each stage. Then comes one for the sums that a cluster exchanges, or one for each
+ * multiplying warp's residual. */
 DEVICE u32 inbox_barrier(const cvk_ring_layout &layout) {
     return shared_base() + layout.barriers_at + 16 * layout.stages;
 }
 
+DEVICE u32 residual_barrier(const cvk_ring_layout &layout, int warp) { return inbox_barrier(layout) + 8 * warp; }
+
 /* One thread of each multiplying warp takes a share, since a warp sets up barriers one by one, and slowly. */
-template <int WARPS> DEVICE void init_barriers(const cvk_ring_layout &layout, int warp, int loader_arrivals) {
+template <int WARPS>
+DEVICE void init_barriers(const cvk_ring_layout &layout, int warp, int loader_arrivals, bool fetches_residual) {
+    if (fetches_residual) barrier_init(residual_barrier(layout, warp), 1);
 #pragma unroll 1
     for (int i = warp; i < 2 * layout.stages + SPLIT; i += WARPS)
         barrier_init(shared_base() + layout.barriers_at + 8 * i,

@@ -1,9 +1,10 @@
 /* `stencil`: a thread sums RUN neighbouring outputs of one channel, so each weight is loaded once for all of them.
- * Lanes run along the channels if CHANNELS_INNER, else along the row. If UPSAMPLED, a run's outputs are of one phase.
+ * ZERO_POINT is taken off each input. Lanes run along the channels if CHANNELS_INNER, else along the row. If UPSAMPLED,
+ * a run's outputs are of one phase.
  *
  * If ROW_TAPS is not 0, the windows of a run overlap: it is the filter's width, ROW_STRIDE is the stride, and each
  * input of the row is loaded once. */
-#include "common.cuh"
+#include "finish.cuh"
 
 typedef cvk_stencil_arguments arguments;
 typedef sum_of<IN_TYPE> sum;
@@ -17,6 +18,11 @@ DEVICE bool downsample(i64 &coordinate, const arguments &args, int axis) {
     return whole;
 }
 
+DEVICE sum load_input(const arguments &args, bool inside, const IN_TYPE *from) {
+    if (!ZERO_POINT) return widen(inside ? load_global(from) : IN_TYPE{});
+    return inside ? widen(load_global(from)) - args.at.finish.x_zero_point : 0;
+}
+
 /* One channel and one row of the filter. `left` is the first output's first column. */
 DEVICE void add_row(sum (&sums)[RUN], const arguments &args, const IN_TYPE *row, i64 left, const FILTER_TYPE *weights) {
     const i64 pitch = args.in_strides.axis[2], weight_pitch = args.filter_strides.axis[2];
@@ -27,7 +33,7 @@ DEVICE void add_row(sum (&sums)[RUN], const arguments &args, const IN_TYPE *row,
     const IN_TYPE *at = row + left * pitch;
     sum inputs[SPAN];
 #pragma unroll
-    for (int i = 0; i < SPAN; i++, at += pitch) inputs[i] = widen(i >= first && i < end ? load_global(at) : IN_TYPE{});
+    for (int i = 0; i < SPAN; i++, at += pitch) inputs[i] = load_input(args, i >= first && i < end, at);
 #pragma unroll
     for (int s = 0; s < ROW_TAPS; s++, weights += weight_pitch) {
         const sum weight = widen(load_global(weights));
@@ -42,8 +48,8 @@ DEVICE void add_row(sum (&sums)[RUN], const arguments &args, const IN_TYPE *row,
 #pragma unroll
         for (int i = 0; i < RUN; i++) {
             const i64 column = first + i * args.stride[2];
-            const IN_TYPE input = is_inside(column, args.input[2]) ? load_global(row + column * pitch) : IN_TYPE{};
-            sums[i] = multiply_add(widen(input), weight, sums[i]);
+            sums[i] =
+                multiply_add(load_input(args, is_inside(column, args.input[2]), row + column * pitch), weight, sums[i]);
         }
     }
 #endif
@@ -80,9 +86,16 @@ DEVICE void compute_run(const arguments &args, i64 index) {
 
     OUT_TYPE *to = (OUT_TYPE *)args.at.result + group * out.group + index * out.outer + k * out.channel +
                    d * out.axis[0] + h * out.axis[1] + w * out.axis[2];
+    const channel_terms terms = terms_of(args.at.finish, channel_index(group * args.k.value + k, args.at.finish));
+    OUT_TYPE residuals[RUN];
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        residuals[i] = load_if<1>(HAS_RESIDUAL && w + i * spacing < args.width,
+                                  residual_for(to + i * spacing * out.axis[2], args.at))
+                           .at[0];
 #pragma unroll
     for (int i = 0; i < RUN; i++, to += spacing * out.axis[2])
-        if (w + i * spacing < args.width) *to = result_of<OUT_TYPE>(sums[i], args.at);
+        if (w + i * spacing < args.width) *to = result_of(sums[i], terms, residuals[i], args.at.finish);
 }
 
 KERNEL(THREADS, (ROW_TAPS > 8 ? 3 : 4) - (sizeof(sum) > 4)) cvk_stencil(PARAMETER arguments given) {

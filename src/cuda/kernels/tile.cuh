@@ -18,6 +18,7 @@ typedef cvk_matrix_arguments arguments;
 
 struct tile {
     int row, column, group, phase;
+    int shared_rows; /* with the tile before, if it has moved back */
     int first_step, end_step, reduction;
     cvk_divisor taps[3];
     int shift[3], outputs[3], filter_offset;
@@ -66,6 +67,7 @@ DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int 
     work.column = smaller(take_digit(index, args.column_tiles) * TILE_N, args.last_column);
     work.group = take_digit(index, args.groups);
     work.row = smaller(index * TILE_M, args.last_row);
+    work.shared_rows = index * TILE_M - work.row;
     if (PHASED) {
         enter_phase(work, args, residues, part);
         return work;

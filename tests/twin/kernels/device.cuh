@@ -108,6 +108,16 @@ template <class T> DEVICE u32 narrow_pair(float low, float high) {
     return twin_narrow(twin_type_of(T{}), low) | twin_narrow(twin_type_of(T{}), high) << 16;
 }
 
+template <class T> DEVICE T at_least(T value, T floor) { return value < floor ? floor : value; }
+template <class T> DEVICE T silu(T value) { return (T)(value / (1 + __builtin_exp(-value))); }
+template <class T> DEVICE T error_function(T value) { return (T)__builtin_erf(value); }
+
+template <class T> DEVICE u32 push_bytes(T, i32 low, i32 high, u32 upper) {
+    constexpr i32 least = T(-1) < 0 ? -128 : 0, most = least + 255;
+    const auto saturated = [](i32 value) { return (u32)(value < least ? least : value > most ? most : value) & 0xFF; };
+    return upper << 16 | saturated(high) << 8 | saturated(low);
+}
+
 /* ---- Global and shared memory ---- */
 
 template <class T> DEVICE T load_global(const T *from) {
