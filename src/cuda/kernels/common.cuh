@@ -13,13 +13,6 @@ template <class T> using sum_of = decltype(widen(T{}));
 template <class SUM> constexpr bool IS_WHOLE = false;
 template <> constexpr bool IS_WHOLE<u32> = true;
 
-/* The first bytes of a value, as another type. */
-template <class T, class FROM> DEVICE T bits_as(const FROM &value) {
-    T same;
-    __builtin_memcpy(&same, &value, sizeof same);
-    return same;
-}
-
 /* A sum in the type T: rounded once, or saturated. An integer sum becomes a float only through finish.cuh. */
 template <class T, class SUM> DEVICE T narrow(SUM value) {
     if constexpr (sizeof(T) == 1)

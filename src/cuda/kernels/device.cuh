@@ -65,6 +65,13 @@ DEVICE void wait_for_last_launch() {
 
 /* ---- Arithmetic ---- */
 
+/* The first bytes of a value, as another type. */
+template <class T, class FROM> DEVICE T bits_as(const FROM &value) {
+    T same;
+    memcpy(&same, &value, sizeof same);
+    return same;
+}
+
 DEVICE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }

@@ -77,6 +77,12 @@ DEVICE void wait_for_last_launch() {}
 
 /* ---- Arithmetic ---- */
 
+template <class T, class FROM> DEVICE T bits_as(const FROM &value) {
+    T same;
+    __builtin_memcpy(&same, &value, sizeof same);
+    return same;
+}
+
 DEVICE u32 high_product(u32 a, u32 b) { return (u64)a * b >> 32; }
 DEVICE u64 high_product(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 DEVICE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
