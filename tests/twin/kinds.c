@@ -23,6 +23,9 @@ typedef struct {
 #define DATA .operation = CVK_BACKWARD_DATA
 #define FILTER .operation = CVK_BACKWARD_FILTER
 
+#define FUSED .features = CVK_BIAS | CVK_RESIDUAL, .activation = CVK_RELU
+#define QUANTISED                                                                                                      \
+    .features = CVK_SCALE | CVK_CHANNEL_SCALES | CVK_BIAS | CVK_RESIDUAL | CVK_X_ZERO_POINT | CVK_Y_ZERO_POINT
 #define SCALED .features = CVK_SCALE
 
 #define STAGED "!(*_direct|*_split*)"
@@ -98,6 +101,11 @@ static const test_case hopper_cases[] = {
      {"precomp_gemm/hopper*"}},
     {"tf32", SAME_2D(3, 32, 136, 11, 3, .x.type = CVK_TF32), {TMA "128x1*" STAGED, TMA "*_direct", GATHER "64x*"}},
     {"bytes", SAME_2D(2, 64, 96, 11, 3, SCALED, .x.type = CVK_U8), {TMA "64x*" STAGED, GATHER "*_direct"}},
+    {"a residual", SAME_2D(3, 64, 72, 12, 1, FUSED, .x.type = CVK_F16), {TMA "128x*" STAGED, TMA "128x*_direct"}},
+    {"a residual after the ring",
+     SAME_2D(1, 256, 128, 11, 3, FUSED, .x.type = CVK_BF16),
+     {TMA "128x128x64", TMA "64x64*_split2"}},
+    {"a residual of bytes", SAME_2D(3, 64, 96, 12, 3, QUANTISED, .x.type = CVK_U8), {TMA "64x96x64"}},
     {"bytes in a cluster", SAME_2D(1, 256, 16, 5, 3, .x.type = CVK_I8, .y.type = CVK_BF16), {TMA "*_split*"}},
 };
 
@@ -110,6 +118,21 @@ static const test_case portable_cases[] = {
     {"mma on blocks in place",
      SAME_2D(1, 264, 8, 5, 3, SCALED, .x = {CVK_U8, .layout = CVK_NCHW_VECT_C4}),
      {MMA "64x*_parts*"}},
+    {"an epilogue",
+     SAME_2D(2, 70, 21, 5, 3, FUSED, .x = {CVK_F16, .layout = CVK_NCHW}),
+     {MMA "64x32_w4", "copy_y/" MMA "64x32_w4", STENCIL "4"}},
+    {"an epilogue on floats",
+     SAME_2D(2, 24, 40, 6, 3, .features = CVK_CHANNEL_SCALES | CVK_RESIDUAL, .activation = CVK_GELU),
+     {FMA "64x64*"}},
+    {"zero points", SAME_2D(2, 6, 10, 7, 3, QUANTISED, .x.type = CVK_I8), {MMA "64x16_w4", STENCIL "4"}},
+    {"blocks of bytes",
+     SAME_2D(2, 144, 72, 10, 1, .features = CVK_SCALE | CVK_BIAS | CVK_FILTER_PER_SAMPLE,
+             .x = {CVK_I8, .layout = CVK_NCHW_VECT_C4}),
+     {"implicit_gemm/blocks_*"}},
+    {"blocks of bytes with taps",
+     SAME_2D(2, 20, 44, 7, 3, .stride = {2, 1}, .features = CVK_SCALE | CVK_RESIDUAL,
+             .x = {CVK_U8, .layout = CVK_NCHW_VECT_C4}),
+     {"implicit_gemm/blocks_*"}},
     {"a table", SAME_2D(1, 24, 24, 9, 3, .x.type = CVK_BF16), {"precomp_gemm/general*_w4"}},
     {"fma", SAME_2D(1, 20, 70, 13, 3, .x.type = CVK_F32), {FMA "32x*", FMA "64x*", FMA "128x*"}},
     {"fma in vectors", SAME_2D(2, 40, 36, 6, 1, .x = {CVK_F32, .layout = CVK_NCHW}), {FMA "64x64*"}},

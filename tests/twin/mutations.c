@@ -14,6 +14,7 @@ static const cvk_problem many_tiles = SAME_2D(6, 64, 40, 17, 3, .x.type = CVK_F1
                          one_tile = SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
                          odd = SAME_2D(1, 8, 13, 9, 3, .x.type = CVK_F16),
                          floats = SAME_2D(1, 12, 40, 9, 3, .x.type = CVK_F32),
+                         fused = SAME_2D(3, 64, 40, 12, 1, .features = CVK_RESIDUAL, .x.type = CVK_F16),
                          transposed = SAME_2D(2, 72, 70, 9, 1, .x = {CVK_F16, .layout = CVK_NCHW}),
                          strided_data = SAME_2D(2, 16, 24, 9, 3, .stride = {2, 2}, .x.type = CVK_F16,
                                                 .operation = CVK_BACKWARD_DATA),
@@ -45,7 +46,8 @@ static const planted rows[] = {
     {"a stage handed back early", "hopper.cu|wgmma_wait<1>|wgmma_wait<2>", &many_tiles, STAGED, POISON},
     {"a stage never handed back", "hopper.cu|if (releases) barrier_arrive(in_use);|", &many_tiles, STAGED, "deadlock"},
     {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
-    {"no wait for a tensor store", "hopper_epilogues.cuh|wait_for_store_reads<0>();|", &many_tiles, STAGED, WRONG},
+    {"no wait for a tensor store", "hopper_epilogues.cuh|lap ^= 1;\n        wait_for_store_reads<0>();|", &many_tiles,
+     STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
     {"no bounds check on a phase", "epilogue.cuh|place.at[axis] < work.outputs[axis]|true", &strided_data, STAGED,
      "guards:"},
@@ -53,6 +55,10 @@ static const planted rows[] = {
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
     {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, POISON},
     {"no bounds check on a patch", "winograd.cu|c < args.c ? inside : 0|0xFFFF", &floats, "winograd/*", POISON},
+    {"a residual shared with the tile before", "epilogue.cuh|first_row >= work.shared_rows|true", &fused,
+     "implicit_gemm/hopper_tma_128x+([0-9x])", WRONG},
+    {"no wait for the residual", "hopper_epilogues.cuh|if (HAS_RESIDUAL) barrier_wait|if (false) barrier_wait", &fused,
+     STAGED, ""},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
 };
 

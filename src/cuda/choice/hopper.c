@@ -60,7 +60,7 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
     const int64_t for_phases = cvk_is_phased(product) ? 16 : 0;
     const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40) +
                                 (!cvk_has_epilogue(&product->conv->epilogue) ? 0
-                                 : choice->staged_columns                    ? 16
+                                 : choice->staged_columns                    ? 8
                                                                              : 32);
     const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 7 / 16 : 0;
     const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering) + for_phases, 8));
