@@ -8,10 +8,10 @@ add_custom_target(convkit_commit
 
 # What the two programs share.
 add_library(convkit_run STATIC
-  case.c case_list.c csv.c device.c names.c options.c output.c text.c version.c
+  case.c case_list.c csv.c device.c fusion.c names.c options.c output.c text.c version.c
   readers/cudnn_benchmark.c readers/fields.c readers/inline.c readers/native.c readers/reader.c
-  run/buffers.c run/entries.c run/planning.c run/precompile.c run/results.c run/session.c run/summary.c run/table.c
-  run/timing.c run/trial.c)
+  run/best_layouts.c run/buffers.c run/entries.c run/figures.c run/planning.c run/precompile.c run/results.c
+  run/session.c run/summary.c run/table.c run/timing.c run/trial.c)
 add_dependencies(convkit_run convkit_commit)
 target_include_directories(convkit_run PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(convkit_run PUBLIC convkit convkit_check convkit_peers m)

@@ -18,8 +18,6 @@ void settle_matrix_layout(conv_case *item) {
         layouts[2] = CVK_NCHW;
 }
 
-static bool is_byte(int32_t type) { return type == CVK_I8 || type == CVK_U8; }
-
 cvk_problem case_problem(const conv_case *item) {
     cvk_problem problem = item->shape;
     cvk_tensor *tensors[] = {&problem.x, &problem.w, &problem.y};
@@ -28,8 +26,7 @@ cvk_problem case_problem(const conv_case *item) {
         tensors[i]->type = item->aspects[ASPECT_TYPE].values[i];
         tensors[i]->layout = item->aspects[ASPECT_LAYOUT].values[i];
     }
-    const bool has_integer_sums = is_byte(problem.x.type) || problem.x.type == CVK_I32;
-    if (problem.operation == CVK_FORWARD && has_integer_sums && is_byte(problem.y.type)) problem.features |= CVK_SCALE;
+    if (problem.operation == CVK_FORWARD) apply_fusion(item->fused, &problem);
     return problem;
 }
 

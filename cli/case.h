@@ -2,6 +2,7 @@
 #ifndef CLI_CASE_H
 #define CLI_CASE_H
 
+#include "fusion.h"
 #include "names.h"
 
 typedef enum {
@@ -26,6 +27,7 @@ typedef struct {
     char name[MAX_NAME_BYTES + 1]; /* printable */
     cvk_problem shape;             /* with every default filled in; its operation and tensors are unused */
     choice aspects[ASPECT_COUNT];
+    fusion fused;      /* from the options, and only in a forward pass */
     int64_t echoed[4]; /* cudnn-benchmark's last columns, which only pass from its case file to its table */
 } conv_case;
 
@@ -34,7 +36,7 @@ const char *column_name(column which);
 /* The matrix of im2col and col2im has no blocks of channels: beside a blocked image it becomes NCHW. */
 void settle_matrix_layout(conv_case *item);
 
-/* The problem with the case's operation, types and layouts. Integer sums are scaled into an 8-bit output. */
+/* The problem with the case's operation, types, layouts and fusion. */
 cvk_problem case_problem(const conv_case *item);
 
 /* The numbers of a column from n to dilation: one for each axis, or just one before COLUMN_INPUT. */

@@ -1,7 +1,6 @@
 #include "names.h"
 
 #include <string.h>
-#include <strings.h>
 
 static const struct {
     aspect which;
@@ -51,10 +50,6 @@ choice choice_at(aspect which, int index) {
         if (index-- == 0) return single_choice(which, words[i].value);
     }
     return (choice){0};
-}
-
-static bool spells(const char *text, size_t length, const char *word) {
-    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
 }
 
 static bool parse_word(aspect which, const char *text, size_t length, int32_t *value, message *why) {

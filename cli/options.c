@@ -74,13 +74,32 @@ static bool set_algorithm(options *to, char *text, message *why) {
     return false;
 }
 
+/* "none" drops the peers before it. */
 static bool set_peer(options *to, char *text, message *why) {
-    to->peer = lower(text);
-    if (!strcmp(text, "none") || peer_kind_named(text)) return true;
+    to->names_peers = true;
+    if (!strcmp(lower(text), "none")) {
+        to->peers.count = 0;
+        return true;
+    }
+    if (peer_kind_named(text))
+        return add_word(&to->peers, text, why) &&
+               (to->peers.count <= MAX_PEERS || refuse(why, "more than %d peers", MAX_PEERS));
     refuse(why, "unknown peer '%.60s'; valid: ", text);
     for (int i = 0; peer_kind_at(i); i++) append(why, "%s, ", peer_kind_at(i)->name);
     append(why, "none");
     return false;
+}
+
+static bool set_only_peer(options *to, char *text, message *why) {
+    to->peers.count = 0;
+    return set_peer(to, text, why);
+}
+
+static bool set_fuse(options *to, char *text, message *why) { return add_fusion_words(&to->fused, text, why); }
+
+static bool set_per_sample_filter(options *to, char *text, message *why) {
+    (void)text;
+    return add_fusion_words(&to->fused, "per_sample_filter", why);
 }
 
 static bool set_device(options *to, char *text, message *why) {
@@ -158,8 +177,13 @@ static const struct {
      "default, tuned (measures), a family such as direct, or all of the op's families [default]"},
     {"kernel", "LIST", FOR_RUNS, set_kernel,
      "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
-    {"peer", "NAME", FOR_RUNS, set_peer, "cudnn, onednn, copy or none [bench: the device's usual peer; verify: none]"},
-    {"peer", "NAME", FOR_BENCHMARK, set_peer, "cudnn: time cuDNN's algorithms in place of convkit's [none]"},
+    {"fuse", "LIST", FOR_RUNS, set_fuse,
+     "the forward pass's epilogue: bias or float_bias, residual, one of relu, relu6, hswish, silu and gelu, "
+     "scale, channel_scales, residual_scale, output_scale, zero_points [none]"},
+    {"per-sample-filter", "", FOR_RUNS, set_per_sample_filter, "in the forward pass each sample has its own filter"},
+    {"peer", "LIST", FOR_RUNS, set_peer,
+     "cudnn, cublas, onednn, copy or none [bench: the device's usual peer; verify: none]"},
+    {"peer", "NAME", FOR_BENCHMARK, set_only_peer, "cudnn: time cuDNN's algorithms in place of convkit's [none]"},
     {"tune", "", FOR_BENCHMARK, set_tune, "measure to find each algorithm's fastest plan [its best by estimate]"},
     {"batch", "N", FOR_LISTS, set_batch, "replace each case's n"},
     {"rank", "LIST", FOR_LISTS, set_rank, "keep cases with 1, 2 or 3 spatial axes"},

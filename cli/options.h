@@ -2,9 +2,10 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
+#include "fusion.h"
 #include "names.h"
 
-enum { MAX_LIST = 64, MAX_REPEATS = 10000, DEFAULT_SEED = 1 };
+enum { MAX_LIST = 64, MAX_PEERS = 4, MAX_REPEATS = 10000, DEFAULT_SEED = 1 };
 
 /* Each option names the commands that take it. */
 enum {
@@ -36,7 +37,9 @@ typedef struct {
 
     const char *device;
     uint64_t threads;
-    const char *peer; /* a peer's name, or "none" */
+    bool names_peers; /* --peer was given, if only as "none" */
+    word_list peers;  /* at most MAX_PEERS */
+    fusion fused;
     choice_list aspects[ASPECT_COUNT];
     word_list algorithms; /* "default", "tuned", "all" and families; never empty */
     bool tunes_families;  /* each takes its fastest plan by measuring */

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
@@ -84,6 +85,10 @@ void put_shell_word(FILE *out, const char *word) {
         fputc('\'', out);
     }
     free(shown);
+}
+
+bool spells(const char *text, size_t length, const char *word) {
+    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
 }
 
 char *trim(char *text) {

@@ -39,6 +39,9 @@ void put_printable(FILE *out, const char *text);
 /* Writes one word for a shell, quoted if it needs to be. */
 void put_shell_word(FILE *out, const char *word);
 
+/* Whether the first `length` bytes are the word, which may be NULL, in any letter case. */
+bool spells(const char *text, size_t length, const char *word);
+
 /* Cuts spaces from both ends, in place. */
 char *trim(char *text);
 

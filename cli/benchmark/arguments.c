@@ -109,8 +109,7 @@ static uint64_t samples_for(uint64_t repeats) {
 }
 
 static bool options_agree(const options *settings, bool is_timed) {
-    const bool has_peer = settings->peer && strcmp(settings->peer, "none") != 0;
-    if (settings->tunes_families && has_peer)
+    if (settings->tunes_families && settings->peers.count)
         complain("--tune chooses among convkit's plans, which --peer leaves out");
     else if (settings->tunes_families && !is_timed)
         complain("--tune has to run plans, and MODE 0 runs none");
@@ -144,6 +143,6 @@ bool read_arguments(options *settings, bool *is_timed) {
     settings->aspects[ASPECT_TYPE] = (choice_list){1, {uniform_choice(type->element)}};
     settings->aspects[ASPECT_OP] = (choice_list){
         3, {uniform_choice(CVK_FORWARD), uniform_choice(CVK_BACKWARD_FILTER), uniform_choice(CVK_BACKWARD_DATA)}};
-    if (!settings->peer) settings->peer = "none";
+    settings->names_peers = true; /* so that none is opened unasked */
     return options_agree(settings, *is_timed);
 }

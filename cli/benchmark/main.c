@@ -22,7 +22,7 @@ static void size_convkit(const session *run, const trial *work, entry *which) {
 
 static void size_peer(const session *run, const trial *work, entry *which) {
     const options *settings = run->settings;
-    if (peer_namesake_workspace(work->peer->library, &work->problem, which->algorithm, &which->workspace_bytes) !=
+    if (peer_namesake_workspace(which->peer->library, &work->problem, which->algorithm, &which->workspace_bytes) !=
         CVK_OK)
         entry_fail(which, STATUS_UNSUPPORTED, peer_last_error());
     else if (settings->has_workspace_limit && which->workspace_bytes > settings->workspace_limit)
@@ -34,7 +34,7 @@ static void size_and_run(const benchmark *job, trial *work) {
     bool has_size[MAX_LIST] = {0};
     for (size_t i = 0; i < work->entry_count; i++) {
         entry *which = &work->entries[i];
-        if (entry_is_live(which)) (which->is_peer ? size_peer : size_convkit)(&job->run, work, which);
+        if (entry_is_live(which)) (which->peer ? size_peer : size_convkit)(&job->run, work, which);
         has_size[i] = entry_is_live(which);
     }
     if (job->is_timed) trial_run(&job->run, work);
@@ -84,7 +84,7 @@ static bool run_rows(benchmark *job) {
         clear_progress();
         if (!written) return false;
     }
-    print_counts(run->notices, run->is_peer_only ? run->peer.name : "convkit", job->counts);
+    print_counts(run->notices, run->is_peer_only ? run->peers.items[0].name : "convkit", job->counts);
     return !job->counts[STATUS_WRONG] && !job->counts[STATUS_FAILED];
 }
 
@@ -95,9 +95,9 @@ static int run_benchmark(benchmark *job) {
     if (run->cases.has_bad_input || !run->cases.count) return EXIT_USAGE;
     const int status = session_open(run);
     if (status != EXIT_SUCCESS) return status;
-    run->is_peer_only = run->peer.library;
-    if (run->is_peer_only && !run->peer.has_namesakes) {
-        complain("--peer: %s has none of the table's algorithms; only cudnn does", run->peer.name);
+    run->is_peer_only = run->peers.count;
+    if (run->is_peer_only && !run->peers.items[0].has_namesakes) {
+        complain("--peer: %s has none of the table's algorithms; only cudnn does", run->peers.items[0].name);
         return EXIT_USAGE;
     }
     job->out = open_output(path, "a", run->settings);

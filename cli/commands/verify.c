@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     table lines;
-    tally ours, peers;
+    tally ours, peers[MAX_PEERS];
 } verify_view;
 
 static void count_entry(tally *total, const trial *done, const entry *which) {
@@ -21,7 +21,7 @@ static void count_entry(tally *total, const trial *done, const entry *which) {
     total->worst_error = which->result.error;
     total->worst_place = (message){""};
     append(&total->worst_place, "%s, %s, %s", done->item.name, variant_text(done).text,
-           which->is_peer ? which->algorithm : which->kernel);
+           which->peer ? which->algorithm : which->kernel);
 }
 
 static void print_line(verify_view *view, const session *run, const trial *done, const contender *which) {
@@ -41,19 +41,24 @@ static void print_line(verify_view *view, const session *run, const trial *done,
 }
 
 static void print_peer_line(const session *run, const entry *which) {
-    fprintf(run->table, "  %s %s ", run->peer.name, which->algorithm);
-    if (which->result.status == STATUS_OK)
-        fprintf(run->table, "ok, error %.2f\n", which->result.error);
-    else
+    fprintf(run->table, "  %s %s ", which->peer->name, which->algorithm);
+    if (which->result.status != STATUS_OK) {
         print_outcome(run->table, which);
+        return;
+    }
+    fputs("ok", run->table);
+    if (!isnan(which->result.error)) fprintf(run->table, ", error %.2f", which->result.error);
+    if (is_separate(which)) fputs(", with a separate pass", run->table);
+    if (which->caveat) fprintf(run->table, "; %s", which->caveat);
+    fputc('\n', run->table);
 }
 
 static void show_trial(void *state, const session *run, const trial *done) {
     verify_view *view = state;
     for (size_t i = 0; run->table && i < done->contender_count; i++) print_line(view, run, done, &done->contenders[i]);
     for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
-        count_entry(which->is_peer ? &view->peers : &view->ours, done, which);
-        if (run->table && which->is_peer) print_peer_line(run, which);
+        count_entry(which->peer ? &view->peers[which->peer - done->peers->items] : &view->ours, done, which);
+        if (run->table && which->peer) print_peer_line(run, which);
     }
 }
 
@@ -67,11 +72,12 @@ static void print_tally(FILE *out, const char *library, const tally *total) {
 static void show_summary(void *state, const session *run) {
     const verify_view *view = state;
     print_tally(run->notices, "convkit", &view->ours);
-    if (run->peer.library) print_tally(run->notices, run->peer.name, &view->peers);
+    for (int i = 0; i < run->peers.count; i++) print_tally(run->notices, run->peers.items[i].name, &view->peers[i]);
 }
 
 int verify_command(const options *settings) {
-    verify_view view = {.lines.headings = {"error result"}, .ours.worst_error = NAN, .peers.worst_error = NAN};
+    verify_view view = {.lines.headings = {"error result"}, .ours.worst_error = NAN};
+    for (int i = 0; i < MAX_PEERS; i++) view.peers[i].worst_error = NAN;
     return run_session(settings,
                        &(session_view){.state = &view, .show_trial = show_trial, .show_summary = show_summary});
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_RUN_BUFFERS_H
 #define CLI_RUN_BUFFERS_H
 
+#include "check/check.h"
 #include "run/trial.h"
 
 typedef struct {
@@ -11,6 +12,8 @@ typedef struct {
     void **allocations;
     size_t allocation_count;
 } buffer_sets;
+
+peer_buffers peer_buffers_of(const check_buffers *buffers);
 
 /* Whether the device has room for the trial's tensors and a workspace of this size. */
 bool fits_in_memory(const session *run, const trial *work, uint64_t workspace_bytes, message *why);

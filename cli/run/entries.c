@@ -36,14 +36,25 @@ void trial_fail(trial *work, const char *note) {
         if (entry_is_live(&work->entries[i])) entry_fail(&work->entries[i], STATUS_FAILED, note);
 }
 
-/* A family meets its namesake, or the first pick of a peer that has no namesakes at all. */
-static const char *rival_algorithm(const session_peer *peer, const char *algorithm) {
-    return is_family(algorithm) && !peer->has_namesakes ? "default" : algorithm;
+double seconds_of(const entry *which) { return which ? which->result.seconds : 0; }
+
+const char *library_of(const entry *which) { return which->peer ? which->peer->name : "convkit"; }
+
+bool is_separate(const entry *which) {
+    static const char mark[] = "separate";
+    return which->peer && which->recipe && strncmp(which->recipe, mark, sizeof mark - 1) == 0;
 }
 
-const entry *trial_rival(const trial *work, const char *algorithm) {
+/* A family meets its namesake, or the first pick of a peer that has none at all. No peer has one for a filter per
+ * sample. */
+static const char *rival_algorithm(const trial *work, const session_peer *peer, const char *algorithm) {
+    const bool has_namesakes = peer->has_namesakes && !(work->problem.features & CVK_FILTER_PER_SAMPLE);
+    return is_family(algorithm) && !has_namesakes ? "default" : algorithm;
+}
+
+const entry *trial_rival(const trial *work, const session_peer *peer, const char *algorithm) {
     for (const entry *which = work->entries; which < work->entries + work->entry_count; which++)
-        if (which->is_peer && strcmp(which->algorithm, rival_algorithm(work->peer, algorithm)) == 0) return which;
+        if (which->peer == peer && strcmp(which->algorithm, rival_algorithm(work, peer, algorithm)) == 0) return which;
     return NULL;
 }
 
@@ -57,10 +68,10 @@ const entry *fastest_entry(const trial *done, const contender *which) {
     return best ? best : first;
 }
 
-const entry *fastest_of_side(const trial *done, bool is_peer) {
+const entry *fastest_of_side(const trial *done, const session_peer *peer) {
     const entry *best = NULL;
     for (size_t i = 0; i < done->entry_count; i++)
-        if (done->entries[i].is_peer == is_peer) best = faster(best, &done->entries[i]);
+        if (done->entries[i].peer == peer) best = faster(best, &done->entries[i]);
     return best;
 }
 
@@ -124,10 +135,16 @@ static void add_contender(const session *run, trial *work, const char *algorithm
 }
 
 /* A table of the peer alone keeps a place for a namesake that it lacks. */
-static void add_rival(const session *run, trial *work, const char *algorithm) {
-    const char *name = rival_algorithm(work->peer, algorithm);
-    const bool exists = !is_family(name) || peer_has_namesake(work->peer->library, work->problem.operation, name);
-    if ((exists || run->is_peer_only) && !trial_rival(work, algorithm)) add_entry(work, name)->is_peer = true;
+static void add_rival(const session *run, trial *work, const session_peer *peer, const char *algorithm) {
+    const char *name = rival_algorithm(work, peer, algorithm);
+    const bool exists = !is_family(name) || peer_has_namesake(peer->library, work->problem.operation, name);
+    if ((exists || run->is_peer_only) && !trial_rival(work, peer, algorithm)) add_entry(work, name)->peer = peer;
+}
+
+static void refuse_unsuited_fusion(trial *work) {
+    message why;
+    if (fusion_suits_types(&work->problem, &why)) return;
+    for (size_t i = 0; i < work->entry_count; i++) entry_fail(&work->entries[i], STATUS_UNSUPPORTED, why.text);
 }
 
 static conv_case with_defaults(conv_case item, bool is_gpu) {
@@ -142,15 +159,17 @@ trial *trial_create(const session *run, conv_case item) {
     const word_list *kernels = &run->settings->kernels;
     trial *work = must(calloc(1, sizeof *work));
     work->item = with_defaults(item, run->device.info.is_gpu);
+    if (work->item.aspects[ASPECT_OP].values[0] == CVK_FORWARD) work->item.fused = run->settings->fused;
     work->problem = case_problem(&work->item);
-    const session_peer *peer = is_rearrangement(work->problem.operation) ? &run->copy : &run->peer;
-    if (peer->library) work->peer = peer;
+    work->peers = is_rearrangement(work->problem.operation) ? &run->copy : &run->peers;
     const word_list algorithms = run->list_algorithms(run->settings, work->problem.operation);
     for (int i = 0; !run->is_peer_only && i < algorithms.count; i++) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
         for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);
     }
-    for (int i = 0; work->peer && i < algorithms.count; i++) add_rival(run, work, algorithms.items[i]);
+    for (int peer = 0; peer < work->peers->count; peer++)
+        for (int i = 0; i < algorithms.count; i++) add_rival(run, work, &work->peers->items[peer], algorithms.items[i]);
+    refuse_unsuited_fusion(work);
     return work;
 }
 
@@ -160,7 +179,8 @@ void trial_destroy(trial *work) {
         free(work->entries[i].listed_kernel);
         free(work->entries[i].listed_recipe);
     }
-    if (work->search) peer_search_destroy(work->search);
+    for (int i = 0; i < work->peers->count; i++)
+        if (work->searches[i]) peer_search_destroy(work->searches[i]);
     free(work->entries);
     free(work->contenders);
     free(work);

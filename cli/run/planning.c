@@ -30,6 +30,17 @@ static cvk_status choose_peer_plan(peer_search *search, entry *which) {
     return peer_choose(search, is_tuned(which->algorithm) ? PEER_FASTEST : PEER_FIRST_PICK, &which->peer_plan);
 }
 
+static const char *caveat_of(const entry *which) {
+    switch (which->peer_plan->output) {
+    case PEER_RESULT: return NULL;
+    case PEER_SHARED_FILTER_RESULT:
+        return "runs one shared filter: its output is checked as that and not against the problem";
+    case PEER_SELF_CHECKED:
+        return "runs a bare product on operands of its own: its output is checked as that and not against the problem";
+    default: return which->peer->is_copy ? NULL : "leaves an output that is not checked against the problem";
+    }
+}
+
 static void plan_peer(const session *run, trial *work, const buffer_sets *buffers, entry *which) {
     const options *settings = run->settings;
     const peer_request request = {.problem = &work->problem,
@@ -37,15 +48,18 @@ static void plan_peer(const session *run, trial *work, const buffer_sets *buffer
                                   .no_workspace = settings->has_workspace_limit && !settings->workspace_limit,
                                   .buffer_sets = buffers->count,
                                   .buffers = buffers->sets};
+    peer_search **search = &work->searches[which->peer - work->peers->items];
     double start = now();
-    cvk_status status = work->search ? CVK_OK : peer_search_create(work->peer->library, &request, &work->search);
-    if (status == CVK_OK) status = choose_peer_plan(work->search, which);
+    cvk_status status = *search ? CVK_OK : peer_search_create(which->peer->library, &request, search);
+    if (status == CVK_OK) status = choose_peer_plan(*search, which);
     which->plan_seconds = now() - start;
     if (status != CVK_OK) {
         entry_refuse(which, status, peer_last_error());
         return;
     }
     which->recipe = which->peer_plan->recipe;
+    which->caveat = caveat_of(which);
+    if (which->caveat) refuse(&which->result.note, "%s", which->caveat);
     which->workspace_bytes = which->peer_plan->workspace_bytes;
     which->packed_filter_bytes = which->peer_plan->packed_filter_bytes;
 }
@@ -73,7 +87,7 @@ cvk_status probe_plan(cvk_context *context, const cvk_problem *problem, const cv
 void plan_by_estimate(const session *run, trial *work) {
     bool has_plan = false;
     for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
-        if (entry_is_live(which) && !which->is_peer && !(which->request.flags & CVK_MEASURE))
+        if (entry_is_live(which) && !which->peer && !(which->request.flags & CVK_MEASURE))
             plan_convkit(run, work, which);
         has_plan |= which->plan != NULL;
     }
@@ -86,7 +100,7 @@ void plan_by_estimate(const session *run, trial *work) {
 void plan_entries(const session *run, trial *work, const buffer_sets *buffers) {
     for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
         if (!entry_is_live(which)) continue;
-        if (which->is_peer)
+        if (which->peer)
             plan_peer(run, work, buffers, which);
         else if (!which->plan)
             plan_convkit(run, work, which);

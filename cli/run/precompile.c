@@ -25,7 +25,7 @@ static size_t precompile_chunk(const session *run, size_t first) {
     while (first + trial_count < run->cases.variant_count && count < CHUNK_PLANS && trial_count < CHUNK_PLANS) {
         trial *work = trials[trial_count] = trial_create(run, staggered_variant(run, first + trial_count));
         trial_count++;
-        for (size_t i = 0; i < work->entry_count && !work->entries[i].is_peer; i++) {
+        for (size_t i = 0; i < work->entry_count && !work->entries[i].peer; i++) {
             if (!entry_is_live(&work->entries[i])) continue;
             problems = grow(problems, count, sizeof(const cvk_problem *));
             requests = grow(requests, count, sizeof(const cvk_plan_options *));

@@ -39,9 +39,9 @@ static void put_row(FILE *out, const session *run, const trial *done, const entr
     const outcome *result = &which->result;
     const bool timed = result->seconds > 0;
     put_case(out, &done->item, COLUMN_COUNT);
-    put_text(out, "none");
+    put_text(out, fusion_text(done->item.fused).text);
     put_text(out, run->device.info.device);
-    put_text(out, which->is_peer ? done->peer->name : "convkit");
+    put_text(out, library_of(which));
     put_text(out, which->algorithm);
     put_text(out, status_name(result->status));
     put_number(out, timed, 1e6 * result->seconds);

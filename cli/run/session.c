@@ -17,11 +17,12 @@ static bool has_namesakes(const peer_library *library) {
 }
 
 /* Returns an exit status. Only a peer that was asked for by name has to be there. */
-static int open_peer(const session *run, const peer_kind *kind, session_peer *peer) {
-    const bool is_named = run->settings->peer;
+static int open_peer(const session *run, const peer_kind *kind, peer_list *to) {
+    const bool is_named = run->settings->names_peers;
     peer_library *library;
     cvk_status status = peer_open(kind, run->device.context, &library);
     if (status == CVK_OK) {
+        session_peer *peer = &to->items[to->count++];
         *peer = (session_peer){
             .library = library, .name = kind->name, .is_copy = kind->is_copy, .has_namesakes = has_namesakes(library)};
         peer_version(kind, &peer->version);
@@ -31,39 +32,54 @@ static int open_peer(const session *run, const peer_kind *kind, session_peer *pe
     return !is_named ? EXIT_SUCCESS : status == CVK_INVALID ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int open_peers(session *run) {
-    const char *named = run->settings->peer;
-    if (named ? strcmp(named, "none") == 0 : !run->is_timed) return EXIT_SUCCESS;
-    bool convolves = false, rearranges = false;
+/* A bit for each operation that the session runs. */
+static unsigned operations_of(const session *run) {
+    unsigned operations = 0;
     for (size_t i = 0; i < run->cases.variant_count; i++)
-        *(is_rearrangement(case_variant(&run->cases, i).aspects[ASPECT_OP].values[0]) ? &rearranges : &convolves) =
-            true;
-    const bool copies = rearranges && run->is_timed;
-    const peer_kind *kind = named ? peer_kind_named(named) : peer_usual_kind(run->device.info.is_gpu);
-    if (kind->is_copy && !copies) {
-        complain("--peer: copy serves only bench with im2col or col2im");
-        return EXIT_USAGE;
+        operations |= 1U << case_variant(&run->cases, i).aspects[ASPECT_OP].values[0];
+    return operations;
+}
+
+static int open_peers(session *run) {
+    const unsigned operations = operations_of(run), rearrangements = 1U << CVK_IM2COL | 1U << CVK_COL2IM;
+    const bool convolves = operations & ~rearrangements, copies = run->is_timed && operations & rearrangements;
+    word_list names = run->settings->peers;
+    if (!run->settings->names_peers && run->is_timed)
+        names = (word_list){1, {peer_usual_kind(run->device.info.is_gpu)->name}};
+    for (int i = 0; i < names.count; i++) {
+        const peer_kind *kind = peer_kind_named(names.items[i]);
+        if (kind->is_copy && !copies) {
+            complain("--peer: copy serves only bench with im2col or col2im");
+            return EXIT_USAGE;
+        }
+        const int status = convolves && !kind->is_copy ? open_peer(run, kind, &run->peers) : EXIT_SUCCESS;
+        if (status != EXIT_SUCCESS) return status;
     }
-    const int status = convolves && !kind->is_copy ? open_peer(run, kind, &run->peer) : EXIT_SUCCESS;
-    return status == EXIT_SUCCESS && copies ? open_peer(run, peer_copy_kind(), &run->copy) : status;
+    return names.count && copies ? open_peer(run, peer_copy_kind(), &run->copy) : EXIT_SUCCESS;
 }
 
 int session_open(session *run) {
+    if (run->settings->fused && !(operations_of(run) & 1U << CVK_FORWARD)) {
+        complain("--fuse and --per-sample-filter apply to the forward pass, and this run has none for %s",
+                 fusion_text(run->settings->fused).text);
+        return EXIT_USAGE;
+    }
     const int status = open_chosen_device(run->settings, &run->device);
     return status == EXIT_SUCCESS ? open_peers(run) : status;
 }
 
 void session_close(session *run) {
-    if (run->peer.library) peer_close(run->peer.library);
-    if (run->copy.library) peer_close(run->copy.library);
+    for (int i = 0; i < run->peers.count; i++) peer_close(run->peers.items[i].library);
+    if (run->copy.count) peer_close(run->copy.items[0].library);
     if (run->device.context) cvk_context_destroy(run->device.context);
     free_cases(&run->cases);
 }
 
 message peers_text(const session *run) {
     message text = {""};
-    if (run->peer.library) append(&text, "%s %s", run->peer.name, run->peer.version);
-    if (run->copy.library) append(&text, "%s%s", *text.text ? ", " : "", run->copy.name);
+    for (int i = 0; i < run->peers.count; i++)
+        append(&text, "%s%s %s", i ? ", " : "", run->peers.items[i].name, run->peers.items[i].version);
+    if (run->copy.count) append(&text, "%s%s", *text.text ? ", " : "", run->copy.items[0].name);
     return text;
 }
 
@@ -88,7 +104,7 @@ typedef struct {
 
 static void count_outcomes(const trial *done, tally *total) {
     for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
-        total->passes += which->result.status == STATUS_OK && !which->is_peer;
+        total->passes += which->result.status == STATUS_OK && !which->peer;
         total->faults += is_fault(which->result.status);
     }
 }

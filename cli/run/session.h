@@ -7,11 +7,16 @@
 #include "peers/peers.h"
 
 typedef struct {
-    peer_library *library; /* NULL, like the rest, if there is no such peer */
+    peer_library *library;
     const char *name, *version;
     bool is_copy;
     bool has_namesakes;
 } session_peer;
+
+typedef struct {
+    int count;
+    session_peer items[MAX_PEERS];
+} peer_list;
 
 typedef struct {
     const options *settings;
@@ -20,10 +25,10 @@ typedef struct {
     word_list (*list_algorithms)(const options *settings, int32_t operation);
     case_list cases;
     device device;
-    session_peer peer; /* for convolutions */
-    session_peer copy; /* for im2col and col2im */
-    FILE *table;       /* NULL if the result rows take its place */
-    FILE *notices;     /* the heading and the summary */
+    peer_list peers; /* for convolutions */
+    peer_list copy;  /* for im2col and col2im */
+    FILE *table;     /* NULL if the result rows take its place */
+    FILE *notices;   /* the heading and the summary */
 } session;
 
 /* Opens the device and the peers for a session that has its cases. Returns an exit status; close it either way. */

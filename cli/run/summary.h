@@ -2,11 +2,11 @@
 #ifndef CLI_RUN_SUMMARY_H
 #define CLI_RUN_SUMMARY_H
 
-#include "run/trial.h"
+#include "run/best_layouts.h"
 
 typedef struct {
-    struct summary_group *groups;
-    size_t count;
+    group_list groups;
+    best_layouts best;
 } summary;
 
 void summary_add(summary *totals, const session *run, const trial *done);

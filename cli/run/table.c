@@ -10,11 +10,16 @@ enum { MAX_COLUMN_WIDTH = 32 };
 
 static const char shape_heading[] = "n c>k input filter", label_heading[] = "algo";
 
-message variant_text(const trial *work) {
-    message text = {""};
-    for (aspect which = 0; which < ASPECT_COUNT; which++)
-        append(&text, "%s%s", which ? " " : "", choice_text(which, work->item.aspects[which]).text);
+message variant_text_in(const trial *work, const char *layout) {
+    const conv_case *item = &work->item;
+    message text = choice_text(ASPECT_OP, item->aspects[ASPECT_OP]);
+    append(&text, " %s %s", choice_text(ASPECT_TYPE, item->aspects[ASPECT_TYPE]).text, layout);
+    if (item->fused) append(&text, " %s", fusion_text(item->fused).text);
     return text;
+}
+
+message variant_text(const trial *work) {
+    return variant_text_in(work, choice_text(ASPECT_LAYOUT, work->item.aspects[ASPECT_LAYOUT]).text);
 }
 
 message contender_text(const contender *which) {
@@ -139,9 +144,10 @@ static void print_repeat_command(const session *run, const trial *work, const en
             case_argument(&work->item).text);
     print_flag("device", run->device.info.device);
     for (aspect i = 0; i < ASPECT_COUNT; i++) print_flag(aspect_name(i), choice_text(i, work->item.aspects[i]).text);
+    if (work->item.fused) print_flag("fuse", fusion_text(work->item.fused).text);
     print_flag("algo", which->algorithm);
     if (kernel) print_flag("kernel", kernel);
-    print_flag("peer", which->is_peer ? work->peer->name : "none");
+    print_flag("peer", which->peer ? which->peer->name : "none");
     if (settings->has_workspace_limit) fprintf(stderr, " --workspace-limit %" PRIu64, settings->workspace_limit);
     if (settings->repeats) fprintf(stderr, " --repeats %" PRIu64, settings->repeats);
     if (!run->device.info.is_gpu) fprintf(stderr, " --threads %d", run->device.info.threads);
@@ -154,7 +160,7 @@ void print_faults(const session *run, const trial *work) {
     fflush(stdout);
     for (const entry *which = work->entries; which < work->entries + work->entry_count; which++) {
         if (!is_fault(which->result.status) || which->twin || reports++ >= MAX_REPORTS) continue;
-        complain("%s: %s %s %s: %s", work->item.name, which->is_peer ? work->peer->name : "convkit", which->algorithm,
+        complain("%s: %s %s %s: %s", work->item.name, library_of(which), which->algorithm,
                  status_name(which->result.status), which->result.note.text);
         if (which->recipe) fprintf(stderr, "  recipe: %s\n", which->recipe);
         print_repeat_command(run, work, which);

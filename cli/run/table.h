@@ -11,8 +11,9 @@ typedef struct {
     message section; /* the op, type and layout of the lines above */
 } table;
 
-/* Such as "forward f16 nhwc". */
+/* Such as "forward f16 nhwc" or "forward i8 nhwc bias+relu". The second has other words in the layout's place. */
 message variant_text(const trial *work);
+message variant_text_in(const trial *work, const char *layout);
 
 /* The algorithm, with the value of --kernel if there is one. */
 message contender_text(const contender *which);

@@ -11,7 +11,7 @@ typedef struct {
     cvk_timing timing;
 } job;
 
-static const char *last_error(const entry *which) { return which->is_peer ? peer_last_error() : cvk_last_error(); }
+static const char *last_error(const entry *which) { return which->peer ? peer_last_error() : cvk_last_error(); }
 
 static cvk_status launch(void *user, int32_t set, void *stream) {
     const job *task = user;
@@ -26,8 +26,15 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
                            .out = memory.out,
                            .workspace = memory.workspace,
                            .workspace_bytes = which->workspace_bytes,
-                           .scale = memory.scale};
-    cvk_status status = which->is_peer ? peer_launch(which->peer_plan, &memory, stream) : cvk_run(which->plan, &args);
+                           .scale = memory.scale,
+                           .residual_scale = memory.residual_scale,
+                           .output_scale = memory.output_scale,
+                           .bias = memory.bias,
+                           .channel_scales = memory.channel_scales,
+                           .residual = memory.residual,
+                           .x_zero_point = memory.x_zero_point,
+                           .y_zero_point = memory.y_zero_point};
+    cvk_status status = which->peer ? peer_launch(which->peer_plan, &memory, stream) : cvk_run(which->plan, &args);
     if (status != CVK_OK) entry_fail(which, STATUS_FAILED, last_error(which));
     return status;
 }
@@ -39,11 +46,16 @@ static bool pack_filters(job *task, buffer_sets *buffers, message *why) {
     for (int32_t set = 0; set < buffers->count; set++) {
         if (!buffers_allocate(buffers, which->packed_filter_bytes, &task->packed_filters[set], why)) return false;
         const void *filter = buffers->sets[set].b;
-        cvk_status status = which->is_peer ? peer_pack_filter(which->peer_plan, filter, task->packed_filters[set])
-                                           : cvk_pack_filter(which->plan, filter, task->packed_filters[set], NULL);
+        cvk_status status = which->peer ? peer_pack_filter(which->peer_plan, filter, task->packed_filters[set])
+                                        : cvk_pack_filter(which->plan, filter, task->packed_filters[set], NULL);
         if (status != CVK_OK) return refuse(why, "%s", last_error(which));
     }
     return true;
+}
+
+static bool load_epilogue(const entry *which, const buffer_sets *buffers, message *why) {
+    return !which->peer || peer_load_epilogue(which->peer_plan, buffers->sets) == CVK_OK ||
+           refuse(why, "%s", peer_last_error());
 }
 
 /* Calls never overlap, so the largest workspace serves them all. */
@@ -86,7 +98,8 @@ void time_entries(const session *run, trial *work, buffer_sets *buffers) {
         task->timing =
             (cvk_timing){.size = sizeof(cvk_timing), .buffer_sets = buffers->count, .launch = launch, .user = task};
         message why;
-        if (entry_is_live(task->entry) && !pack_filters(task, buffers, &why))
+        if (entry_is_live(task->entry) &&
+            !(pack_filters(task, buffers, &why) && load_epilogue(task->entry, buffers, &why)))
             entry_fail(task->entry, STATUS_FAILED, why.text);
     }
     time_jobs(run, work, jobs);

@@ -1,18 +1,14 @@
 /* Plan, check, time: an entry that fails one stage never reaches the next. */
 #include "run/stages.h"
 
-#include "check/check.h"
-
 #include <math.h>
 
 static const char *launch_peer(void *user, const check_buffers *buffers) {
     const entry *which = user;
-    const peer_buffers memory = {.a = buffers->a,
-                                 .b = buffers->b,
-                                 .out = buffers->out,
-                                 .workspace = buffers->workspace,
-                                 .scale = buffers->scale};
-    return peer_launch(which->peer_plan, &memory, NULL) == CVK_OK ? NULL : peer_last_error();
+    const peer_buffers memory = peer_buffers_of(buffers);
+    const bool queued = peer_load_epilogue(which->peer_plan, &memory) == CVK_OK &&
+                        peer_launch(which->peer_plan, &memory, NULL) == CVK_OK;
+    return queued ? NULL : peer_last_error();
 }
 
 static const char *pack_for_peer(void *user, const void *filter, void *packed) {
@@ -21,7 +17,7 @@ static const char *pack_for_peer(void *user, const void *filter, void *packed) {
 }
 
 static check_subject subject_of(const session *run, const trial *work, entry *which) {
-    if (!which->is_peer) return check_plan_subject(which->plan);
+    if (!which->peer) return check_plan_subject(which->plan);
     return (check_subject){.launch = launch_peer,
                            .prepare_filter = pack_for_peer,
                            .user = which,
@@ -32,17 +28,24 @@ static check_subject subject_of(const session *run, const trial *work, entry *wh
                            .is_peer = true};
 }
 
-static checker *create_checker(const session *run, trial *work, uint64_t seed) {
+/* Whether the entry is still to be checked for this kind of output. */
+static bool awaits_check(const entry *which, peer_output output) {
+    return entry_is_live(which) && output == (which->peer ? which->peer_plan->output : PEER_RESULT);
+}
+
+static checker *create_checker(const session *run, trial *work, peer_output output, uint64_t seed) {
+    cvk_problem problem = work->problem;
+    if (output == PEER_SHARED_FILTER_RESULT) problem.features &= ~(uint32_t)CVK_FILTER_PER_SAMPLE;
     check_result failure;
-    checker *check = check_create(run->device.context, &work->problem, seed, &failure);
+    checker *check = check_create(run->device.context, &problem, seed, &failure);
     if (!check) trial_fail(work, failure.note);
     return check;
 }
 
 /* Destroys the checker. */
-static void check_entries(const session *run, trial *work, checker *check) {
+static void check_outputs(const session *run, trial *work, peer_output output, checker *check) {
     for (entry *which = work->entries; check && which < work->entries + work->entry_count; which++) {
-        if (!entry_is_live(which) || (which->is_peer && work->peer->is_copy)) continue;
+        if (!awaits_check(which, output)) continue;
         const check_subject subject = subject_of(run, work, which);
         const check_result result = check_run(check, &subject);
         which->result.error = fmax(which->result.error, result.error); /* passes over a NaN */
@@ -50,6 +53,15 @@ static void check_entries(const session *run, trial *work, checker *check) {
             entry_fail(which, result.status == CHECK_WRONG ? STATUS_WRONG : STATUS_FAILED, result.note);
     }
     check_destroy(check);
+}
+
+/* Takes over `check`, the problem's own checker for this seed. A peer that shares one filter needs another. */
+static void check_entries(const session *run, trial *work, checker *check, uint64_t seed) {
+    const peer_output shared = PEER_SHARED_FILTER_RESULT;
+    check_outputs(run, work, PEER_RESULT, check);
+    bool any_shares = false;
+    for (size_t i = 0; i < work->entry_count; i++) any_shares |= awaits_check(&work->entries[i], shared);
+    if (any_shares) check_outputs(run, work, shared, create_checker(run, work, shared, seed));
 }
 
 static bool find_roofline(const session *run, trial *work, message *why) {
@@ -65,7 +77,7 @@ static bool find_roofline(const session *run, trial *work, message *why) {
 static bool prepare_buffers(const session *run, trial *work, buffer_sets *buffers) {
     message why;
     bool ready = !run->is_timed || find_roofline(run, work, &why);
-    if (ready && (run->is_timed || work->peer)) ready = buffers_create(run, work, buffers, &why);
+    if (ready && (run->is_timed || work->peers->count)) ready = buffers_create(run, work, buffers, &why);
     if (!ready) trial_fail(work, why.text);
     return ready;
 }
@@ -76,13 +88,14 @@ void trial_run(const session *run, trial *work) {
     plan_by_estimate(run, work);
     if (!trial_is_live(work)) return;
     /* Memory comes next, so that no time goes into measuring a case that does not fit. */
-    checker *check = prepare_buffers(run, work, &buffers) ? create_checker(run, work, settings->seed) : NULL;
+    checker *check =
+        prepare_buffers(run, work, &buffers) ? create_checker(run, work, PEER_RESULT, settings->seed) : NULL;
     if (check) {
         plan_entries(run, work, &buffers);
-        check_entries(run, work, check);
+        check_entries(run, work, check, settings->seed);
         if (run->is_timed) time_entries(run, work, &buffers);
         for (uint64_t i = 1; !run->is_timed && i < settings->repeats; i++)
-            check_entries(run, work, create_checker(run, work, settings->seed + i));
+            check_entries(run, work, create_checker(run, work, PEER_RESULT, settings->seed + i), settings->seed + i);
     }
     buffers_free(&buffers);
     for (size_t i = 0; i < work->entry_count; i++)

@@ -14,14 +14,15 @@ typedef struct {
 } outcome;
 
 typedef struct entry {
-    const char *algorithm; /* "default", "tuned" or a family */
-    bool is_peer;
+    const char *algorithm;               /* "default", "tuned" or a family */
+    const session_peer *peer;            /* NULL for convkit */
     cvk_plan_options request;            /* convkit's */
     char *listed_kernel, *listed_recipe; /* with `--kernel all` */
 
     cvk_plan *plan;
     const peer_plan *peer_plan;
     const char *kernel, *recipe; /* NULL without a plan */
+    const char *caveat;          /* how a peer's work differs from the problem, to follow its name; else NULL */
     uint64_t workspace_bytes, packed_filter_bytes;
     double plan_seconds;
     const struct entry *twin; /* an earlier entry with the same plan, which is checked and timed for both */
@@ -39,13 +40,13 @@ typedef struct {
 typedef struct trial {
     conv_case item; /* with every aspect given */
     cvk_problem problem;
-    const session_peer *peer; /* NULL without one */
-    cvk_roofline roofline;    /* in timed runs; im2col and col2im count the matrix twice */
+    const peer_list *peers;
+    cvk_roofline roofline; /* in timed runs; im2col and col2im count the matrix twice */
     contender *contenders;
     size_t contender_count;
-    entry *entries; /* convkit's, then the peer's */
+    entry *entries; /* convkit's, then each peer's */
     size_t entry_count;
-    peer_search *search;
+    peer_search *searches[MAX_PEERS];
 } trial;
 
 /* Lists the entries for one of the session's case variants, without planning them. */
@@ -65,13 +66,19 @@ bool is_fault(entry_status status); /* wrong or failed */
 bool is_tuned(const char *algorithm);
 
 /* The peer's entry that stands against the algorithm; NULL if there is none. */
-const entry *trial_rival(const trial *work, const char *algorithm);
+const entry *trial_rival(const trial *work, const session_peer *peer, const char *algorithm);
 
 /* The contender's fastest entry, or its first if none was timed. */
 const entry *fastest_entry(const trial *done, const contender *which);
 
-/* The fastest of all the peer's entries, or of convkit's; NULL if none was timed. */
-const entry *fastest_of_side(const trial *done, bool is_peer);
+/* The fastest of all the peer's entries, or for NULL of convkit's; NULL if none was timed. */
+const entry *fastest_of_side(const trial *done, const session_peer *peer);
+
+double seconds_of(const entry *which); /* 0 for NULL */
+const char *library_of(const entry *which);
+
+/* Whether a peer follows its convolution with a pass of its own for the epilogue. */
+bool is_separate(const entry *which);
 
 /* Whether the entry is still to be checked or timed. */
 bool entry_is_live(const entry *which);
