@@ -1,10 +1,11 @@
 # The loader, and a module for each peer that is found.
-add_library(convkit_peer_error OBJECT error.c)
-set_target_properties(convkit_peer_error PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(convkit_peer_error PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+add_library(convkit_peer_common OBJECT error.c ../check/numbers.c)
+set_target_properties(convkit_peer_common PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(convkit_peer_common PUBLIC . .. ${PROJECT_SOURCE_DIR}/include)
 
-add_library(convkit_peers STATIC copy.c library.c loader.c search.c shape.c $<TARGET_OBJECTS:convkit_peer_error>)
-target_include_directories(convkit_peers PUBLIC .)
+add_library(convkit_peers STATIC copy.c epilogue.c library.c loader.c search.c shape.c
+            $<TARGET_OBJECTS:convkit_peer_common>)
+target_include_directories(convkit_peers PUBLIC . PRIVATE ..)
 target_link_libraries(convkit_peers PUBLIC convkit PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 # Modules lie beside libconvkit, on the program's run path. dlopen under a sanitizer sees only the older kind, DT_RPATH.
 target_link_options(convkit_peers INTERFACE LINKER:--disable-new-dtags)
@@ -13,7 +14,7 @@ target_link_options(convkit_peers INTERFACE LINKER:--disable-new-dtags)
 function(convkit_peer_module name)
   add_library(convkit_peer_${name} MODULE ${ARGN})
   set_target_properties(convkit_peer_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
-  target_link_libraries(convkit_peer_${name} PRIVATE convkit_peer_error m)
+  target_link_libraries(convkit_peer_${name} PRIVATE convkit_peer_common m)
 endfunction()
 
 include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
@@ -29,9 +30,17 @@ endif()
 
 find_cudnn()
 if(cudnn_libraries)
-  convkit_peer_module(cudnn cudnn/cudnn.c cudnn/descriptors.c cudnn/engines.c cudnn/forms.c cudnn/graph.c
-                      cudnn/legacy.c cudnn/session.c cudnn/trial.c)
+  convkit_peer_module(cudnn cuda/gpu.c cuda/trial.c cudnn/constants.c cudnn/cudnn.c cudnn/descriptors.c cudnn/engines.c
+                      cudnn/forms.c cudnn/graph.c cudnn/legacy.c cudnn/pattern.c cudnn/plan.c cudnn/session.c)
   target_include_directories(convkit_peer_cudnn SYSTEM PRIVATE ${cudnn_includes})
-  target_link_libraries(convkit_peer_cudnn PRIVATE ${cudnn_libraries})
+  target_link_libraries(convkit_peer_cudnn PRIVATE ${cudnn_libraries} OpenMP::OpenMP_C)
   add_dependencies(convkit_peers convkit_peer_cudnn)
+endif()
+
+find_cublas()
+if(cublas_libraries)
+  convkit_peer_module(cublas cuda/gpu.c cuda/trial.c cublas/cublas.c cublas/operands.c cublas/product.c)
+  target_include_directories(convkit_peer_cublas SYSTEM PRIVATE ${cublas_includes})
+  target_link_libraries(convkit_peer_cublas PRIVATE ${cublas_libraries})
+  add_dependencies(convkit_peers convkit_peer_cublas)
 endif()

@@ -4,7 +4,7 @@
 
 #include "module.h"
 
-static char message[PEER_MESSAGE_BYTES];
+static _Thread_local char message[PEER_MESSAGE_BYTES];
 
 const char *peer_last_error(void) { return message; }
 

@@ -1,15 +1,12 @@
 /* What can be asked of an open peer without buffers. */
 #include "library.h"
 
-cvk_status peer_describe(const peer_library *peer, const cvk_problem *problem, int32_t buffer_sets, void **described) {
+cvk_status peer_describe(const peer_library *peer, const peer_shape *shape, void **described) {
     *described = NULL;
-    peer_shape shape;
-    PEER_TRY(peer_shape_of(problem, &shape));
-    shape.buffer_sets = buffer_sets;
-    if (peer_is_convolution(shape.operation) == peer->kind->is_copy)
+    if (peer_is_convolution(shape->operation) == peer->kind->is_copy)
         return PEER_FAIL(CVK_UNSUPPORTED, "%s is %s peer for im2col and col2im", peer->kind->name,
                          peer->kind->is_copy ? "only a" : "no");
-    const cvk_status status = peer_relay(peer, peer->module->describe(peer->state, &shape, described));
+    const cvk_status status = peer_relay(peer, peer->module->describe(peer->state, shape, described));
     if (status != CVK_OK && *described) {
         peer->module->forget(*described);
         *described = NULL;
@@ -31,7 +28,9 @@ cvk_status peer_offer_namesake(const peer_library *peer, void *described, int32_
 cvk_status peer_namesake_workspace(peer_library *peer, const cvk_problem *problem, const char *family,
                                    uint64_t *bytes) {
     void *described;
-    PEER_TRY(peer_describe(peer, problem, 1, &described));
+    peer_shape shape;
+    PEER_TRY(peer_shape_of(problem, &shape));
+    PEER_TRY(peer_describe(peer, &shape, &described));
     peer_offer offer = {0};
     peer_plan plan = {0};
     cvk_status status = peer_offer_namesake(peer, described, problem->operation, family, &offer);

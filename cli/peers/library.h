@@ -30,7 +30,11 @@ static inline cvk_status peer_allocate(cvk_context *context, uint64_t bytes, voi
 extern const peer_module peer_copy_module;
 
 /* Gives the module a problem. Leaves *described NULL on failure. */
-cvk_status peer_describe(const peer_library *peer, const cvk_problem *problem, int32_t buffer_sets, void **described);
+cvk_status peer_describe(const peer_library *peer, const peer_shape *shape, void **described);
+
+/* Gives the module the values of the problem's epilogue, if it has one. */
+cvk_status peer_send_epilogue(const peer_library *peer, void *described, const peer_shape *shape,
+                              const peer_buffers *buffers);
 
 /* The module's offer of that name, or CVK_UNSUPPORTED and the reason. */
 cvk_status peer_offer_namesake(const peer_library *peer, void *described, int32_t operation, const char *family,

@@ -8,7 +8,8 @@
 
 enum { PEER_ALIGNMENT = 256, PEER_RECIPE_BYTES = 256, PEER_MESSAGE_BYTES = 1024 };
 
-/* The loader and each module have a message of their own. The arguments may include peer_last_error(). */
+/* The loader and each module, and each thread there, have a message of their own. The arguments may include
+ * peer_last_error(). */
 void peer_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define PEER_FAIL(status, ...) (peer_set_error(__VA_ARGS__), (status))
@@ -35,7 +36,11 @@ typedef struct {
 /* A valid problem with every default filled in. For im2col and col2im it has no k, layouts or type but x's. */
 typedef struct {
     int32_t operation;
-    bool is_scaled;
+    /* An output scale that can pass through the activation is folded into the other scales, so `features` has those in
+     * its place. With a filter per sample, w is the first sample's. */
+    uint32_t features, stated_features;
+    int32_t activation, bias_type;
+    double clamp[2];
     int32_t buffer_sets; /* that its calls rotate through */
     int64_t rank, groups;
     int64_t stride[3], dilation[3], pad_begin[3], pad_end[3];
@@ -47,6 +52,23 @@ cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape);
 static inline bool peer_is_convolution(int32_t operation) { return operation != CVK_IM2COL && operation != CVK_COL2IM; }
 
 static inline bool peer_is_integer(int32_t type) { return type == CVK_I8 || type == CVK_U8 || type == CVK_I32; }
+
+static inline bool peer_has_epilogue(const peer_shape *shape) {
+    return shape->features & ~(uint32_t)CVK_FILTER_PER_SAMPLE || shape->activation != CVK_IDENTITY;
+}
+
+/* The type that an epilogue is computed in. */
+static inline int32_t peer_real_type(const peer_shape *shape) { return shape->x.type == CVK_F64 ? CVK_F64 : CVK_F32; }
+
+/* An epilogue's values, on the host. A term that the shape lacks has the value that leaves it out:
+ *
+ *     v = sum * scales[k] + bias[k] + (residual - y_zero_point) * residual_scale
+ *     y = activation(v) * output_scale + y_zero_point */
+typedef struct {
+    double *scales, *bias;
+    double residual_scale, output_scale;
+    int32_t x_zero_point, y_zero_point;
+} peer_epilogue;
 
 /* The peers read and write a whole block of channels, so they cannot leave the spare lanes of the last one alone. */
 static inline cvk_status peer_require_whole_blocks(const peer_tensor *tensor) {
@@ -93,6 +115,8 @@ typedef struct {
     void (*close)(void *library);
     cvk_status (*describe)(void *library, const peer_shape *shape, void **problem);
     void (*forget)(void *problem);
+    /* Optional. For a problem that has an epilogue, it comes before any launch, and holds for all the offers. */
+    cvk_status (*load_epilogue)(void *problem, const peer_epilogue *epilogue);
 
     /* The next offer in the peer's order of preference, or CVK_UNSUPPORTED and the reason after the last. */
     cvk_status (*next_offer)(void *problem, peer_offer *offer);
@@ -109,7 +133,6 @@ typedef struct {
     cvk_status (*try_out)(void *offer, const peer_buffers *buffers, peer_rough_time *rough);
 
     cvk_status (*pack_filter)(void *offer, const void *filter, void *packed); /* optional */
-    cvk_status (*load_epilogue)(void *offer, const peer_buffers *buffers);    /* optional */
     cvk_status (*launch)(void *offer, const peer_buffers *buffers, void *stream);
 } peer_module;
 

@@ -30,7 +30,7 @@ typedef struct candidate {
 struct peer_search {
     peer_library *peer;
     void *problem;
-    int32_t operation;
+    peer_shape shape;
     uint64_t workspace_limit; /* the caller's */
     candidate *candidates;    /* in the peer's order */
     candidate *namesakes;     /* which take no part in the other choices */
@@ -68,6 +68,7 @@ static cvk_status adopt(peer_search *search, const peer_offer *offer, candidate 
     }
     *c = (candidate){
         .offer = *offer, .search = search, .workspace_limit = search->workspace_limit, .rough_seconds = INFINITY};
+    c->plan.output = search->shape.features & CVK_FILTER_PER_SAMPLE ? PEER_SHARED_FILTER_RESULT : PEER_RESULT;
     c->plan.recipe = c->offer.recipe;
     return CVK_OK;
 }
@@ -273,19 +274,22 @@ static cvk_status find_fastest(peer_search *search) {
 cvk_status peer_search_create(peer_library *peer, const peer_request *request, peer_search **search) {
     *search = NULL;
     if (request->buffer_sets < 1) return PEER_FAIL(CVK_INVALID, "buffer_sets must be at least 1");
+    peer_shape shape;
+    PEER_TRY(peer_shape_of(request->problem, &shape));
+    shape.buffer_sets = request->buffer_sets;
 
     const size_t buffer_bytes = (size_t)request->buffer_sets * sizeof(peer_buffers);
     peer_search *made = calloc(1, sizeof *made + buffer_bytes);
     if (!made) return PEER_OUT_OF_MEMORY();
     made->peer = peer;
-    made->operation = request->problem->operation;
+    made->shape = shape;
     made->best_rough_seconds = INFINITY;
     made->buffer_sets = request->buffer_sets;
     memcpy(made->buffers, request->buffers, buffer_bytes);
     if (!request->no_workspace)
         made->workspace_limit = request->workspace_limit ? request->workspace_limit : UINT64_MAX;
 
-    const cvk_status status = peer_describe(peer, request->problem, request->buffer_sets, &made->problem);
+    const cvk_status status = peer_describe(peer, &shape, &made->problem);
     if (status == CVK_OK)
         *search = made;
     else
@@ -310,15 +314,16 @@ void peer_search_destroy(peer_search *search) {
 }
 
 /* The caller may still be filling them. */
-static cvk_status await_buffers(const peer_search *search) {
-    return peer_relay_convkit(cvk_wait(search->peer->context, NULL));
+static cvk_status take_up_buffers(const peer_search *search) {
+    PEER_TRY(peer_relay_convkit(cvk_wait(search->peer->context, NULL)));
+    return peer_send_epilogue(search->peer, search->problem, &search->shape, search->buffers);
 }
 
 cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan **plan) {
     *plan = NULL;
     candidate *const *chosen = choice == PEER_FASTEST ? &search->fastest : &search->first_pick;
     if (!*chosen) {
-        PEER_TRY(await_buffers(search));
+        PEER_TRY(take_up_buffers(search));
         const cvk_status status = choice == PEER_FASTEST ? find_fastest(search) : find_first_pick(search);
         release_memory(search);
         PEER_TRY(status);
@@ -329,9 +334,9 @@ cvk_status peer_choose(peer_search *search, peer_choice choice, const peer_plan 
 
 cvk_status peer_choose_namesake(peer_search *search, const char *family, const peer_plan **plan) {
     *plan = NULL;
-    PEER_TRY(await_buffers(search));
+    PEER_TRY(take_up_buffers(search));
     peer_offer offer = {0};
-    PEER_TRY(peer_offer_namesake(search->peer, search->problem, search->operation, family, &offer));
+    PEER_TRY(peer_offer_namesake(search->peer, search->problem, search->shape.operation, family, &offer));
     candidate *c;
     PEER_TRY(adopt(search, &offer, &c));
     c->next = search->namesakes;
@@ -350,10 +355,8 @@ cvk_status peer_pack_filter(const peer_plan *plan, const void *filter, void *pac
 }
 
 cvk_status peer_load_epilogue(const peer_plan *plan, const peer_buffers *buffers) {
-    const candidate *c = (const candidate *)plan;
-    const peer_library *peer = c->search->peer;
-    if (!peer->module->load_epilogue) return CVK_OK;
-    return peer_relay(peer, peer->module->load_epilogue(c->offer.state, buffers));
+    const peer_search *search = ((const candidate *)plan)->search;
+    return peer_send_epilogue(search->peer, search->problem, &search->shape, buffers);
 }
 
 cvk_status peer_launch(const peer_plan *plan, const peer_buffers *buffers, void *stream) {

@@ -46,21 +46,33 @@ static void fill_convolution(peer_shape *shape, const cvk_problem *problem) {
     shape->w.sizes[0] = shape->y.sizes[1] = problem->k;
     shape->w.type = (int32_t)or_else(problem->w.type, shape->x.type == CVK_U8 ? CVK_I8 : shape->x.type);
     shape->y.type = (int32_t)or_else(problem->y.type, shape->x.type);
+    shape->bias_type = (int32_t)or_else(problem->bias_type, peer_is_integer(shape->x.type) ? CVK_I32 : shape->w.type);
     fill_layout(&shape->x, &problem->x, problem, shape->groups);
     fill_layout(&shape->w, &problem->w, problem, 1);
     fill_layout(&shape->y, &problem->y, problem, shape->groups);
+}
+
+/* As an inference engine would, since the peers' quickest kernels have no scale after the activation. */
+static uint32_t fold_output_scale(const cvk_problem *problem) {
+    const uint32_t features = problem->features;
+    const bool commutes = problem->activation == CVK_IDENTITY || problem->activation == CVK_RELU;
+    if (!commutes || !(features & CVK_OUTPUT_SCALE)) return features;
+    return (features ^ CVK_OUTPUT_SCALE) | CVK_SCALE | (features & CVK_RESIDUAL ? CVK_RESIDUAL_SCALE : 0);
 }
 
 cvk_status peer_shape_of(const cvk_problem *problem, peer_shape *shape) {
     int64_t output[3];
     const cvk_status status = cvk_output_shape(problem, output);
     if (status != CVK_OK) return PEER_FAIL(status, "%s", cvk_last_error());
-    if (problem->features & ~(uint32_t)CVK_SCALE)
+    if (problem->features & (CVK_BIAS_GRADIENT | CVK_ACCUMULATE))
         return PEER_FAIL(CVK_UNSUPPORTED, "no peer is driven with a bias gradient or accumulation");
 
     const int64_t groups = or_else(problem->groups, 1);
     *shape = (peer_shape){.operation = problem->operation,
-                          .is_scaled = problem->features & CVK_SCALE,
+                          .features = fold_output_scale(problem),
+                          .stated_features = problem->features,
+                          .activation = problem->activation,
+                          .clamp = {problem->clamp[0], problem->clamp[1]},
                           .buffer_sets = 1,
                           .rank = problem->rank,
                           .groups = groups,

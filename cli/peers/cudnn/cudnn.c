@@ -1,30 +1,14 @@
 /* cuDNN 9. The offers are the graph API's engine configurations, then the legacy API's algorithms: the heuristics may
- * leave out an FFT or Winograd that is the fastest, and some integer problems have no graph. */
+ * leave out an FFT or Winograd that is the fastest, and some integer problems have no graph. An epilogue is offered
+ * fused in both APIs, and as a separate pass only if none of those plans runs. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "engines.h"
 #include "forms.h"
-#include "legacy.h"
-#include "trial.h"
+#include "plan.h"
 
-typedef struct {
-    const library *library;
-    peer_shape shape;
-    graph graph; /* made for the first offer, as namesakes need none */
-    engine_walk engines;
-    char graph_refusal[PEER_MESSAGE_BYTES]; /* why there are no more engines; empty while there may be */
-    legacy_call legacy;
-    int algorithms_listed;
-} problem;
-
-typedef struct {
-    problem *problem;
-    descriptor config; /* belongs to the problem */
-    descriptor plan;
-    const legacy_algorithm *algorithm; /* if not NULL, in place of the two above */
-    size_t workspace_bytes;            /* the algorithm's */
-} candidate;
+enum { MAX_COMPILED = 16 };
 
 static const char *version(void) {
     static char text[64];
@@ -33,102 +17,141 @@ static const char *version(void) {
     return text;
 }
 
+static source *add_source(problem *p, graph_form form) {
+    source *s = &p->sources[p->source_count++];
+    start_source(p, form, form == FORM_BARE && peer_has_epilogue(&p->shape) ? &p->bare_shape : &p->shape, s);
+    s->is_separate = s->graph.shape == &p->bare_shape;
+    return s;
+}
+
 static cvk_status describe(void *state, const peer_shape *shape, void **described) {
     problem *p = *described = calloc(1, sizeof *p);
     if (!p) return PEER_OUT_OF_MEMORY();
     p->library = state;
-    p->legacy = (legacy_call){.library = state, .shape = &p->shape};
-    return adapt_shape(shape, &p->shape);
+    PEER_TRY(adapt_shape(shape, &p->shape));
+    if (peer_has_epilogue(shape)) {
+        p->bare_shape = without_epilogue(&p->shape);
+        start_source(p, FORM_PASS, &p->shape, &p->pass_source);
+        /* With channel scales, the classic form has only fallback engines. */
+        const bool chain_leads = shape->features & CVK_CHANNEL_SCALES;
+        add_source(p, chain_leads ? FORM_CHAIN : FORM_CLASSIC);
+        add_source(p, chain_leads ? FORM_CLASSIC : FORM_CHAIN);
+        add_source(p, FORM_CLASSIC)->is_legacy = true;
+    }
+    add_source(p, FORM_BARE);
+    add_source(p, FORM_BARE)->is_legacy = true;
+    return CVK_OK;
 }
 
 static void forget(void *described) {
     problem *p = described;
-    select_device(p->library);
-    legacy_destroy(&p->legacy);
-    destroy_walk(&p->engines);
-    destroy_graph(&p->graph);
+    select_device(&p->library->gpu);
+    destroy_descriptors(1, &p->pass);
+    destroy_source(&p->pass_source);
+    for (int i = 0; i < p->source_count; i++) destroy_source(&p->sources[i]);
+    destroy_constants(&p->constants);
     free(p);
+}
+
+static cvk_status load_epilogue(void *described, const peer_epilogue *epilogue) {
+    problem *p = described;
+    return load_constants(p->library, &p->shape, epilogue, &p->constants);
 }
 
 /* ---- Offers ---- */
 
-static cvk_status hand_over(candidate made, peer_offer *offer) {
+/* Puts the manner of the epilogue ahead of the offer's recipe. */
+static cvk_status hand_over(const candidate *made, peer_offer *offer) {
     candidate *c = offer->state = malloc(sizeof *c);
     if (!c) return PEER_OUT_OF_MEMORY();
-    *c = made;
+    problem *p = made->problem;
+    *c = *made;
+    c->next = p->candidates;
+    p->candidates = c;
+    memcpy(c->engine, offer->recipe, sizeof c->engine);
+    const source *s = c->source;
+    const char *manner = s->is_separate ? "separate " : s->form == FORM_BARE ? "" : "fused ";
+    snprintf(offer->recipe, sizeof offer->recipe, "%s%s%.200s", manner, s->form == FORM_CHAIN ? "chain " : "",
+             c->engine);
+    offer->engine = offer->engine * MAX_SOURCES + (s - p->sources); /* each source numbers its own */
     return CVK_OK;
 }
 
-static cvk_status offer_engine(problem *p, peer_offer *offer) {
-    if (!p->graph.parts[GRAPH_WHOLE]) PEER_TRY(make_graph(p->library, &p->shape, &p->graph));
-    candidate made = {.problem = p};
-    PEER_TRY(next_engine(&p->graph, &p->engines, offer, &made.config));
-    return hand_over(made, offer);
+/* The classic form may name a residual that is not there, which only the precompiled engines know to leave unread. The
+ * fallback list's engines are the slowest to compile and to run, so they count only where nothing is precompiled. */
+static bool is_worth_compiling(const problem *p, const source *s) {
+    if (s->form == FORM_CLASSIC) return false;
+    int compiled = 0;
+    bool has_precompiled = false;
+    for (const candidate *c = p->candidates; c; c = c->next) {
+        compiled += c->compiles && c->source == s;
+        has_precompiled |= !c->compiles && c->plan && c->source != s;
+    }
+    return s->form == FORM_BARE || (compiled < MAX_COMPILED && !(has_precompiled && s->engines.fetched == LISTS));
 }
 
-static cvk_status offer_algorithm(problem *p, const legacy_algorithm *algorithm, peer_offer *offer) {
-    candidate made = {.problem = p, .algorithm = algorithm};
-    PEER_TRY(legacy_workspace(&p->legacy, algorithm, &made.workspace_bytes));
-    offer->engine = -1 - algorithm->number; /* apart from the graph API's */
+static cvk_status offer_engine(problem *p, source *s, peer_offer *offer) {
+    if (!s->graph.whole) PEER_TRY(make_graph(&s->graph, s->form));
+    candidate made = {.problem = p, .source = s};
+    do {
+        PEER_TRY(next_engine(&s->graph, &s->engines, offer, &made.config));
+        made.compiles = s->engines.last_compiles;
+    } while (made.compiles && !is_worth_compiling(p, s));
+    made.compiles &= s->form != FORM_BARE; /* a bare list has few, and its search may skip them */
+    return hand_over(&made, offer);
+}
+
+static cvk_status offer_algorithm(problem *p, source *s, const legacy_algorithm *algorithm, peer_offer *offer) {
+    size_t bytes;
+    PEER_TRY(legacy_workspace(&s->legacy, algorithm, &bytes));
+    offer->engine = algorithm->number;
     snprintf(offer->recipe, sizeof offer->recipe, "%s", algorithm->name);
-    return hand_over(made, offer);
+    return hand_over(&(candidate){.problem = p, .source = s, .algorithm = algorithm, .workspace_bytes = bytes}, offer);
+}
+
+static cvk_status offer_next_algorithm(problem *p, source *s, peer_offer *offer) {
+    char first_refusal[PEER_MESSAGE_BYTES] = "";
+    for (const legacy_algorithm *next; (next = legacy_algorithm_at(p->shape.operation, s->algorithms_listed));) {
+        s->algorithms_listed++;
+        const cvk_status status = offer_algorithm(p, s, next, offer);
+        if (status != CVK_UNSUPPORTED) return status;
+        if (!first_refusal[0]) snprintf(first_refusal, sizeof first_refusal, "%s", peer_last_error());
+    }
+    return PEER_FAIL(CVK_UNSUPPORTED, "%s", first_refusal);
 }
 
 static cvk_status next_offer(void *described, peer_offer *offer) {
     problem *p = described;
-    if (!p->graph_refusal[0]) {
-        const cvk_status status = offer_engine(p, offer);
+    for (; p->current < p->source_count; p->current++) {
+        source *s = &p->sources[p->current];
+        if (s->is_separate && p->has_fused_plan) break;
+        cvk_status status = s->is_separate ? require_pass(p) : CVK_OK;
+        if (status == CVK_OK) status = s->is_legacy ? offer_next_algorithm(p, s, offer) : offer_engine(p, s, offer);
         if (status != CVK_UNSUPPORTED) return status;
-        snprintf(p->graph_refusal, sizeof p->graph_refusal, "%s", peer_last_error());
+        const size_t used = strlen(p->refusals);
+        if (!strstr(p->refusals, peer_last_error()))
+            snprintf(p->refusals + used, sizeof p->refusals - used, "%s%s", used ? "; " : "", peer_last_error());
+        if (s->is_separate && !p->pass) break;
     }
-    char first_refusal[PEER_MESSAGE_BYTES] = "";
-    for (const legacy_algorithm *next; (next = legacy_algorithm_at(p->shape.operation, p->algorithms_listed));) {
-        p->algorithms_listed++;
-        const cvk_status status = offer_algorithm(p, next, offer);
-        if (status != CVK_UNSUPPORTED) return status;
-        if (!first_refusal[0]) snprintf(first_refusal, sizeof first_refusal, "%s", peer_last_error());
-    }
-    return PEER_FAIL(CVK_UNSUPPORTED, "%s; %s", p->graph_refusal, first_refusal);
+    return PEER_FAIL(CVK_UNSUPPORTED, "%s", p->refusals);
 }
 
 static bool has_namesake(int32_t operation, const char *family) { return legacy_namesake(operation, family) != NULL; }
 
+/* Fused if the algorithm can be. */
 static cvk_status namesake(void *described, const char *family, peer_offer *offer) {
     problem *p = described;
-    return offer_algorithm(p, legacy_namesake(p->shape.operation, family), offer);
-}
-
-static void discard(void *offer) {
-    candidate *c = offer;
-    select_device(c->problem->library);
-    destroy_descriptors(1, &c->plan);
-    free(c);
-}
-
-/* ---- Plans ---- */
-
-static cvk_status build(void *offer, peer_plan *plan) {
-    candidate *c = offer;
-    const peer_tensor *filter = &c->problem->shape.w;
-    if (is_reordered(filter)) plan->packed_filter_bytes = (uint64_t)filter->sizes[0] * filter->strides[0];
-    if (!c->algorithm) return make_plan(&c->problem->graph, c->config, &c->plan, &plan->workspace_bytes);
-    plan->workspace_bytes = c->workspace_bytes;
-    return CVK_OK;
-}
-
-static cvk_status pack_filter(void *offer, const void *filter, void *packed) {
-    return legacy_reorder_filter(&((candidate *)offer)->problem->legacy, filter, packed);
-}
-
-static cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
-    const candidate *c = offer;
-    return c->algorithm ? legacy_run(&c->problem->legacy, c->algorithm, c->workspace_bytes, buffers, stream)
-                        : run_plan(&c->problem->graph, c->plan, buffers, stream);
-}
-
-static cvk_status try_out(void *offer, const peer_buffers *buffers, peer_rough_time *rough) {
-    const library *l = ((const candidate *)offer)->problem->library;
-    return run_trial(&(trial){.library = l, .launch = launch, .offer = offer, .buffers = buffers}, rough);
+    cvk_status status = CVK_UNSUPPORTED;
+    for (source *s = p->sources; status == CVK_UNSUPPORTED && s < p->sources + p->source_count; s++) {
+        if (!s->is_legacy) continue;
+        if (s->is_separate) {
+            char refusal[PEER_MESSAGE_BYTES];
+            snprintf(refusal, sizeof refusal, "%s", peer_last_error());
+            if (require_pass(p) != CVK_OK) return PEER_FAIL(CVK_UNSUPPORTED, "%s; %s", refusal, peer_last_error());
+        }
+        status = offer_algorithm(p, s, legacy_namesake(p->shape.operation, family), offer);
+    }
+    return status;
 }
 
 const peer_module convkit_peer_module = {.version = version,
@@ -137,6 +160,7 @@ const peer_module convkit_peer_module = {.version = version,
                                          .close = close_library,
                                          .describe = describe,
                                          .forget = forget,
+                                         .load_epilogue = load_epilogue,
                                          .next_offer = next_offer,
                                          .discard = discard,
                                          .has_namesake = has_namesake,

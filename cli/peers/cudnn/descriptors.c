@@ -40,20 +40,26 @@ static cvk_status get_one(descriptor from, cudnnBackendAttributeName_t name, cud
                        "cudnnBackendGetAttribute of an engine");
 }
 
-static cvk_status read_engine(descriptor config, descriptor *engine, int64_t *index, uint32_t *notes) {
+static cvk_status read_notes(descriptor engine, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                             int64_t kinds, uint32_t *bits) {
+    uint32_t listed[32];
+    int64_t count = 0;
+    PEER_TRY(check_cudnn(cudnnBackendGetAttribute(engine, name, type, kinds, &count, listed),
+                         "cudnnBackendGetAttribute of an engine's notes"));
+    *bits = 0;
+    for (int64_t i = 0; i < count && i < kinds; i++)
+        if (listed[i] < kinds) *bits |= 1U << listed[i];
+    return CVK_OK;
+}
+
+static cvk_status read_engine(descriptor config, descriptor *engine, int64_t *index, engine_notes *notes) {
     PEER_TRY(create_descriptors(CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1, engine));
     PEER_TRY(get_one(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, engine));
     PEER_TRY(get_one(*engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, index));
-
-    cudnnBackendNumericalNote_t listed[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
-    int64_t count = 0;
-    PEER_TRY(check_cudnn(cudnnBackendGetAttribute(*engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                                  CUDNN_NUMERICAL_NOTE_TYPE_COUNT, &count, listed),
-                         "cudnnBackendGetAttribute of numerical notes"));
-    *notes = 0;
-    for (int64_t i = 0; i < count && i < CUDNN_NUMERICAL_NOTE_TYPE_COUNT; i++)
-        if (listed[i] < CUDNN_NUMERICAL_NOTE_TYPE_COUNT) *notes |= 1U << listed[i];
-    return CVK_OK;
+    PEER_TRY(read_notes(*engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                        CUDNN_NUMERICAL_NOTE_TYPE_COUNT, &notes->numerical));
+    return read_notes(*engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                      CUDNN_BEHAVIOR_NOTE_TYPE_COUNT, &notes->behaviour);
 }
 
 typedef struct {
@@ -85,7 +91,7 @@ static cvk_status read_knobs(descriptor config, descriptor choices[CUDNN_KNOB_TY
     return CVK_OK;
 }
 
-cvk_status read_config(descriptor config, peer_offer *offer, uint32_t *notes) {
+cvk_status read_config(descriptor config, peer_offer *offer, engine_notes *notes) {
     descriptor engine = NULL, choices[CUDNN_KNOB_TYPE_COUNTS] = {0};
     cvk_status status = read_engine(config, &engine, &offer->engine, notes);
     if (status == CVK_OK) {

@@ -24,7 +24,12 @@ cvk_status create_descriptors(cudnnBackendDescriptorType_t type, int64_t count, 
 /* Last first. Passes over NULLs, and leaves NULLs. */
 void destroy_descriptors(int64_t count, descriptor *descriptors);
 
-/* Fills in an offer's engine and recipe, and gives a bit for each of the engine's numerical notes. */
-cvk_status read_config(descriptor config, peer_offer *offer, uint32_t *notes);
+/* A bit for each of an engine's notes. */
+typedef struct {
+    uint32_t numerical, behaviour;
+} engine_notes;
+
+/* Fills in an offer's engine and recipe. */
+cvk_status read_config(descriptor config, peer_offer *offer, engine_notes *notes);
 
 #endif

@@ -7,7 +7,7 @@ static const cudnnBackendHeurMode_t list_modes[LISTS] = {CUDNN_HEUR_MODE_A, CUDN
 
 static cvk_status fetch_list(const graph *g, cudnnBackendHeurMode_t mode, engine_list *list) {
     const attribute attributes[] = {
-        {CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &g->parts[GRAPH_WHOLE]},
+        {CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &g->whole},
         {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode},
         {0}};
     PEER_TRY(make_descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, "a heuristic", attributes, &list->heuristic));
@@ -27,7 +27,7 @@ static cvk_status next_config(const graph *g, engine_walk *walk, descriptor *con
             return PEER_FAIL(CVK_UNSUPPORTED, "its heuristics list no engine%s",
                              walk->barred_any ? " that keeps the type's precision" : "");
         }
-        PEER_TRY(use_stream(g->library, g->library->stream));
+        PEER_TRY(use_stream(g->library, g->library->gpu.stream));
         last_fetch = fetch_list(g, list_modes[walk->fetched], &walk->lists[walk->fetched]);
         walk->fetched++;
     }
@@ -46,10 +46,11 @@ static uint32_t barred_notes(const peer_shape *shape) {
 
 cvk_status next_engine(const graph *g, engine_walk *walk, peer_offer *offer, descriptor *config) {
     for (;;) {
-        uint32_t notes;
+        engine_notes notes;
         PEER_TRY(next_config(g, walk, config));
         PEER_TRY(read_config(*config, offer, &notes));
-        if (!(notes & barred_notes(g->shape))) return CVK_OK;
+        walk->last_compiles = notes.behaviour & 1U << CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+        if (g->pattern.form == FORM_PASS || !(notes.numerical & barred_notes(g->shape))) return CVK_OK;
         walk->barred_any = true;
     }
 }

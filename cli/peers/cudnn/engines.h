@@ -16,6 +16,7 @@ typedef struct {
     engine_list lists[LISTS];
     int fetched; /* a list is fetched when those before it run out */
     bool barred_any;
+    bool last_compiles; /* the last engine given is compiled at run time */
 } engine_walk;
 
 /* Fills in the offer's engine and recipe; the configuration belongs to the walk. CVK_UNSUPPORTED after the last. */

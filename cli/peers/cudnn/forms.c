@@ -32,6 +32,8 @@ cvk_status adapt_shape(const peer_shape *shape, peer_shape *adapted) {
         return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's integer convolutions take i8 or u8 inputs and i8 filters");
     /* Its graph API accepts such a result, and fills it with something else. */
     if (shape->y.type == CVK_I32) return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's integer convolutions have no i32 results");
+    if (shape->features & (CVK_X_ZERO_POINT | CVK_Y_ZERO_POINT))
+        return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's convolutions have no zero points");
     PEER_TRY(check_layout(&shape->x, shape->rank));
     PEER_TRY(check_layout(&shape->w, shape->rank));
     PEER_TRY(check_layout(&shape->y, shape->rank));
@@ -41,6 +43,32 @@ cvk_status adapt_shape(const peer_shape *shape, peer_shape *adapted) {
     if (shape->rank == 1) lift_to_2d(adapted);
     return CVK_OK;
 }
+
+peer_shape without_epilogue(const peer_shape *shape) {
+    peer_shape bare = *shape;
+    bare.features = 0;
+    bare.activation = CVK_IDENTITY;
+    if (peer_is_integer(shape->x.type)) bare.y.type = CVK_F32;
+    return bare;
+}
+
+peer_tensor describe_channels(const peer_shape *shape, bool per_channel) {
+    const peer_tensor *y = &shape->y;
+    const int64_t count = per_channel ? y->sizes[1] : 1, lanes = per_channel ? y->lanes : 1;
+    const int64_t pixel = y->layout != CVK_NCHW && y->strides[1] == 1 ? count : lanes;
+    return (peer_tensor){.type = peer_real_type(shape),
+                         .layout = y->layout,
+                         .sizes = {1, count, 1, 1, 1},
+                         .strides = {count, lanes, pixel, pixel, pixel},
+                         .lanes = lanes};
+}
+
+cvk_status require_classic_activation(const peer_shape *shape) {
+    if (shape->activation == CVK_IDENTITY || shape->activation == CVK_RELU) return CVK_OK;
+    return PEER_FAIL(CVK_UNSUPPORTED, "its precompiled kernels fuse no activation but ReLU");
+}
+
+int32_t classic_bias_type(const peer_shape *shape) { return peer_is_integer(shape->x.type) ? CVK_F32 : shape->y.type; }
 
 cudnnDataType_t element_type(int32_t type) {
     switch (type) {

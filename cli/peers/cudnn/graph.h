@@ -1,37 +1,33 @@
-/* One convolution in cuDNN's graph API, and the plans for it. */
+/* One convolution and its epilogue in cuDNN's graph API, and the plans for it. */
 #ifndef CVK_CLI_PEERS_CUDNN_GRAPH_H
 #define CVK_CLI_PEERS_CUDNN_GRAPH_H
 
 #include "descriptors.h"
+#include "pattern.h"
 
-/* Each part comes after those that it refers to, and the two operations are neighbours. */
-enum {
-    GRAPH_X = PEER_X,
-    GRAPH_W = PEER_W,
-    GRAPH_Y = PEER_Y,
-    GRAPH_SCALE,
-    GRAPH_SUMS, /* before they are scaled; never in memory */
-    GRAPH_GEOMETRY,
-    GRAPH_PRODUCT,
-    GRAPH_CONVOLUTION,
-    GRAPH_SCALING,
-    GRAPH_WHOLE,
-    GRAPH_PARTS
-};
-
+/* Starts as zeros but for the first three fields, which must outlast it. The shape is an adapted one. */
 typedef struct {
     const library *library;
     const peer_shape *shape;
-    descriptor parts[GRAPH_PARTS];
-    void *device_scale;
-    float scale; /* what device_scale holds */
+    const constants *constants;
+    pattern pattern;
+    double alphas[2]; /* as they were when the graph was made: a step that takes them keeps them */
+    descriptor nodes[NODES], geometry, modes[MAX_STEPS];
+    descriptor operations[1 + MAX_STEPS]; /* the convolution, then the steps */
+    descriptor whole;
 } graph;
 
-/* `g` starts as zeros, and needs destroy_graph even on failure. The shape is an adapted one, and must outlast it. */
-cvk_status make_graph(const library *l, const peer_shape *shape, graph *g);
+/* Needs destroy_graph even on failure. */
+cvk_status make_graph(graph *g, graph_form form);
 void destroy_graph(graph *g);
 
+/* Whether the graph holds other alphas than those now loaded. */
+bool is_stale(const graph *g);
+
+/* Threads may make plans at once, after use_stream. */
 cvk_status make_plan(const graph *g, descriptor config, descriptor *plan, uint64_t *workspace_bytes);
-cvk_status run_plan(graph *g, descriptor plan, const peer_buffers *buffers, cudaStream_t stream);
+
+/* FORM_PASS reads its sums from `a`. */
+cvk_status run_plan(const graph *g, descriptor plan, const peer_buffers *buffers, cudaStream_t stream);
 
 #endif

@@ -123,11 +123,31 @@ static cvk_status check_types(const peer_shape *shape) {
     return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's legacy API takes one floating-point type for all three tensors");
 }
 
+static cvk_status describe_epilogue(legacy_call *call) {
+    const peer_shape *shape = call->shape;
+    if (!(shape->features & ~(uint32_t)(CVK_SCALE | CVK_FILTER_PER_SAMPLE)) && shape->activation == CVK_IDENTITY)
+        return CVK_OK;
+    if (shape->features & CVK_CHANNEL_SCALES)
+        return PEER_FAIL(CVK_UNSUPPORTED, "cuDNN's legacy API has no channel scales");
+    PEER_TRY(require_classic_activation(shape));
+    peer_shape plain = *shape; /* this API has no vectors of floats */
+    plain.y.lanes = 1;
+    if (shape->y.lanes > 1) plain.y.layout = CVK_NCHW;
+    peer_tensor bias = describe_channels(&plain, true);
+    bias.type = classic_bias_type(shape);
+    PEER_TRY(describe_tensor(&bias, shape->rank, &call->bias));
+    if (!call->activation) PEER_TRY(CALL_CUDNN(cudnnCreateActivationDescriptor, &call->activation));
+    const cudnnActivationMode_t mode =
+        shape->activation == CVK_RELU ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY;
+    return CALL_CUDNN(cudnnSetActivationDescriptor, call->activation, mode, CUDNN_NOT_PROPAGATE_NAN, 0);
+}
+
 /* After a refusal it starts over, so that each algorithm gets the reason. */
 static cvk_status describe_call(legacy_call *call) {
     if (call->is_described) return CVK_OK;
     const peer_shape *shape = call->shape;
     PEER_TRY(check_types(shape));
+    PEER_TRY(describe_epilogue(call));
     PEER_TRY(describe_tensor(&shape->x, shape->rank, &call->x));
     PEER_TRY(describe_filter(&shape->w, shape->rank, &call->w));
     PEER_TRY(describe_tensor(&shape->y, shape->rank, &call->y));
@@ -137,6 +157,8 @@ static cvk_status describe_call(legacy_call *call) {
 }
 
 void legacy_destroy(legacy_call *call) {
+    if (call->activation) cudnnDestroyActivationDescriptor(call->activation);
+    if (call->bias) cudnnDestroyTensorDescriptor(call->bias);
     if (call->geometry) cudnnDestroyConvolutionDescriptor(call->geometry);
     if (call->y) cudnnDestroyTensorDescriptor(call->y);
     if (call->w) cudnnDestroyFilterDescriptor(call->w);
@@ -163,9 +185,12 @@ static cvk_status query_workspace(const legacy_call *call, int number, size_t *b
 
 cvk_status legacy_workspace(legacy_call *call, const legacy_algorithm *algorithm, size_t *bytes) {
     *bytes = 0;
-    PEER_TRY(use_stream(call->library, call->library->stream));
+    PEER_TRY(use_stream(call->library, call->library->gpu.stream));
     PEER_TRY(describe_call(call));
-    if (is_reordered(&call->shape->w) && algorithm->number != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
+    const bool is_precomp = algorithm->number == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+    if (call->activation && call->shape->activation == CVK_IDENTITY && !is_precomp)
+        return PEER_FAIL(CVK_UNSUPPORTED, "%s fuses nothing without a ReLU", algorithm->name);
+    if (is_reordered(&call->shape->w) && !is_precomp)
         return PEER_FAIL(CVK_UNSUPPORTED, "%s does not take INT8x32", algorithm->name);
     return blame(algorithm, query_workspace(call, algorithm->number, bytes));
 }
@@ -173,7 +198,15 @@ cvk_status legacy_workspace(legacy_call *call, const legacy_algorithm *algorithm
 static cvk_status convolve(const legacy_call *call, int number, size_t workspace_bytes, const peer_buffers *buffers) {
     const peer_shape *shape = call->shape;
     cudnnHandle_t handle = call->library->handle;
-    const factor alpha = factor_for(shape, shape->is_scaled ? buffers->scale : 1), beta = factor_for(shape, 0);
+    const bool is_fused = peer_has_epilogue(shape);
+    const factor alpha = factor_for(shape, is_fused ? call->constants->alphas[0] : 1);
+    const factor beta = factor_for(shape, is_fused ? call->constants->alphas[1] : 0);
+    if (call->activation)
+        return CALL_CUDNN(cudnnConvolutionBiasActivationForward, handle, &alpha, call->x, buffers->a, call->w,
+                          buffers->b, call->geometry, (cudnnConvolutionFwdAlgo_t)number, buffers->workspace,
+                          workspace_bytes, &beta, call->y, residual_memory(shape, buffers), call->bias,
+                          constant_memory(call->constants, CONSTANT_CLASSIC_BIAS), call->activation, call->y,
+                          buffers->out);
     if (shape->operation == CVK_FORWARD)
         return CALL_CUDNN(cudnnConvolutionForward, handle, &alpha, call->x, buffers->a, call->w, buffers->b,
                           call->geometry, (cudnnConvolutionFwdAlgo_t)number, buffers->workspace, workspace_bytes, &beta,
@@ -193,11 +226,27 @@ cvk_status legacy_run(const legacy_call *call, const legacy_algorithm *algorithm
     return blame(algorithm, convolve(call, algorithm->number, workspace_bytes, buffers));
 }
 
-/* On the default stream, where the caller may still be filling the filter. */
-cvk_status legacy_reorder_filter(legacy_call *call, const void *filter, void *reordered) {
+/* On the default stream, where the caller may still be filling them. The bias may be NULL. */
+static cvk_status reorder(legacy_call *call, const void *filter, void *new_filter, const void *bias, void *new_bias) {
     PEER_TRY(use_stream(call->library, NULL));
     if (!call->is_described) PEER_TRY(describe_filter(&call->shape->w, call->shape->rank, &call->w));
     PEER_TRY(CALL_CUDNN(cudnnReorderFilterAndBias, call->library->handle, call->w, CUDNN_DEFAULT_REORDER, filter,
-                        reordered, 0, NULL, NULL));
+                        new_filter, bias != NULL, bias, new_bias));
     return check_cuda(cudaStreamSynchronize(NULL), "reordering a filter");
+}
+
+cvk_status legacy_reorder_filter(legacy_call *call, const void *filter, void *reordered) {
+    return reorder(call, filter, reordered, NULL, NULL);
+}
+
+/* cuDNN reorders a bias only along with a filter, so it is given a spare one. */
+cvk_status legacy_reorder_bias(const library *l, const peer_shape *shape, const void *bias, void *reordered) {
+    const uint64_t bytes = peer_align(packed_filter_bytes(shape));
+    void *spare;
+    PEER_TRY(check_cuda(cudaMalloc(&spare, 2 * bytes), "allocating a spare filter"));
+    legacy_call call = {.library = l, .shape = shape};
+    const cvk_status status = reorder(&call, spare, (char *)spare + bytes, bias, reordered);
+    legacy_destroy(&call);
+    cudaFree(spare);
+    return status;
 }

@@ -2,7 +2,7 @@
 #ifndef CVK_CLI_PEERS_CUDNN_LEGACY_H
 #define CVK_CLI_PEERS_CUDNN_LEGACY_H
 
-#include "session.h"
+#include "constants.h"
 
 typedef struct {
     const char *family; /* convkit's */
@@ -17,11 +17,13 @@ const legacy_algorithm *legacy_algorithm_at(int32_t operation, int index);
 /* NULL if the family has no namesake. */
 const legacy_algorithm *legacy_namesake(int32_t operation, const char *family);
 
-/* Starts as zeros but for the first two fields. The shape is an adapted one. */
+/* Starts as zeros but for the first three fields. The shape is an adapted one. */
 typedef struct {
     const library *library;
     const peer_shape *shape;
-    cudnnTensorDescriptor_t x, y;
+    const constants *constants;
+    cudnnTensorDescriptor_t x, y, bias;
+    cudnnActivationDescriptor_t activation; /* NULL unless the epilogue has more than a scale */
     cudnnFilterDescriptor_t w;
     cudnnConvolutionDescriptor_t geometry;
     bool is_described;
@@ -38,5 +40,8 @@ cvk_status legacy_run(const legacy_call *call, const legacy_algorithm *algorithm
 
 /* For a filter that is_reordered, whichever API runs it. Done when it returns. */
 cvk_status legacy_reorder_filter(legacy_call *call, const void *filter, void *reordered);
+
+/* The same for its bias of f32. */
+cvk_status legacy_reorder_bias(const library *l, const peer_shape *shape, const void *bias, void *reordered);
 
 #endif

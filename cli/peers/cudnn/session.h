@@ -4,24 +4,17 @@
 
 #include <cudnn.h>
 
-#include "module.h"
+#include "cuda/gpu.h"
 
 typedef struct {
-    int ordinal;
+    gpu gpu;
     cudnnHandle_t handle;
-    cudaStream_t stream; /* for trying plans out */
-    cudaEvent_t start, end;
+    int threads; /* for compiling plans */
 } library;
 
 /* Whatever cuDNN refuses is CVK_UNSUPPORTED, with the call, its status and cuDNN's own explanation. */
 cvk_status check_cudnn(cudnnStatus_t status, const char *call);
 #define CALL_CUDNN(function, ...) check_cudnn(function(__VA_ARGS__), #function)
-
-/* `doing` completes "CUDA failed while ...". */
-cvk_status check_cuda(cudaError_t error, const char *doing);
-
-/* Makes the device's primary context current, which is the one that convkit uses. */
-cvk_status select_device(const library *l);
 
 /* The handle keeps the last launch's stream, which may be gone by now, so any other use of it starts here. */
 cvk_status use_stream(const library *l, cudaStream_t stream);

@@ -91,6 +91,9 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
     if (shape->x.type == CVK_F64) return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN has no f64 convolution on a CPU");
     if (peer_is_integer(shape->x.type) && (shape->x.type == CVK_I32 || shape->w.type != CVK_I8))
         return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN's integer convolutions take i8 or u8 inputs and i8 filters");
+    if (shape->features & ~(uint32_t)CVK_SCALE || shape->activation || shape->stated_features & CVK_OUTPUT_SCALE ||
+        (shape->features && !peer_is_integer(shape->x.type)))
+        return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN is driven with no epilogue but a scale on integers");
     problem *p = *described = calloc(1, sizeof *p);
     if (!p) return PEER_OUT_OF_MEMORY();
     p->library = state;
@@ -100,7 +103,7 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
     PEER_TRY(make_layouts(p, PEER_Y, &shape->y));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_create(&p->attributes), "attributes"));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_set_fpmath_mode(p->attributes, dnnl_fpmath_mode_strict), "strict math"));
-    if (shape->is_scaled)
+    if (shape->features & CVK_SCALE)
         PEER_TRY(check_dnnl(dnnl_primitive_attr_set_scales_mask(p->attributes, DNNL_ARG_SRC, 0), "a scale"));
     return check_dnnl(dnnl_primitive_attr_set_scratchpad_mode(p->attributes, dnnl_scratchpad_mode_user),
                       "the caller's scratchpad");
@@ -241,7 +244,7 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
     }
     *c = (candidate){.library = p->library,
                      .operation = p->shape.operation,
-                     .is_scaled = p->shape.is_scaled,
+                     .is_scaled = p->shape.features & CVK_SCALE,
                      .stated = p->stated,
                      .description = description};
     offer->engine = count_offers(p);

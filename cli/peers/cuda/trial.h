@@ -1,11 +1,11 @@
 /* Proves that a plan runs and that a CUDA graph can capture it, and times it roughly. */
-#ifndef CVK_CLI_PEERS_CUDNN_TRIAL_H
-#define CVK_CLI_PEERS_CUDNN_TRIAL_H
+#ifndef CVK_CLI_PEERS_CUDA_TRIAL_H
+#define CVK_CLI_PEERS_CUDA_TRIAL_H
 
-#include "session.h"
+#include "gpu.h"
 
 typedef struct {
-    const library *library;
+    const gpu *gpu;
     cvk_status (*launch)(void *offer, const peer_buffers *buffers, void *stream);
     void *offer;
     const peer_buffers *buffers;

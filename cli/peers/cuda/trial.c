@@ -7,7 +7,7 @@ static const double REPLAY_TWICE_SECONDS = 2e-3;
 
 /* In cvk_time's mode. The capture always ends, so a plan that breaks it leaves the stream fit for the next. */
 static cvk_status capture(const trial *t, cudaGraphExec_t *replay) {
-    cudaStream_t stream = t->library->stream;
+    cudaStream_t stream = t->gpu->stream;
     PEER_TRY(check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture"));
     const cvk_status launched = t->launch(t->offer, t->buffers, stream);
     cudaGraph_t graph = NULL;
@@ -25,25 +25,25 @@ static void CUDART_CB hold_stream(void *unused) {
 }
 
 /* The stream is held while the rest is queued, so that the host's own time stays outside the two events. */
-static cvk_status time_replay(const library *l, cudaGraphExec_t replay, double *seconds) {
+static cvk_status time_replay(const gpu *g, cudaGraphExec_t replay, double *seconds) {
     const char *const doing = "timing a plan";
-    PEER_TRY(check_cuda(cudaLaunchHostFunc(l->stream, hold_stream, NULL), doing));
-    PEER_TRY(check_cuda(cudaEventRecord(l->start, l->stream), doing));
-    PEER_TRY(check_cuda(cudaGraphLaunch(replay, l->stream), doing));
-    PEER_TRY(check_cuda(cudaEventRecord(l->end, l->stream), doing));
-    PEER_TRY(check_cuda(cudaEventSynchronize(l->end), doing));
+    PEER_TRY(check_cuda(cudaLaunchHostFunc(g->stream, hold_stream, NULL), doing));
+    PEER_TRY(check_cuda(cudaEventRecord(g->start, g->stream), doing));
+    PEER_TRY(check_cuda(cudaGraphLaunch(replay, g->stream), doing));
+    PEER_TRY(check_cuda(cudaEventRecord(g->end, g->stream), doing));
+    PEER_TRY(check_cuda(cudaEventSynchronize(g->end), doing));
     float milliseconds = 0;
-    PEER_TRY(check_cuda(cudaEventElapsedTime(&milliseconds, l->start, l->end), doing));
+    PEER_TRY(check_cuda(cudaEventElapsedTime(&milliseconds, g->start, g->end), doing));
     *seconds = fmin(*seconds, 1e-3 * milliseconds);
     return CVK_OK;
 }
 
 /* From a graph, as cvk_time runs it: a plan of many launches is much slower without one. A graph's first replay also
  * uploads it, which matters to a short plan. */
-static cvk_status time_graph(const library *l, cudaGraphExec_t replay, double *seconds) {
+static cvk_status time_graph(const gpu *g, cudaGraphExec_t replay, double *seconds) {
     *seconds = INFINITY;
-    PEER_TRY(time_replay(l, replay, seconds));
-    return *seconds < REPLAY_TWICE_SECONDS ? time_replay(l, replay, seconds) : CVK_OK;
+    PEER_TRY(time_replay(g, replay, seconds));
+    return *seconds < REPLAY_TWICE_SECONDS ? time_replay(g, replay, seconds) : CVK_OK;
 }
 
 static double now(void) {
@@ -55,15 +55,15 @@ static double now(void) {
 /* The first launch may load kernels, so it is not captured. The loading is over when it returns, which makes the wait
  * that follows a lower bound on a call's time: enough to spare a very slow plan its second call. */
 cvk_status run_trial(const trial *t, peer_rough_time *rough) {
-    const library *l = t->library;
-    const cvk_status launched = t->launch(t->offer, t->buffers, l->stream);
+    const gpu *g = t->gpu;
+    const cvk_status launched = t->launch(t->offer, t->buffers, g->stream);
     const double start = now();
-    PEER_TRY(check_cuda(cudaStreamSynchronize(l->stream), "running a plan"));
+    PEER_TRY(check_cuda(cudaStreamSynchronize(g->stream), "running a plan"));
     PEER_TRY(launched);
     if (rough) rough->seconds = now() - start;
     cudaGraphExec_t replay = NULL;
     PEER_TRY(capture(t, &replay));
-    const cvk_status status = rough && rough->seconds <= rough->limit ? time_graph(l, replay, &rough->seconds) : CVK_OK;
+    const cvk_status status = rough && rough->seconds <= rough->limit ? time_graph(g, replay, &rough->seconds) : CVK_OK;
     cudaGraphExecDestroy(replay);
     return status;
 }
