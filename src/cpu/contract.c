@@ -26,7 +26,7 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     /* A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and pays only where L2 is slow. */
     const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * kernels->lanes;
-    const bool converts = conv->scales || conv->out.place.type != conv->in.place.type;
+    const bool converts = conv->out.place.type != conv->in.place.type;
     const double tile_cycles = cvk_cpu_tile_cycles(kernels, tile->rows, tile->vectors);
     plan->sweep = (cvk_sweep){
         .tile = tile,
@@ -35,7 +35,8 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
         .chunk_terms = (in_l1 ? cpu->l1_bytes / 2 : cpu->l2_bytes / 8) / (width * (int64_t)kernels->sum_bytes),
         /* Starting a run of terms costs about as much as one more. */
         .term_cycles = tile_cycles / tile->rows * (1 + 1 / (double)run_terms(conv)),
-        .output_cycles = (conv->k < width ? 12 : 3) + tile->vectors * (converts ? 8 : 1),
+        .output_cycles = (conv->k < width ? 12 : 3) +
+                         tile->vectors * ((converts ? 8 : 1) + cvk_cpu_epilogue_cycles(&conv->epilogue)),
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", kernels->name, tile->rows, width, in_l1 ? "_l1" : "");
@@ -61,7 +62,7 @@ static bool plan_thin(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_
         .filter_block = 1,
         .chunk_terms = cvk_max(cpu->l1_bytes / 2 / (tile->vectors * (int64_t)kernels->sum_bytes), 1),
         .term_cycles = cvk_cpu_tile_cycles(kernels, tile->rows, tile->vectors) / tile->rows * vectors / (double)run,
-        .output_cycles = 10 + 4 * tile->vectors,
+        .output_cycles = 10 + 4 * tile->vectors + cvk_cpu_epilogue_cycles(&conv->epilogue),
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_thin_%dx%d", kernels->name, tile->rows, tile->vectors);

@@ -22,6 +22,10 @@ double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int
     return step == 1 && !converts ? 3 : 6 + 1.5 * kernels->lanes + conversion;
 }
 
+double cvk_cpu_epilogue_cycles(const cvk_epilogue *epilogue) {
+    return !cvk_has_epilogue(epilogue) ? 0 : epilogue->activation > CVK_HSWISH ? 20 : 3;
+}
+
 double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t vectors) {
     const double products = rows * vectors, loads = rows + vectors;
     /* Loads also get in the way of the products, whole vectors twice as much since they often miss L1. */

@@ -36,6 +36,9 @@ double cvk_cpu_cycles(double work_cycles, double bytes);
 /* Loading or storing a vector of which `count` lanes exist. */
 double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count);
 
+/* Applying an epilogue, or none, to a vector. */
+double cvk_cpu_epilogue_cycles(const cvk_epilogue *epilogue);
+
 /* One term of a matrix tile. */
 double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t vectors);
 

@@ -39,6 +39,13 @@ typedef struct {
     const cvk_operands *operands;
 } cvk_cpu_job;
 
+/* What is taken off the input, or stands for its padding. */
+static inline int32_t cvk_input_zero_point(const cvk_conv *conv, const cvk_operands *operands) {
+    return conv->has_zero_point ? operands->epilogue.x_zero_point : 0;
+}
+
+cvk_unfold_data cvk_unfold_data_of(const cvk_cpu_job *job);
+
 /* What unfolding or folding reads and writes. */
 double cvk_window_bytes(const cvk_conv *conv);
 

@@ -1,4 +1,5 @@
 /* `rearrange`: two of the axes are cut into patches that fit L1, and threads share the patches. */
+#include <stdalign.h>
 #include <stdio.h>
 
 #include "core/parallel.h"
@@ -12,7 +13,8 @@ typedef struct {
     const cvk_cpu_kernels *kernels;
     const cvk_move *move;
     const cvk_operands *operands;
-    int outer, inner; /* the patch's axes; `outer` is -1 for a move with one axis */
+    const cvk_finisher *finisher; /* or NULL */
+    int outer, inner;             /* the patch's axes; `outer` is -1 for a move with one axis */
     bool transposed;
     int64_t patch[CVK_MAX_MOVE_AXES], patches[CVK_MAX_MOVE_AXES]; /* a patch's extent, and their number */
     int64_t count;
@@ -55,11 +57,14 @@ static double patch_cycles(const move_job *job) {
                                     (job->transposed ? cvk_round_up(lines, kernels->lanes) : lines));
     const cvk_move_axis *read = &move->axes[job->transposed ? job->outer : job->inner];
     const double load = cvk_cpu_access_cycles(job->cpu, move->from.type, read->from, read->extent);
-    const double store = cvk_cpu_access_cycles(job->cpu, move->to.type, inner->to, inner->extent);
+    const double store = cvk_cpu_access_cycles(job->cpu, move->to.type, inner->to, inner->extent) +
+                         cvk_cpu_epilogue_cycles(&move->epilogue);
     const double terms = (double)(move->terms + move->accumulates);
     const double work = 4 * (double)lines + vectors * (terms * load + store + (job->transposed ? 3 : 0));
-    const double bytes = (double)cvk_move_elements(move) / (double)job->count *
-                         (terms * (double)cvk_type_bytes(move->from.type) + (double)cvk_type_bytes(move->to.type));
+    const double results = move->epilogue.features & CVK_RESIDUAL ? 2 : 1;
+    const double bytes =
+        (double)cvk_move_elements(move) / (double)job->count *
+        (terms * (double)cvk_type_bytes(move->from.type) + results * (double)cvk_type_bytes(move->to.type));
     return 60 + cvk_cpu_cycles(work, bytes);
 }
 
@@ -74,37 +79,58 @@ static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     return true;
 }
 
+static void move_patch(const move_job *job, const cvk_patch *patch) {
+    (job->transposed ? job->kernels->move_transposed : job->kernels->move_lines)(patch);
+}
+
+/* A plain move gathers the sums on the stack, so its kernels need not know of the epilogue. */
+static void move_and_finish(const move_job *job, cvk_patch patch, int64_t channel) {
+    alignas(CVK_CACHE_LINE) char sums[PATCH_ELEMENTS * sizeof(double) + CVK_CACHE_LINE];
+    cvk_move to_sums = *job->move;
+    to_sums.to.type = cvk_sum_type(to_sums.from.type);
+    cvk_patch gathered = patch;
+    gathered.move = &to_sums;
+    patch.from = gathered.to = sums;
+    patch.inner.from = gathered.inner.to = 1;
+    patch.outer.from = gathered.outer.to = patch.inner.extent;
+    move_patch(job, &gathered);
+    job->kernels->finish_patch(job->finisher, &patch, channel);
+}
+
 static void run_patches(const void *shared, cvk_range patches) {
     const move_job *job = shared;
     const cvk_move *move = job->move;
-    const cvk_cpu_kernels *kernels = job->kernels;
     const int64_t to_bytes = cvk_type_bytes(move->to.type);
     for (int64_t index = patches.begin; index < patches.end; index++) {
-        cvk_patch patch = {.move = move,
-                           .from = job->operands->a,
-                           .outer = {.extent = 1},
-                           .limit = move->limit,
-                           .scale = job->operands->scale};
-        int64_t rest = index, to_offset = 0;
+        cvk_patch patch = {.move = move, .from = job->operands->a, .outer = {.extent = 1}, .limit = move->limit};
+        int64_t rest = index, to_offset = 0, channel = move->first_channel;
         for (int i = move->rank - 1; i >= 0; i--) {
             cvk_move_axis axis = move->axes[i];
             const int64_t start = cvk_take_digit(&rest, job->patches[i]) * job->patch[i];
             patch.from_offset += start * axis.from;
             patch.limit -= start * axis.weight;
             to_offset += start * axis.to;
+            channel += start * axis.channel;
             axis.extent = cvk_min(job->patch[i], axis.extent - start);
             if (i == job->inner) patch.inner = axis;
             if (i == job->outer) patch.outer = axis;
         }
         patch.to = (char *)job->operands->result + to_offset * to_bytes;
-        (job->transposed ? kernels->move_transposed : kernels->move_lines)(&patch);
+        if (job->finisher) {
+            move_and_finish(job, patch, channel);
+        } else {
+            move_patch(job, &patch);
+        }
     }
 }
 
 static void run_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                           const cvk_operands *operands) {
-    move_job job = cut(cpu, &primitive->move);
+    const cvk_move *move = &primitive->move;
+    const cvk_finisher finisher = cvk_make_finisher(&move->epilogue, move->to.type, operands);
+    move_job job = cut(cpu, move);
     job.operands = operands;
+    job.finisher = cvk_has_epilogue(&move->epilogue) ? &finisher : NULL;
     cvk_parallel_for(plan->threads, job.count, run_patches, &job);
 }
 

@@ -22,7 +22,8 @@ static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
         .term_cycles = cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /
                        kernels->products_per_cycle,
         .output_cycles =
-            5 + cvk_cpu_access_cycles(cpu, conv->out.place.type, groups ? conv->out.group : conv->out.channel, count),
+            5 + cvk_cpu_epilogue_cycles(&conv->epilogue) +
+            cvk_cpu_access_cycles(cpu, conv->out.place.type, groups ? conv->out.group : conv->out.channel, count),
     };
     cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_direct_%s", kernels->name, groups ? "groups" : "channels");
@@ -38,6 +39,7 @@ typedef struct {
     const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
     const cvk_operands *operands;
+    const cvk_finisher *finisher;  /* or NULL */
     int64_t phases, slices, bands; /* the last two are those of the first phase, since no other has more */
 } band_job;
 
@@ -68,7 +70,8 @@ static double band_cycles(const cvk_cpu *cpu, const cvk_conv *all_phases) {
     const double loads = inner * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes) +
                          (vectors - inner) * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes - 1);
     const double sums = terms * (10 * vectors + rows * loads);
-    const double store = cvk_cpu_access_cycles(cpu, conv->out.place.type, conv->out.axis[CVK_W], width);
+    const double store = cvk_cpu_access_cycles(cpu, conv->out.place.type, conv->out.axis[CVK_W], width) +
+                         cvk_cpu_epilogue_cycles(&conv->epilogue);
     /* Each output channel reads its input afresh, in rows too short for the prefetchers. */
     const double bytes = 2 * rows * (double)width * (double)conv->c * (double)cvk_type_bytes(type);
     return 100 + cvk_cpu_cycles(sums + vectors * (40 + rows * store), bytes);
@@ -112,14 +115,19 @@ static void run_band_range(const void *shared, cvk_range bands) {
                         .d = d,
                         .h = h,
                         .rows = cvk_min(CVK_BAND_ROWS, conv->output[CVK_H] - h),
-                        .scale = job->operands->scale});
+                        .finisher = job->finisher,
+                        .channel = group * conv->k + k,
+                        .zero_point = cvk_input_zero_point(conv, job->operands)});
     }
 }
 
 static void run_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                       const cvk_operands *operands) {
-    band_job job = cut_bands(cpu, &primitive->conv);
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, operands);
+    band_job job = cut_bands(cpu, conv);
     job.operands = operands;
+    job.finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL;
     cvk_parallel_for(plan->threads, count_bands(&job), run_band_range, &job);
 }
 

@@ -11,9 +11,9 @@
 
 enum { MAX_CHUNK_TAPS = 128 };
 
-/* The groups or the output channels, with their strides. */
+/* The groups or the output channels, with their strides and their step in the epilogue's channel. */
 typedef struct {
-    int64_t extent, in, filter, out;
+    int64_t extent, in, filter, out, channel;
 } panel_axis;
 
 typedef struct {
@@ -21,6 +21,7 @@ typedef struct {
     const cvk_conv *conv;
     const cvk_sweep *sweep;
     const cvk_operands *operands;
+    const cvk_finisher *finisher; /* or NULL */
     panel_axis lanes, other;
     int64_t phases;
     int64_t width, across; /* lanes of a panel, and panels along `lanes` */
@@ -192,6 +193,7 @@ static void aim_strip(worker *self, panel_index panel) {
     strip->in = (const char *)job->operands->a + (other * job->other.in + lane * job->lanes.in) * job->in_bytes;
     const int64_t out = self->phase.out_offset + other * job->other.out + lane * job->lanes.out;
     strip->out = (char *)job->operands->result + out * job->out_bytes;
+    strip->channel = other * job->other.channel + lane * job->lanes.channel;
     strip->lanes = (int32_t)cvk_min(job->width, job->lanes.extent - lane);
 }
 
@@ -276,7 +278,7 @@ static void run_item(worker *self, int64_t item) {
     self->strip.ahead_step = cvk_ceil_div(job->width * job->kernels->sum_bytes, cvk_max(tiles, CVK_UNROLLED_TERMS));
 
     const cvk_range panels = cvk_piece(job->other.extent * job->across, sweep->panel_ranges, item / sweep->blocks);
-    if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1 && !job->conv->scales) {
+    if (cvk_volume(phase->conv.taps) == 0 && job->lanes.out == 1 && !job->finisher) {
         clear_panels(self, panels);
     } else {
         run_panels(self, panels);
@@ -288,7 +290,10 @@ static void run_items(const void *shared, cvk_range items) {
     worker self;
     self.job = job;
     self.strip = (cvk_strip){.in_type = job->conv->in.place.type,
-                             .format = {job->conv->out.place.type, job->conv->scales, job->operands->scale},
+                             .out_type = job->conv->out.place.type,
+                             .finisher = job->finisher,
+                             .channel_lane = job->lanes.channel,
+                             .zero_point = cvk_input_zero_point(job->conv, job->operands),
                              .in_lane = job->lanes.in,
                              .out_lane = job->lanes.out,
                              .filter_lane = job->lanes.filter,
@@ -301,12 +306,14 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
                        const cvk_operands *operands) {
     const cvk_conv *conv = &primitive->conv;
     const cvk_sweep *sweep = &plan->sweep;
-    const panel_axis groups = {conv->groups, conv->in.group, conv->filter.group, conv->out.group};
-    const panel_axis channels = {conv->k, 0, conv->filter.outer, conv->out.channel};
+    const panel_axis groups = {conv->groups, conv->in.group, conv->filter.group, conv->out.group, conv->k};
+    const panel_axis channels = {conv->k, 0, conv->filter.outer, conv->out.channel, 1};
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, operands);
     sweep_job job = {.kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type),
                      .conv = conv,
                      .sweep = sweep,
                      .operands = operands,
+                     .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
                      .lanes = sweep->across_groups ? groups : channels,
                      .other = sweep->across_groups ? channels : groups,
                      .phases = cvk_phase_count(conv),

@@ -68,6 +68,13 @@ double cvk_window_bytes(const cvk_conv *conv) {
            cvk_window_entries(conv) * (double)cvk_type_bytes(conv->out.place.type);
 }
 
+cvk_unfold_data cvk_unfold_data_of(const cvk_cpu_job *job) {
+    const cvk_conv *conv = &job->primitive->conv;
+    const uint32_t zero = (uint32_t)cvk_input_zero_point(conv, job->operands);
+    const uint64_t padding = conv->in.place.type == CVK_I32 ? zero * 0x100000001U : (zero & 0xFF) * 0x101010101010101U;
+    return (cvk_unfold_data){job->operands->a, job->operands->result, padding};
+}
+
 static bool plan_unfold(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                         cvk_cpu_plan *plan) {
     (void)variant;
@@ -86,7 +93,7 @@ static bool plan_unfold(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
 
 static void run_patches(const void *shared, cvk_range items) {
     const cvk_cpu_job *job = shared;
-    job->cpu->set.i32->unfold_any(&job->plan->unfolding, job->operands->a, job->operands->result, items);
+    job->cpu->set.i32->unfold_any(&job->plan->unfolding, cvk_unfold_data_of(job), items);
 }
 
 static void run_unfold(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,

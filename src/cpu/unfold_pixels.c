@@ -78,8 +78,7 @@ static bool plan_pixels(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
 
 static void run_windows(const void *shared, cvk_range windows) {
     const cvk_cpu_job *job = shared;
-    job->cpu->set.i32->unfold_pixels((const cvk_pixel_unfolding *)job->plan->table, job->operands->a,
-                                     job->operands->result, windows);
+    job->cpu->set.i32->unfold_pixels((const cvk_pixel_unfolding *)job->plan->table, cvk_unfold_data_of(job), windows);
 }
 
 static void run_unfold(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,

@@ -162,15 +162,17 @@ static void run_planes(const void *shared, cvk_range planes) {
         cvk_add_loop(&walk, (cvk_loop){loops[i][0], {loops[i][1] * size, loops[i][2] * size}, loops[i][2]});
         *(loops[i][1] < 0 ? &tensor.begin : &tensor.end) += (loops[i][0] - 1) * loops[i][1] * size;
     }
+    const cvk_unfold_data data = cvk_unfold_data_of(job);
     char roomy[MOST_REACH_BYTES];
     cvk_cursor cursor = cvk_cursor_at(&walk, planes.begin);
     for (int64_t index = planes.begin; index < planes.end; index++, cvk_advance(&cursor, &walk)) {
         const int64_t start = cursor.at[CVK_FROM];
-        const char *plane = (const char *)job->operands->a + start;
+        const char *plane = data.from + start;
         /* What the masks clear is read from the neighbouring planes, which those at the tensor's ends lack. */
         if (start + layout.reach.begin < tensor.begin || start + layout.reach.end > tensor.end)
             plane = memcpy(roomy - layout.reach.begin, plane, plane_bytes);
-        job->cpu->set.i32->unfold_plane(&job->plan->planes, plane, (char *)job->operands->result + cursor.at[CVK_TO]);
+        job->cpu->set.i32->unfold_plane(&job->plan->planes,
+                                        (cvk_unfold_data){plane, data.to + cursor.at[CVK_TO], data.padding});
     }
 }
 

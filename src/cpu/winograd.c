@@ -92,7 +92,7 @@ static void multiply(const worker *self, cvk_range panels, int64_t following) {
     const int64_t tiles = self->tiles.end - self->tiles.begin, calls = cvk_ceil_div(tiles, cut->tile->rows);
     const int32_t type = cvk_sum_type(self->conv->in.place.type);
     cvk_strip strip = {.in_type = type,
-                       .format.type = type,
+                       .out_type = type,
                        .lanes = (int32_t)cut->width,
                        .pixels = (int32_t)tiles,
                        .in_offsets = self->input_rows,

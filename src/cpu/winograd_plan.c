@@ -21,7 +21,7 @@ static double channel_cycles(const cvk_cpu *cpu, cvk_map map, const cvk_view *vi
     const int32_t type = view->place.type, sum = cvk_sum_type(type);
     const cvk_move move = {.from.type = reads ? type : sum, .to.type = reads ? sum : type};
     const cvk_move_axis lanes = {cvk_min(channels, CVK_BUNDLE_BYTES / cvk_type_bytes(sum)), reads ? view->channel : 1,
-                                 reads ? 1 : view->channel, 0};
+                                 reads ? 1 : view->channel, 0, 0};
     return cvk_bundle_cycles(cpu, &move, lanes, cvk_map_work(map, map)) / (double)lanes.extent;
 }
 

@@ -54,7 +54,18 @@ static void lay_out_case(test_case *test, layout order, uint64_t *state) {
     map_tensor(&test->expected, false);
 }
 
+void fuse_case(test_case *test, uint64_t seed) {
+    cvk_conv *conv = &test->conv;
+    const int32_t sum_type = cvk_sum_type(test->in.type);
+    test->fused = draw_epilogue(sum_type, &test->out, conv->groups * conv->k, &seed);
+    conv->epilogue = test->fused.epilogue;
+    conv->has_zero_point =
+        sum_type == CVK_I32 && !(conv->epilogue.features & CVK_X_ZERO_POINT) && test_draw(&seed, 0, 1);
+    if (conv->has_zero_point) test->fused.args.x_zero_point = draw_integer(test->in.type, &seed);
+}
+
 void free_case(const test_case *test) {
+    free_epilogue(&test->fused);
     const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
     for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(&tensors[i]);
 }
@@ -102,10 +113,7 @@ test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type) {
     conv->k = test_draw(&state, 1, thin ? 2 : 70);
     conv->in.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
     conv->filter.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
-    const cvk_result_format format = draw_format(sum_type, &state);
-    conv->out.place.type = mixed || sum_type == CVK_I32 ? format.type : sum_type;
-    conv->scales = format.scales;
-    test.scale = format.scale;
+    conv->out.place.type = mixed || sum_type == CVK_I32 ? draw_result_type(sum_type, &state) : sum_type;
     lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
     if (seed % 10 == 1) conv->in.group = 0;
     if (seed % 10 == 2 && conv->in.outer > 0) conv->in.outer /= 2; /* the images overlap */

@@ -2,7 +2,7 @@
 #ifndef CVK_TESTS_CPU_CASES_H
 #define CVK_TESTS_CPU_CASES_H
 
-#include "support.h"
+#include "epilogues.h"
 
 /* A view's axes, in the order of its strides. */
 enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
@@ -10,7 +10,7 @@ enum { GROUP, OUTER, CHANNEL, SPACE, RANK = SPACE + CVK_AXES };
 typedef struct {
     cvk_conv conv;
     bool correlates; /* the result is `filter`, not `out` */
-    float scale;
+    test_epilogue fused;
     tensor in, filter, out, expected;
     char name[48];
 } test_case;
@@ -27,6 +27,8 @@ typedef struct {
 /* The first comes with operands whose sums are exact, and at times a NaN. */
 test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type);
 test_case table_case(const table_row *row, bool correlates, int32_t type);
+/* Gives a forward case a random epilogue, and at times its integers a zero point. */
+void fuse_case(test_case *test, uint64_t seed);
 void free_case(const test_case *test);
 
 /* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. Integers take all their range instead. */

@@ -15,7 +15,8 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
         const bool inside = find_input(conv, out, filter, in);
         for (int64_t c = 0; inside && c < conv->c; c++) {
             const int64_t weight = offset_of(&conv->filter, filter) + c * conv->filter.channel;
-            const double value = get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel);
+            double value = get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel);
+            if (conv->has_zero_point) value = add_product(CVK_I32, value, test->fused.args.x_zero_point, -1);
             sum = add_product(test->in.type, sum, value, get_element(&test->filter, weight));
         }
     } while (next_index(CVK_AXES, conv->taps, filter + SPACE));
@@ -25,10 +26,10 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
 static void compute_reference(const test_case *test) {
     const cvk_conv *conv = &test->conv;
     const int64_t extents[RANK] = {conv->groups, conv->n, conv->k, conv->output[0], conv->output[1], conv->output[2]};
-    const cvk_result_format format = {test->out.type, conv->scales, test->scale};
     int64_t index[RANK] = {0};
     do {
-        set_result(&test->expected, offset_of(&conv->out, index), reference_sum(test, index), format);
+        const result_place place = {offset_of(&conv->out, index), index[GROUP] * conv->k + index[CHANNEL]};
+        set_result(&test->fused, &test->expected, place, reference_sum(test, index));
     } while (next_index(RANK, extents, index));
 }
 
@@ -58,9 +59,9 @@ static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitiv
                      const tensor *out) {
     const tensor filter =
         kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
-    clear_tensor(out);
+    const cvk_epilogue_args args = start_run(&test->fused, out);
     run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .scale = test->scale});
+             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .epilogue = args});
     if (kernel->filter_block) unmap_tensor(&filter);
 }
 
@@ -69,7 +70,7 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const int32_t sum_type = cvk_sum_type(in->place.type);
     const bool written = out->place.type == sum_type || sum_type == CVK_I32;
     const bool matrix = in->place.type == sum_type && written && in->channel == 1 && out->channel == 1;
-    for (int i = 0; i < 2; i++) {
+    for (int i = test->conv.has_zero_point; i < 2; i++) {
         const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
         const kernel_list list = list_kernels(cpu, &primitive);
@@ -96,7 +97,8 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
 
 static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
     for (uint64_t seed = 1; seed <= seeds; seed++) {
-        const test_case test = draw_case(seed, false, sum_type);
+        test_case test = draw_case(seed, false, sum_type);
+        if (seed % 7 < 4) fuse_case(&test, ~seed);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
             if (!cpus[set]) continue;
@@ -130,8 +132,10 @@ static const table_row table[] = {
 };
 
 static void test_exact_sums(cvk_cpu *const cpus[SET_COUNT], const table_row *row, int32_t type) {
-    const test_case test = table_case(row, false, type);
-    uint64_t state = 1;
+    test_case test = table_case(row, false, type);
+    uint64_t state = 3 * (row - table) + type;
+    /* Each row has an epilogue in some types, and none in the others. */
+    if (state % 2) fuse_case(&test, state);
     fill_tensor(&test.in, type == CVK_F64 ? 0x1p-28 : 1, &state);
     fill_tensor(&test.filter, 1, &state);
     compute_reference(&test);
@@ -197,7 +201,7 @@ int main(void) {
     }
     test_random_cases(cpus, CVK_F32, 400);
     test_random_cases(cpus, CVK_F64, 100);
-    test_random_cases(cpus, CVK_I32, 250);
+    test_random_cases(cpus, CVK_I32, 300);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     return test_result();

@@ -13,13 +13,17 @@ typedef struct {
     cvk_primitive primitive;
     tensor from, to, expected;
     double tolerance;
+    int32_t zero_point;
 } kernel_check;
 
 static inline void check_kernel(cvk_cpu *cpu, const kernel_check *check, const cvk_kernel *kernel, const void *filter) {
     EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "seed %" PRIu64 ": %s", check->seed, kernel->name);
     clear_tensor(&check->to);
     run_step(cpu, (cvk_step){.primitive = check->primitive, .kernel = *kernel},
-             (cvk_operands){.a = check->from.origin, .b = filter, .result = check->to.origin});
+             (cvk_operands){.a = check->from.origin,
+                            .b = filter,
+                            .result = check->to.origin,
+                            .epilogue.x_zero_point = check->zero_point});
     const int64_t at = check->tolerance ? first_error(&check->to, &check->expected, check->tolerance)
                                         : first_difference(&check->to, &check->expected);
     EXPECT(at == INT64_MAX, "seed %" PRIu64 ": %s on %d threads gives %.17g for %.17g at %" PRId64, check->seed,

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "core/arithmetic.h"
+#include "epilogues.h"
 #include "expect.h"
-#include "support.h"
 
 static double old_value(int64_t offset) { return (double)(offset % 13 - 6); }
 
@@ -18,14 +18,15 @@ static void set_old_values(const cvk_move *move, const tensor *to) {
     } while (next_index(move->rank, extents, index));
 }
 
-static void compute_reference(const cvk_move *move, float scale, const tensor *from, const tensor *to) {
+static void compute_reference(const cvk_move *move, const test_epilogue *fused, const tensor *from, const tensor *to) {
     int64_t extents[CVK_MAX_MOVE_AXES], index[CVK_MAX_MOVE_AXES] = {0};
     for (int i = 0; i < move->rank; i++) extents[i] = move->axes[i].extent;
     do {
-        int64_t source = 0, target = 0, weight = 0;
+        int64_t source = 0, target = 0, weight = 0, channel = move->first_channel;
         for (int i = 0; i < move->rank; i++) {
             source += index[i] * move->axes[i].from;
             target += index[i] * move->axes[i].to;
+            channel += index[i] * move->axes[i].channel;
             weight += index[i] * move->axes[i].weight;
         }
         double sum = weight < move->limit && move->terms ? get_element(from, source) : 0;
@@ -33,26 +34,32 @@ static void compute_reference(const cvk_move *move, float scale, const tensor *f
             sum = add_product(from->type, sum, get_element(from, source + term * move->term_stride), 1);
         if (move->accumulates) set_element(to, target, old_value(target));
         if (move->accumulates && weight < move->limit) sum = add_product(from->type, sum, get_element(to, target), 1);
-        set_result(to, target, sum, (cvk_result_format){to->type, move->scales && weight < move->limit, scale});
+        set_result(fused, to, (result_place){target, channel}, sum);
     } while (next_index(move->rank, extents, index));
 }
 
-static void check_move(cvk_cpu *cpu, const cvk_move *move, float scale, const tensor *from, const char *name) {
+static tensor target_of(const cvk_move *move) {
     tensor to = {.type = move->to.type};
     for (int i = 0; i < move->rank; i++) span_axis(&to, move->axes[i].extent, move->axes[i].to);
+    return to;
+}
+
+static void check_move(cvk_cpu *cpu, const cvk_move *move, const test_epilogue *fused, const tensor *from,
+                       const char *name) {
+    tensor to = target_of(move);
     tensor expected = to;
     map_tensor(&to, true);
     map_tensor(&expected, true);
-    compute_reference(move, scale, from, &expected);
+    compute_reference(move, fused, from, &expected);
 
     const cvk_primitive primitive = {.kind = CVK_REARRANGE, .move = *move};
     const kernel_list list = list_kernels(cpu, &primitive);
     EXPECT(list.count > 0, "%s", name);
     for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
-        clear_tensor(&to);
+        const cvk_epilogue_args args = start_run(fused, &to);
         if (move->accumulates) set_old_values(move, &to);
         run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-                 (cvk_operands){.a = from->origin, .result = to.origin, .scale = scale});
+                 (cvk_operands){.a = from->origin, .result = to.origin, .epilogue = args});
         const int64_t at = first_difference(&to, &expected);
         EXPECT(at == INT64_MAX, "%s: %s gives %a for %a at %" PRId64, name, kernel->name, get_element(&to, at),
                get_element(&expected, at), at);
@@ -61,15 +68,18 @@ static void check_move(cvk_cpu *cpu, const cvk_move *move, float scale, const te
     unmap_tensor(&expected);
 }
 
-static void check_conversion(cvk_cpu *cpu, const tensor *from, cvk_result_format format, const char *name) {
+static const test_epilogue no_epilogue;
+
+static void check_conversion(cvk_cpu *cpu, const tensor *from, int32_t type, const test_epilogue *fused,
+                             const char *name) {
     const cvk_move move = {.from.type = from->type,
-                           .to.type = format.type,
+                           .to.type = type,
                            .rank = 1,
                            .axes = {{from->high + 1, 1, 1, 0, 0}},
                            .limit = 1,
                            .terms = 1,
-                           .scales = format.scales};
-    check_move(cpu, &move, format.scale, from, name);
+                           .epilogue = fused->epilogue};
+    check_move(cpu, &move, fused, from, name);
 }
 
 /* Every 16-bit value, and in f32 each midpoint between two of them with its neighbours. */
@@ -81,7 +91,7 @@ static void test_conversions(cvk_cpu *cpu, int32_t type) {
     map_tensor(&floats, true);
     for (int64_t bits = 0; bits <= UINT16_MAX; bits++) ((uint16_t *)halves.origin)[bits] = (uint16_t)bits;
     for (int32_t to = CVK_F32; to <= CVK_BF16; to++)
-        check_conversion(cpu, &halves, (cvk_result_format){.type = to}, "every 16-bit value");
+        check_conversion(cpu, &halves, to, &no_epilogue, "every 16-bit value");
 
     for (int64_t bits = 0; bits <= UINT16_MAX; bits++) {
         const float value = (float)get_element(&halves, bits),
@@ -92,7 +102,7 @@ static void test_conversions(cvk_cpu *cpu, int32_t type) {
         for (int i = 0; i < 4; i++) set_element(&floats, 4 * bits + i, samples[i]);
     }
     memcpy((float *)floats.origin + floats.high + 1 - CVK_COUNT(extremes), extremes, sizeof extremes);
-    check_conversion(cpu, &floats, (cvk_result_format){.type = type}, "ties");
+    check_conversion(cpu, &floats, type, &no_epilogue, "ties");
     unmap_tensor(&halves);
     unmap_tensor(&floats);
 }
@@ -114,9 +124,11 @@ static void test_integer_conversions(cvk_cpu *cpu) {
         set_element(&from, i, (double)(i % 2 ? -size : size));
     }
     for (int to = 0; to < CVK_COUNT(types); to++) {
-        check_conversion(cpu, &from, (cvk_result_format){.type = types[to]}, "integers");
-        for (int i = 0; i < CVK_COUNT(scales); i++)
-            check_conversion(cpu, &from, (cvk_result_format){types[to], true, scales[i]}, "scaled integers");
+        check_conversion(cpu, &from, types[to], &no_epilogue, "integers");
+        for (int i = 0; i < CVK_COUNT(scales); i++) {
+            const test_epilogue fused = scaling_epilogue(CVK_I32, scales[i]);
+            check_conversion(cpu, &from, types[to], &fused, "scaled integers");
+        }
     }
     unmap_tensor(&from);
 }
@@ -154,16 +166,15 @@ static void test_known_values(void) {
     }
 }
 
-static cvk_move draw_move(int32_t sum_type, cvk_result_format format, uint64_t *state) {
+static cvk_move draw_move(int32_t sum_type, bool plain, uint64_t *state) {
     cvk_move move = {.rank = (int32_t)test_draw(state, 1, 4),
                      .limit = 1,
                      .terms = test_draw(state, 0, 3) ? 1 : test_draw(state, 0, 3)};
-    move.accumulates = test_draw(state, 0, 3) == 0 && cvk_sum_type(format.type) == sum_type;
-    move.scales = format.scales;
     move.from.type = draw_type(sum_type, state);
-    move.to.type = format.type;
+    move.to.type = draw_result_type(sum_type, state);
+    move.accumulates = plain && test_draw(state, 0, 3) == 0 && cvk_sum_type(move.to.type) == sum_type;
     const int64_t longest[] = {0, 9000, 150, 40, 12};
-    const bool padded = test_draw(state, 0, 2) == 0;
+    const bool padded = plain && test_draw(state, 0, 2) == 0;
     int order[CVK_MAX_MOVE_AXES] = {0};
     int64_t size = test_draw(state, 0, 7) ? 1 : 2;
     for (int i = move.rank - 1; i >= 0; i--) {
@@ -188,10 +199,28 @@ static cvk_move draw_move(int32_t sum_type, cvk_result_format format, uint64_t *
     return move;
 }
 
+/* Up to two axes count channels, as groups and their channels do. */
+static test_epilogue fuse_move(cvk_move *move, uint64_t *state) {
+    int64_t channels = 1;
+    for (int i = 0; i < 2; i++) {
+        cvk_move_axis *axis = &move->axes[test_draw(state, 0, move->rank - 1)];
+        if (axis->channel || test_draw(state, 0, 2) == 0) continue;
+        axis->channel = channels;
+        channels *= axis->extent;
+    }
+    move->first_channel = test_draw(state, 0, 2);
+    const tensor to = target_of(move);
+    const test_epilogue fused =
+        draw_epilogue(cvk_sum_type(move->from.type), &to, move->first_channel + channels, state);
+    move->epilogue = fused.epilogue;
+    return fused;
+}
+
 static void test_random_move(cvk_cpu *cpu, int32_t sum_type, uint64_t seed) {
     uint64_t state = seed;
-    const cvk_result_format format = draw_format(sum_type, &state);
-    const cvk_move move = draw_move(sum_type, format, &state);
+    const bool plain = seed % 3;
+    cvk_move move = draw_move(sum_type, plain, &state);
+    const test_epilogue fused = plain ? no_epilogue : fuse_move(&move, &state);
     /* The source ends where the padding starts, so a read of padding faults. */
     tensor from = {.type = move.from.type};
     for (const cvk_move_axis *axis = move.axes; axis < move.axes + move.rank; axis++)
@@ -207,7 +236,8 @@ static void test_random_move(cvk_cpu *cpu, int32_t sum_type, uint64_t seed) {
     }
     char name[32];
     snprintf(name, sizeof name, "%s seed %" PRIu64, cvk_type(sum_type)->name, seed);
-    check_move(cpu, &move, format.scale, &from, name);
+    check_move(cpu, &move, &fused, &from, name);
+    free_epilogue(&fused);
     unmap_tensor(&from);
 }
 

@@ -79,6 +79,10 @@ void map_tensor(tensor *self, bool guard_the_end) {
 void unmap_tensor(const tensor *self) { munmap(self->mapping, self->mapped); }
 void clear_tensor(const tensor *self) { memset(address(self, self->low), 0xFF, tensor_bytes(self)); }
 
+void copy_tensor(const tensor *to, const tensor *from) {
+    memcpy(address(to, to->low), address(from, to->low), tensor_bytes(to));
+}
+
 typedef struct {
     int fraction_bits, bias, infinity;
 } format;
@@ -139,30 +143,24 @@ double add_product(int32_t type, double sum, double a, double b) {
     return type == CVK_F64 ? sum + a * b : (float)(sum + a * b);
 }
 
-void set_result(const tensor *self, int64_t offset, double sum, cvk_result_format how) {
-    set_element(self, offset, how.scales ? (float)sum * how.scale : sum);
-}
-
 int32_t draw_type(int32_t sum_type, uint64_t *state) {
     if (sum_type == CVK_F64) return CVK_F64;
     return (int32_t)(sum_type == CVK_F32 ? test_draw(state, CVK_F32, CVK_BF16) : test_draw(state, CVK_I8, CVK_I32));
 }
 
-cvk_result_format draw_format(int32_t sum_type, uint64_t *state) {
-    if (sum_type != CVK_I32) return (cvk_result_format){.type = draw_type(sum_type, state)};
-    /* Halves make ties, and the others bring sums of 8 and of 32 bits into a byte's range. */
-    static const float scales[] = {0.5F, -1.5F, 0.0013F, 0x1.234p-24F};
-    cvk_result_format how = {.type = draw_type(test_draw(state, 0, 2) ? CVK_I32 : CVK_F32, state)};
-    how.scales = test_draw(state, 0, 1);
-    how.scale = scales[test_draw(state, 0, CVK_COUNT(scales) - 1)];
-    return how;
+int32_t draw_result_type(int32_t sum_type, uint64_t *state) {
+    return draw_type(sum_type == CVK_I32 && test_draw(state, 0, 2) == 0 ? CVK_F32 : sum_type, state);
+}
+
+int32_t draw_integer(int32_t type, uint64_t *state) {
+    const cvk_range range = range_of(type);
+    const int64_t excess = (range.end - range.begin) / 16;
+    return (int32_t)cvk_min(cvk_max(test_draw(state, range.begin - excess, range.end + excess), range.begin),
+                            range.end - 1);
 }
 
 void fill_integers(const tensor *self, uint64_t *state) {
-    const cvk_range range = range_of(self->type);
-    const int64_t excess = (range.end - range.begin) / 16;
-    for (int64_t i = self->low; i <= self->high; i++)
-        set_element(self, i, (double)test_draw(state, range.begin - excess, range.end + excess));
+    for (int64_t i = self->low; i <= self->high; i++) set_element(self, i, draw_integer(self->type, state));
 }
 
 int64_t first_difference(const tensor *a, const tensor *b) {

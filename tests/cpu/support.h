@@ -37,6 +37,7 @@ void span_axis(tensor *self, int64_t extent, int64_t stride);
 void map_tensor(tensor *self, bool guard_the_end);
 void unmap_tensor(const tensor *self);
 void clear_tensor(const tensor *self);
+void copy_tensor(const tensor *to, const tensor *from);
 
 /* By the formats' definitions, sharing nothing with the kernels. `set_element` rounds to nearest even, and saturates
  * integers. */
@@ -45,14 +46,13 @@ void set_element(const tensor *self, int64_t offset, double value);
 
 /* sum + a * b, rounded or wrapped as the sums of `type` are. */
 double add_product(int32_t type, double sum, double a, double b);
-/* Scales the sum first, if the format says so. */
-void set_result(const tensor *self, int64_t offset, double sum, cvk_result_format how);
 
 /* A type whose sums are of `sum_type`, and how such sums may be written. */
 int32_t draw_type(int32_t sum_type, uint64_t *state);
-cvk_result_format draw_format(int32_t sum_type, uint64_t *state);
+int32_t draw_result_type(int32_t sum_type, uint64_t *state);
 
 /* For an integer type: values from all its range, with the two ends more often than the rest. */
+int32_t draw_integer(int32_t type, uint64_t *state);
 void fill_integers(const tensor *self, uint64_t *state);
 
 /* The offset of the first element that differs, or INT64_MAX. All NaNs are alike, but for the untouched one. */

@@ -66,7 +66,7 @@ static void visit_entries(const kernel_check *check, double *sums) {
             const bool inside = find_input(conv, out, tap, in);
             const int64_t entry = offset_of(&conv->out, out) + offset_of(&conv->filter, tap);
             const int64_t at = inside ? offset_of(&conv->in, in) : 0;
-            if (!sums) set_element(&check->expected, entry, inside ? get_element(&check->from, at) : 0);
+            if (!sums) set_element(&check->expected, entry, inside ? get_element(&check->from, at) : check->zero_point);
             if (sums && inside) sums[at] = add_product(check->from.type, sums[at], get_element(&check->from, entry), 1);
         } while (next_index(RANK, extents, out));
     } while (next_index(CVK_AXES, conv->taps, tap + SPACE));
@@ -103,6 +103,8 @@ static void test_seed(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
     map_tensor(&check.expected, false);
     /* These sums round, so they pin the order too. */
     fill_tensor(&check.from, 0x1p-22, &state);
+    conv->has_zero_point = !folds && sum_type == CVK_I32 && test_draw(&state, 0, 1);
+    if (conv->has_zero_point) check.zero_point = draw_integer(conv->in.place.type, &state);
     if (folds) compute_fold(&check);
     if (!folds) visit_entries(&check, NULL);
     check_all_kernels(cpus, &check);

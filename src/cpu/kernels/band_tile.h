@@ -2,7 +2,7 @@
 #ifndef CVK_CPU_KERNELS_BAND_TILE_H
 #define CVK_CPU_KERNELS_BAND_TILE_H
 
-#include "cpu/kernels/elements.h"
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/window.h"
 
@@ -31,6 +31,8 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
         const cvk_range inside =
             access.whole ? (cvk_range){0, CVK_LANES} : cvk_inside(x, access.stride, lanes, conv->input[CVK_W]);
         const int begin = (int)inside.begin, end = (int)inside.end;
+        const vec zero_point =
+            SUMS_INTEGERS ? keep_lanes(vec_broadcast((scalar)band->zero_point), begin, end) : vec_zero();
         for (int64_t c = 0; c < conv->c && begin < end; c++) {
             const int64_t weight = taps.filter + s * filter->axis[CVK_W] + c * filter->channel;
             const vec weights =
@@ -43,7 +45,7 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
                 const bool masked = !access.whole && is_sum_type(access.type) && access.stride == 1;
                 const vec values = masked ? vec_load_range((const scalar *)first - begin, begin, end)
                                           : load_lanes(first, access.type, access.stride, begin, end);
-                sums[row] = vec_fma(values, weights, sums[row]);
+                sums[row] = vec_fma(values - zero_point, weights, sums[row]);
                 at += row_step;
             }
         }
@@ -73,12 +75,26 @@ CVK_INLINE void band_tile(const cvk_band *band, int64_t w, band_access access, v
     for (int row = 0; row < CVK_BAND_ROWS; row++) results[row] = sums[row];
 }
 
+CVK_INLINE void write_band_rows(const cvk_finisher *finisher, int32_t type, const sum_rows *rows) {
+    if (finisher) {
+        finish_rows(finisher, rows);
+        return;
+    }
+    const sum_rows plain = *rows; /* a copy, which the stores cannot alias */
+    for (int64_t row = 0; row < plain.rows; row++)
+        store_result(output_at(plain.out, type, plain.offsets[row]), type, plain.out_lane,
+                     vec_load(plain.sums + row * CVK_LANES), (int)plain.lanes);
+}
+
 static void stencil_band(const cvk_band *band) {
     const cvk_conv *conv = band->conv;
-    const int32_t type = conv->in.place.type;
-    const cvk_result_format format = {conv->out.place.type, conv->scales, band->scale};
+    const int32_t type = conv->in.place.type, out_type = conv->out.place.type;
     const int64_t stride = conv->stride[CVK_W], *out_step = conv->out.axis;
     const cvk_range whole_windows = cvk_whole_windows(conv, CVK_W);
+    int64_t offsets[CVK_BAND_ROWS];
+    for (int row = 0; row < CVK_BAND_ROWS; row++) offsets[row] = row * out_step[CVK_H];
+    channel_terms terms;
+    if (band->finisher) terms = load_channel_terms(band->finisher, (lane_channels){band->channel, 0, CVK_LANES});
     for (int64_t w = 0; w < conv->output[CVK_W]; w += CVK_LANES) {
         const bool whole = stride == 1 && w >= whole_windows.begin && w + CVK_LANES <= whole_windows.end;
         vec sums[CVK_BAND_ROWS];
@@ -91,9 +107,15 @@ static void stencil_band(const cvk_band *band) {
         } else {
             band_tile(band, w, (band_access){type, stride, false}, sums);
         }
-        for (int64_t row = 0; row < band->rows; row++)
-            store_result(output_at(band->out, format.type, row * out_step[CVK_H] + w * out_step[CVK_W]), format,
-                         out_step[CVK_W], sums[row], lanes_of(conv->output[CVK_W] - w));
+        write_band_rows(band->finisher, out_type,
+                        &(sum_rows){.sums = (const scalar *)sums,
+                                    .sum_step = CVK_LANES,
+                                    .rows = band->rows,
+                                    .lanes = lanes_of(conv->output[CVK_W] - w),
+                                    .terms = &terms,
+                                    .out = output_at(band->out, out_type, w * out_step[CVK_W]),
+                                    .offsets = offsets,
+                                    .out_lane = out_step[CVK_W]});
     }
 }
 

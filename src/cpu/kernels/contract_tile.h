@@ -3,7 +3,7 @@
 #ifndef CVK_CPU_KERNELS_CONTRACT_TILE_H
 #define CVK_CPU_KERNELS_CONTRACT_TILE_H
 
-#include "cpu/kernels/elements.h"
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/kernels.h"
 
 enum { MAX_ROWS = 8, MAX_VECTORS = 4, LINE_SCALARS = CVK_CACHE_LINE / sizeof(scalar) };
@@ -22,14 +22,12 @@ typedef struct {
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
 
 /* Only integers are written as another type. */
-CVK_INLINE cvk_result_format tile_format(const cvk_strip *strip) {
-    return SUMS_INTEGERS ? strip->format : (cvk_result_format){.type = SUM_TYPE};
-}
+CVK_INLINE int32_t result_type(const cvk_strip *strip) { return SUMS_INTEGERS ? strip->out_type : SUM_TYPE; }
 
-/* Whether the panel is whole, and its sums are its results. Others leave by way of strip->sums, which keeps masks and
- * conversions out of the tile. */
+/* Whether the panel is whole, and its sums are its results. Others leave by way of strip->sums, which keeps masks,
+ * conversions and the epilogue out of the tile. */
 CVK_INLINE bool is_stored_directly(const cvk_strip *strip, tile_shape shape) {
-    return strip->lanes == tile_width(shape) && tile_format(strip).type == SUM_TYPE && !tile_format(strip).scales;
+    return strip->lanes == tile_width(shape) && result_type(strip) == SUM_TYPE && !strip->finisher;
 }
 
 CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const scalar *filter) {
@@ -84,7 +82,7 @@ CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *
     if (!strip->last) return;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        const char *out = element_at(strip->out, tile_format(strip).type, strip->out_offsets[pixel + row]);
+        const char *out = element_at(strip->out, result_type(strip), strip->out_offsets[pixel + row]);
         CVK_UNROLL
         for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(out + i * sizeof(scalar), 1);
     }
@@ -94,9 +92,11 @@ CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_
     const bool direct = strip->last && is_stored_directly(strip, shape);
     scalar *const out = strip->out, *const sums = strip->sums;
     const int64_t *const offsets = strip->out_offsets;
+    /* The epilogue follows each tile at once, so all tiles can use the same few cache lines. */
+    const int64_t slot = strip->last && strip->finisher ? 0 : pixel;
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        scalar *to = direct ? out + offsets[pixel + row] : sums + (pixel + row) * tile_width(shape);
+        scalar *to = direct ? out + offsets[pixel + row] : sums + (slot + row) * tile_width(shape);
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++) vec_store(to + v * CVK_LANES, tile->sums[row][v]);
     }
@@ -127,26 +127,42 @@ CVK_INLINE const char *multiply_rows(const cvk_strip *strip, tile_shape shape, i
 }
 
 static void write_panel(const cvk_strip *strip, int64_t width) {
-    const cvk_result_format format = tile_format(strip);
+    const int32_t type = result_type(strip);
     const scalar *sums = strip->sums;
     for (int64_t pixel = 0; pixel < strip->pixels; pixel++, sums += width) {
-        void *out = output_at(strip->out, format.type, strip->out_offsets[pixel]);
+        void *out = output_at(strip->out, type, strip->out_offsets[pixel]);
         for (int lane = 0; lane < strip->lanes; lane += CVK_LANES)
-            store_result(output_at(out, format.type, lane), format, 1, vec_load(sums + lane),
-                         lanes_of(strip->lanes - lane));
+            store_result(output_at(out, type, lane), type, 1, vec_load(sums + lane), lanes_of(strip->lanes - lane));
+    }
+}
+
+/* A tile fetches its own output. */
+CVK_INLINE void fetch_residual(const cvk_strip *strip, tile_shape shape, cvk_range pixels) {
+    const cvk_finisher *finisher = strip->finisher;
+    if (!cvk_uses(finisher, CVK_RESIDUAL) || finisher->args.residual == finisher->result) return;
+    const void *residual = cvk_residual_of(finisher, strip->out);
+    for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel++) {
+        const char *row = element_at(residual, result_type(strip), strip->out_offsets[pixel]);
+        CVK_UNROLL
+        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(row + i * sizeof(scalar));
     }
 }
 
 CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) {
     const char *ahead = strip->ahead;
+    const bool finishes = strip->last && strip->finisher;
+    channel_terms terms[MAX_VECTORS];
+    if (finishes) load_strip_terms(strip, terms);
     for (int pixel = 0; pixel < strip->pixels;) {
         /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
         const int left = strip->pixels - pixel;
         const int rows = left >= 2 * shape.rows ? shape.rows : left > shape.rows ? (left + 1) / 2 : left;
+        if (finishes) fetch_residual(strip, shape, (cvk_range){pixel, pixel + rows});
         ahead = multiply_rows(strip, shape, rows, pixel, ahead);
+        if (finishes) finish_strip_rows(strip, terms, tile_width(shape), (cvk_range){pixel, pixel + rows});
         pixel += rows;
     }
-    if (strip->last && !is_stored_directly(strip, shape)) write_panel(strip, tile_width(shape));
+    if (strip->last && !finishes && !is_stored_directly(strip, shape)) write_panel(strip, tile_width(shape));
     return ahead;
 }
 

@@ -25,9 +25,16 @@ CVK_INLINE void copy_scalars(scalar *to, const scalar *from, int64_t count) {
     memcpy(to + done, from + done, (count - done) * sizeof(scalar));
 }
 
+/* Clears the lanes outside [begin, end). */
+CVK_INLINE vec keep_lanes(vec value, int begin, int end) {
+    static const uint32_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vec_bits word;
+    memcpy(&word, indices, sizeof word);
+    return (vec)((vec_bits)value & (vec_bits)(word / LANE_WORDS - (uint32_t)begin < (uint32_t)(end - begin)));
+}
+
 /* Lanes outside the range read its nearest element and are cleared afterwards, which takes no branches. */
 CVK_INLINE vec gather_range(const void *first, int32_t type, int64_t step, int begin, int end) {
-    static const uint32_t indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     scalar scalars[CVK_LANES];
     vec_narrows narrows = {0};
     int64_t offset = 0;
@@ -40,10 +47,7 @@ CVK_INLINE vec gather_range(const void *first, int32_t type, int64_t step, int b
         }
         offset += lane >= begin && lane + 1 < end ? step : 0;
     }
-    const vec value = is_sum_type(type) ? vec_load(scalars) : from_narrows(narrows, type);
-    vec_bits word;
-    memcpy(&word, indices, sizeof word);
-    return (vec)((vec_bits)value & (vec_bits)(word / LANE_WORDS - (uint32_t)begin < (uint32_t)(end - begin)));
+    return keep_lanes(is_sum_type(type) ? vec_load(scalars) : from_narrows(narrows, type), begin, end);
 }
 
 static vec gather(const void *first, int32_t type, int64_t step, int begin, int end) {
@@ -91,28 +95,16 @@ CVK_INLINE void store_lanes(void *to, int32_t type, int64_t step, vec value, int
 }
 
 #ifdef CVK_SUMS_I32
-CVK_INLINE void store_whole_result(void *to, cvk_result_format format, vec sum) {
-    if (!format.scales) {
-        store_whole(to, format.type, sum);
-    } else if (is_float(format.type)) {
-        store_floats(to, format.type, to_floats(sum) * format.scale);
-    } else {
-        store_whole(to, format.type, (vec)vec_to_i32(to_floats(sum) * format.scale));
-    }
-}
-
 /* Out of line, since it has code for every type. */
-static void store_result(void *to, cvk_result_format format, int64_t step, vec sum, int count) {
+static void store_result(void *to, int32_t type, int64_t step, vec sum, int count) {
     const bool whole = step == 1 && count == CVK_LANES;
     scalar converted[CVK_LANES];
-    store_whole_result(whole ? to : converted, format, sum);
-    if (!whole) spread(to, format.type, step, converted, count);
+    store_whole(whole ? to : converted, type, sum);
+    if (!whole) spread(to, type, step, converted, count);
 }
 #else
-CVK_INLINE void store_whole_result(void *to, cvk_result_format format, vec sum) { store_whole(to, format.type, sum); }
-
-CVK_INLINE void store_result(void *to, cvk_result_format format, int64_t step, vec sum, int count) {
-    store_lanes(to, format.type, step, sum, count);
+CVK_INLINE void store_result(void *to, int32_t type, int64_t step, vec sum, int count) {
+    store_lanes(to, type, step, sum, count);
 }
 #endif
 

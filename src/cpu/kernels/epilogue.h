@@ -48,6 +48,7 @@ CVK_INLINE vec load_any_whole(const void *from, int32_t type) {
 }
 
 static vec load_any(const void *from, int32_t type, int64_t step, int count) {
+    if (step == 0 && element_bytes(type) == sizeof(scalar)) return load_broadcast(from, SUM_TYPE);
     if (!SUMS_INTEGERS || holds_integers(type)) return load_lanes(from, type, step, 0, count);
     if (step == 1 && count == CVK_LANES) return load_any_whole(from, type);
     if (type == CVK_F32) return gather(from, SUM_TYPE, step, 0, count);
@@ -180,6 +181,14 @@ CVK_INLINE void finish_vector(void *to, vec sum, vec residual, finish_form form,
 
 /* ---- Rows ---- */
 
+CVK_INLINE void store_converted(void *to, int32_t type, int64_t step, const scalar *converted, int count) {
+    if (step == 1 && element_bytes(type) == sizeof(scalar)) {
+        vec_store_first(to, vec_load(converted), count);
+    } else {
+        spread(to, type, step, converted, count);
+    }
+}
+
 /* The vector that starts at `lane`, of every row. */
 CVK_INLINE void finish_column(const cvk_finisher *finisher, const sum_rows *rows, int64_t lane, finish_form form) {
     const cvk_epilogue_args *args = &finisher->args;
@@ -204,7 +213,7 @@ CVK_INLINE void finish_column(const cvk_finisher *finisher, const sum_rows *rows
         scalar converted[CVK_LANES];
         finish_vector(form.adjacent ? to : converted, vec_load(block.sums + row * block.sum_step + lane), residual,
                       form, &terms, &run);
-        if (!form.adjacent) spread(to, form.type, block.out_lane, converted, count);
+        if (!form.adjacent) store_converted(to, form.type, block.out_lane, converted, count);
     }
 }
 
@@ -238,6 +247,31 @@ static void finish_rows(const cvk_finisher *finisher, const sum_rows *rows) {
         if (SUMS_INTEGERS && finisher->type == CVK_U8) lane = finish_common(finisher, rows, CVK_U8);
     }
     for (; lane < rows->lanes; lane += CVK_LANES) finish_any_column(finisher, rows, lane);
+}
+
+/* ---- Strips ---- */
+
+CVK_INLINE void load_strip_terms(const cvk_strip *strip, channel_terms *terms) {
+    load_panel_terms(strip->finisher, (lane_channels){strip->channel, strip->channel_lane, strip->lanes}, terms);
+}
+
+/* Finishes some pixels, whose sums lie `width` apart at the start of strip->sums. */
+CVK_INLINE void finish_strip_rows(const cvk_strip *strip, const channel_terms *terms, int64_t width, cvk_range pixels) {
+    finish_rows(strip->finisher, &(sum_rows){.sums = strip->sums,
+                                             .sum_step = width,
+                                             .rows = pixels.end - pixels.begin,
+                                             .lanes = strip->lanes,
+                                             .terms = terms,
+                                             .out = strip->out,
+                                             .offsets = strip->out_offsets + pixels.begin,
+                                             .out_lane = strip->out_lane});
+}
+
+/* For a panel of at most one vector, all of whose sums fit L1. */
+static void finish_narrow_strip(const cvk_strip *strip, int64_t width) {
+    channel_terms terms;
+    load_strip_terms(strip, &terms);
+    finish_strip_rows(strip, &terms, width, (cvk_range){0, strip->pixels});
 }
 
 #endif

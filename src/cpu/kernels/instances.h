@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/band_tile.h"
 #include "cpu/kernels/contract_tile.h"
+#include "cpu/kernels/finish_patch.h"
 #include "cpu/kernels/map_instances.h"
 #include "cpu/kernels/move_tile.h"
 #include "cpu/kernels/stencil_tile.h"
@@ -101,6 +102,7 @@ static double spin(int64_t rounds) {
 #define CVK_KERNEL_INSTANCES                                                                                           \
     .lanes = CVK_LANES, .sum_bytes = sizeof(scalar), CONTRACT_TILES, GRADIENT_KERNELS,                                 \
     .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter, .stencil_band = stencil_band,      \
-    .move_lines = move_lines, .move_transposed = move_transposed, .spin = spin, MAP_KERNELS
+    .move_lines = move_lines, .move_transposed = move_transposed, .finish_patch = finish_patch, .spin = spin,          \
+    MAP_KERNELS
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "convkit.h"
 #include "core/primitives.h"
+#include "cpu/kernels/finisher.h"
 #include "cpu/kernels/maps.h"
 #include "cpu/kernels/windows.h"
 
@@ -25,13 +26,6 @@ enum {
 /* A matrix tile prefetches at most one term of the filter for this many that it multiplies. */
 enum { CVK_UNROLLED_TERMS = 4 };
 
-/* How sums are written. Only those of integers are scaled. */
-typedef struct {
-    int32_t type;
-    bool scales;
-    float scale;
-} cvk_result_format;
-
 /* A run is a stretch of terms that are evenly spaced in the input and adjacent in the filter. */
 typedef struct {
     int64_t in, filter;
@@ -42,8 +36,7 @@ typedef struct {
 typedef struct {
     const void *in;
     void *out;
-    int32_t in_type;
-    cvk_result_format format;
+    int32_t in_type, out_type;
     int64_t in_lane, out_lane; /* steps between the panel's lanes */
     int32_t lanes;             /* that exist; the filter holds zeros past them */
 
@@ -58,6 +51,10 @@ typedef struct {
 
     void *sums;       /* [pixel][tile width], carried between the parts */
     bool first, last; /* the first part starts from zero, and the last one writes `out` */
+
+    const cvk_finisher *finisher;  /* NULL without an epilogue */
+    int64_t channel, channel_lane; /* the epilogue's, for the first lane and from one to the next */
+    int32_t zero_point;            /* which `stencil_tile` takes off its input */
 
     bool cold_input;    /* no earlier panel has brought it into the cache */
     const char *ahead;  /* filter to fetch for the next part */
@@ -148,7 +145,9 @@ typedef struct {
     const void *in, *filter; /* at the image and group, and at the output channel */
     void *out;               /* at the first row */
     int64_t d, h, rows;
-    float scale;
+    const cvk_finisher *finisher; /* these three as in a cvk_strip */
+    int64_t channel;
+    int32_t zero_point;
 } cvk_band;
 
 /* Two axes of a cvk_move. */
@@ -159,7 +158,6 @@ typedef struct {
     cvk_move_axis outer, inner;
     int64_t from_offset; /* kept apart from `from`, since padding may lie outside the tensor */
     int64_t limit;       /* what the other axes leave of the move's */
-    float scale;
 } cvk_patch;
 
 /* Loads one panel's filter values for `terms` adjacent channels, as a cvk_strip wants them. */
@@ -187,6 +185,8 @@ typedef struct {
     void (*store_dot)(const cvk_dot_result *result);
     void (*move_lines)(const cvk_patch *patch);      /* reads and writes along `inner` */
     void (*move_transposed)(const cvk_patch *patch); /* reads along `outer` and writes along `inner` */
+    /* Applies the epilogue to a patch whose `from` holds sums, adjacent along `inner` and readable in whole vectors. */
+    void (*finish_patch)(const cvk_finisher *finisher, const cvk_patch *patch, int64_t first_channel);
     void (*add_lines)(const cvk_sum_lines *lines);
     void (*write_lines)(const cvk_sum_lines *lines);
 
@@ -195,9 +195,9 @@ typedef struct {
     void (*fourier_column)(const cvk_fourier_column *column);
 
     /* These copy bytes, so those of i32 serve every type. */
-    void (*unfold_any)(const cvk_unfolding *job, const void *from, void *to, cvk_range items);
-    void (*unfold_pixels)(const cvk_pixel_unfolding *job, const void *from, void *to, cvk_range windows);
-    void (*unfold_plane)(const cvk_plane_unfolding *job, const char *plane, char *to);
+    void (*unfold_any)(const cvk_unfolding *job, cvk_unfold_data data, cvk_range items);
+    void (*unfold_pixels)(const cvk_pixel_unfolding *job, cvk_unfold_data data, cvk_range windows);
+    void (*unfold_plane)(const cvk_plane_unfolding *job, cvk_unfold_data plane);
 
     /* Does nothing but multiply and add, and returns how many operations that was. */
     double (*spin)(int64_t rounds);

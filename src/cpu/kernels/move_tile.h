@@ -23,34 +23,25 @@ CVK_INLINE vec load_sum(const cvk_patch *patch, int64_t offset, int64_t step, in
     return sum;
 }
 
-CVK_INLINE cvk_result_format patch_format(const cvk_patch *patch) {
-    return (cvk_result_format){patch->move->to.type, SUMS_INTEGERS && patch->move->scales, patch->scale};
-}
-
 /* Stores `count` lanes at `to`, of which `filled` lie before the padding. */
 CVK_INLINE void store_sum(const cvk_patch *patch, void *to, vec sum, int filled, int count) {
-    const cvk_result_format format = patch_format(patch);
+    const int32_t type = patch->move->to.type;
     const int64_t step = patch->inner.to;
-    if (patch->move->accumulates && filled > 0) sum += load_lanes(to, format.type, step, 0, filled);
-    store_result(to, format, step, sum, count);
-    /* A scale could turn the padding into -0 or a NaN. */
-    if (format.scales && filled < count)
-        scatter(output_at(to, format.type, filled * step), format.type, step, vec_zero(), count - filled);
+    if (patch->move->accumulates && filled > 0) sum += load_lanes(to, type, step, 0, filled);
+    store_result(to, type, step, sum, count);
 }
 
 CVK_INLINE bool is_copy(const cvk_move *move) { return move->terms == 1 && !move->accumulates; }
 
 /* Copies some or all of `count` adjacent elements, and returns how many. */
-CVK_INLINE int64_t copy_adjacent(void *to, cvk_result_format format, const void *from, int32_t from_type,
-                                 int64_t count) {
-    if (from_type == format.type && !is_sum_type(from_type) && !format.scales) {
+CVK_INLINE int64_t copy_adjacent(void *to, int32_t to_type, const void *from, int32_t from_type, int64_t count) {
+    if (from_type == to_type && !is_sum_type(from_type)) {
         memcpy(to, from, count * sizeof(narrow));
         return count;
     }
     int64_t i = 0;
     for (; i + CVK_LANES <= count; i += CVK_LANES)
-        store_whole_result(output_at(to, format.type, i), format,
-                           load_whole(element_at(from, from_type, i), from_type));
+        store_whole(output_at(to, to_type, i), to_type, load_whole(element_at(from, from_type, i), from_type));
     return i;
 }
 
@@ -64,7 +55,7 @@ static void move_lines(const cvk_patch *patch) {
         int64_t i = 0;
         if (plain && filled > 0) {
             const void *from = element_at(patch->from, from_type, patch->from_offset + line * outer.from);
-            i = copy_adjacent(to, patch_format(patch), from, from_type, filled);
+            i = copy_adjacent(to, to_type, from, from_type, filled);
         }
         for (; i < inner.extent; i += CVK_LANES) {
             const vec sum = load_sum(patch, line * outer.from + i * inner.from, inner.from, lanes_of(filled - i));
@@ -116,10 +107,9 @@ CVK_INLINE void transpose_whole(const cvk_patch *patch, int64_t line, int64_t i)
         load_square(square, from, SECOND_NARROW_TYPE, patch->inner.from);
     }
     vec_transpose(square);
-    const cvk_result_format format = patch_format(patch);
-    if (format.scales || !is_readable(to_type)) {
+    if (!is_readable(to_type)) {
         for (int j = 0; j < CVK_LANES; j++)
-            store_whole_result(output_at(to, to_type, j * patch->outer.to), format, square[j]);
+            store_whole(output_at(to, to_type, j * patch->outer.to), to_type, square[j]);
     } else if (is_sum_type(to_type)) {
         store_square(square, to, SUM_TYPE, patch->outer.to);
     } else if (to_type == FIRST_NARROW_TYPE) {

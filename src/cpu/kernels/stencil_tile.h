@@ -3,7 +3,7 @@
 #define CVK_CPU_KERNELS_STENCIL_TILE_H
 
 #include "core/arithmetic.h"
-#include "cpu/kernels/elements.h"
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/kernels.h"
 
 enum { STENCIL_ROWS = 8 };
@@ -64,6 +64,17 @@ CVK_INLINE void stencil_tiles_by_type(const cvk_strip *strip, lane_layout layout
     }
 }
 
+/* All of a strip's pixels have met the same weights. */
+static void remove_zero_point(const cvk_strip *strip) {
+    vec total = vec_zero();
+    for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
+        for (int64_t term = 0; term < strip->run_terms; term++)
+            total += vec_load((const scalar *)strip->filter + run->filter + term * CVK_LANES);
+    total *= (scalar)strip->zero_point;
+    for (scalar *sum = strip->sums, *end = sum + (int64_t)strip->pixels * CVK_LANES; sum < end; sum += CVK_LANES)
+        vec_store(sum, vec_load(sum) - total);
+}
+
 static const char *stencil_strip(const cvk_strip *strip) {
     if (strip->in_lane == 0) {
         stencil_tiles_by_type(strip, LANES_SHARE_INPUT);
@@ -72,10 +83,12 @@ static const char *stencil_strip(const cvk_strip *strip) {
     } else {
         stencil_tiles(strip, strip->in_type, LANES_ANYWHERE);
     }
-    if (!strip->last) return strip->ahead;
+    if (SUMS_INTEGERS && strip->zero_point) remove_zero_point(strip);
+    if (strip->last && strip->finisher) finish_narrow_strip(strip, CVK_LANES);
+    if (!strip->last || strip->finisher) return strip->ahead;
     const cvk_strip done = *strip; /* a copy, which the stores cannot alias */
     for (int64_t pixel = 0; pixel < done.pixels; pixel++)
-        store_result(output_at(done.out, done.format.type, done.out_offsets[pixel]), done.format, done.out_lane,
+        store_result(output_at(done.out, done.out_type, done.out_offsets[pixel]), done.out_type, done.out_lane,
                      vec_load((const scalar *)done.sums + pixel * CVK_LANES), done.lanes);
     return done.ahead;
 }

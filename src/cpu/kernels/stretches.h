@@ -20,24 +20,25 @@ typedef struct {
     char *to;
     const char *from, *mask;
     int64_t bytes;
+    uint64_t padding; /* what clearing and masking leave; it repeats with every element */
 } stretch;
 
 CVK_INLINE void put_piece(stretch s, copy_kind kind, int64_t at, int size) {
     if (size == PIECE) {
-        whole_piece value = {0};
+        whole_piece value = (whole_piece){0} + s.padding;
         if (kind != CLEARED) value = *(const whole_piece *)(s.from + at);
-        if (kind == MASKED) value &= *(const whole_piece *)(s.mask + at);
+        if (kind == MASKED) value = ((value ^ s.padding) & *(const whole_piece *)(s.mask + at)) ^ s.padding;
         *(whole_piece *)(s.to + at) = value;
     } else if (size == 16) {
-        small_piece value = {0};
+        small_piece value = (small_piece){0} + s.padding;
         if (kind != CLEARED) value = *(const small_piece *)(s.from + at);
-        if (kind == MASKED) value &= *(const small_piece *)(s.mask + at);
+        if (kind == MASKED) value = ((value ^ s.padding) & *(const small_piece *)(s.mask + at)) ^ s.padding;
         *(small_piece *)(s.to + at) = value;
     } else {
-        uint64_t value = 0, mask = UINT64_MAX;
+        uint64_t value = s.padding, mask = UINT64_MAX;
         if (kind != CLEARED) memcpy(&value, s.from + at, size);
         if (kind == MASKED) memcpy(&mask, s.mask + at, size);
-        value &= mask;
+        value = ((value ^ s.padding) & mask) ^ s.padding;
         memcpy(s.to + at, &value, size);
     }
 }
@@ -77,7 +78,9 @@ CVK_INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
     put_stretch((stretch){.to = to, .from = from, .bytes = bytes}, COPIED);
 }
 
-CVK_INLINE void clear_bytes(char *to, int64_t bytes) { put_stretch((stretch){.to = to, .bytes = bytes}, CLEARED); }
+CVK_INLINE void clear_bytes(char *to, int64_t bytes, uint64_t padding) {
+    put_stretch((stretch){.to = to, .bytes = bytes, .padding = padding}, CLEARED);
+}
 
 #ifdef __clang__
 #define SHUFFLE(type, low, high, ...) __builtin_shufflevector((type)(low), (type)(high), __VA_ARGS__)

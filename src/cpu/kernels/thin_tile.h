@@ -74,17 +74,19 @@ CVK_INLINE void thin_tile(const cvk_strip *strip, tile_shape shape, int64_t pixe
 }
 
 CVK_INLINE const char *thin_strip(const cvk_strip *strip, tile_shape shape) {
+    const bool direct = strip->last && !strip->finisher;
     for (int64_t first = 0; first < strip->pixels; first += shape.rows) {
         quad totals[MAX_ROWS];
         thin_tile(strip, shape, first, totals);
         for (int64_t row = 0, rows = cvk_min(shape.rows, strip->pixels - first); row < rows; row++) {
             float *carried = (float *)strip->sums + (first + row) * shape.vectors;
-            float *to = strip->last ? (float *)strip->out + strip->out_offsets[first + row] : carried;
+            float *to = direct ? (float *)strip->out + strip->out_offsets[first + row] : carried;
             CVK_UNROLL
             for (int k = 0; k < shape.vectors; k++)
                 if (k < strip->lanes) to[k] = strip->first ? totals[row][k] : totals[row][k] + carried[k];
         }
     }
+    if (strip->last && !direct) finish_narrow_strip(strip, shape.vectors);
     return strip->ahead;
 }
 

@@ -18,20 +18,20 @@ typedef struct {
 
 typedef enum { ONE_STRETCH, ELEMENTS, RUNS } line_kind;
 
-CVK_INLINE void unfold_line(cvk_window_loop line, int64_t run, window_patch patch, line_kind kind) {
+CVK_INLINE void unfold_line(cvk_window_loop line, int64_t run, window_patch patch, uint64_t padding, line_kind kind) {
     const int64_t begin = patch.line.begin, end = patch.line.end;
     if (kind == RUNS) {
-        for (int64_t i = 0; i < begin; i++) clear_bytes(patch.to + i * line.to, run);
+        for (int64_t i = 0; i < begin; i++) clear_bytes(patch.to + i * line.to, run, padding);
         for (int64_t i = begin; i < end; i++)
             copy_bytes(patch.to + i * line.to, patch.from + (i - begin) * line.from, run);
-        for (int64_t i = end; i < line.extent; i++) clear_bytes(patch.to + i * line.to, run);
+        for (int64_t i = end; i < line.extent; i++) clear_bytes(patch.to + i * line.to, run, padding);
         return;
     }
     const stretch inside = {.to = patch.to + begin * run, .from = patch.from, .bytes = (end - begin) * run};
-    if (begin) clear_bytes(patch.to, begin * run);
+    if (begin) clear_bytes(patch.to, begin * run, padding);
     if (kind == ONE_STRETCH) put_stretch(inside, COPIED);
     if (kind == ELEMENTS) gather_elements(inside, line.from, run);
-    if (end < line.extent) clear_bytes(patch.to + end * run, (line.extent - end) * run);
+    if (end < line.extent) clear_bytes(patch.to + end * run, (line.extent - end) * run, padding);
 }
 
 CVK_INLINE cvk_range clip_loop(const cvk_unfolding *job, const cvk_window_loop *loop, int64_t *coordinates) {
@@ -52,40 +52,43 @@ CVK_INLINE window_patch find_patch(const cvk_unfolding *job, const cvk_cursor *c
     return (window_patch){from + offset, to, rows, line};
 }
 
-CVK_INLINE void unfold_patches(const cvk_unfolding *job, const char *from, char *to, cvk_range items, line_kind kind) {
+CVK_INLINE void unfold_patches(const cvk_unfolding *job, cvk_unfold_data data, cvk_range items, line_kind kind) {
     const cvk_window_loop rows = job->rows, line = job->line;
     const int64_t run = job->run_bytes;
     cvk_cursor cursor = cvk_cursor_at(&job->walk, items.begin);
     for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &job->walk)) {
-        const window_patch patch = find_patch(job, &cursor, from, to);
+        const window_patch patch = find_patch(job, &cursor, data.from, data.to);
         for (int64_t row = 0; row < rows.extent; row++) {
-            window_patch one = {.from = from, .to = patch.to + row * rows.to};
+            window_patch one = {.from = data.from, .to = patch.to + row * rows.to};
             if (row >= patch.rows.begin && row < patch.rows.end) {
                 one.from = patch.from + (row - patch.rows.begin) * rows.from;
                 one.line = patch.line;
             }
-            unfold_line(line, run, one, kind);
+            unfold_line(line, run, one, data.padding, kind);
         }
     }
 }
 
-static void unfold_any(const cvk_unfolding *job, const void *from, void *to, cvk_range items) {
+static void unfold_any(const cvk_unfolding *job, cvk_unfold_data data, cvk_range items) {
     const int64_t run = job->run_bytes;
     if (job->line.to == run && job->line.from == run) {
-        unfold_patches(job, from, to, items, ONE_STRETCH);
+        unfold_patches(job, data, items, ONE_STRETCH);
     } else if (job->line.to == run && (run == 1 || run == 2 || run == 4 || run == 8)) {
-        unfold_patches(job, from, to, items, ELEMENTS);
+        unfold_patches(job, data, items, ELEMENTS);
     } else {
-        unfold_patches(job, from, to, items, RUNS);
+        unfold_patches(job, data, items, RUNS);
     }
 }
 
 /* ---- Few adjacent channels ---- */
 
-CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, const char *from, char *to, cvk_range windows,
+CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, cvk_unfold_data data, cvk_range windows,
                                bool two_pieces) {
-    static const char zeros[CVK_LONGEST_TAP_BYTES];
     const int64_t bytes = job->bytes, ahead = job->read_ahead;
+    const char *const from = data.from;
+    alignas(CVK_CACHE_LINE) char padding[CVK_LONGEST_TAP_BYTES];
+    for (int64_t at = 0; at < bytes; at += sizeof data.padding)
+        memcpy(padding + at, &data.padding, sizeof data.padding);
     const cvk_copy_start *const end = job->taps + job->tap_count;
     cvk_cursor cursor = cvk_cursor_at(&job->walk, windows.begin);
     for (int64_t window = windows.begin; window < windows.end; window++, cvk_advance(&cursor, &job->walk)) {
@@ -93,10 +96,10 @@ CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, const char *from,
         for (int axis = 0; axis < CVK_AXES; axis++) inside &= job->inside[axis][cursor.at[CVK_MARK + axis]];
         const int64_t start = cursor.at[CVK_FROM];
         for (int64_t at = 0; at < bytes; at += CVK_CACHE_LINE) __builtin_prefetch(from + (start + ahead + at));
-        char *const entries = to + cursor.at[CVK_TO];
+        char *const entries = data.to + cursor.at[CVK_TO];
         for (const cvk_copy_start *tap = job->taps; tap < end; tap++, inside >>= 1) {
             const stretch s = {
-                .to = entries + tap->to, .from = inside & 1 ? from + (start + tap->from) : zeros, .bytes = bytes};
+                .to = entries + tap->to, .from = inside & 1 ? from + (start + tap->from) : padding, .bytes = bytes};
             if (two_pieces) __builtin_prefetch(s.to + WRITE_AHEAD, 1);
             if (two_pieces) put_ends(s, COPIED, PIECE);
             if (!two_pieces) put_stretch(s, COPIED);
@@ -104,11 +107,11 @@ CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, const char *from,
     }
 }
 
-static void unfold_pixels(const cvk_pixel_unfolding *job, const void *from, void *to, cvk_range windows) {
+static void unfold_pixels(const cvk_pixel_unfolding *job, cvk_unfold_data data, cvk_range windows) {
     if (job->bytes >= PIECE && job->bytes <= 2LL * PIECE) {
-        unfold_windows(job, from, to, windows, true);
+        unfold_windows(job, data, windows, true);
     } else {
-        unfold_windows(job, from, to, windows, false);
+        unfold_windows(job, data, windows, false);
     }
 }
 
@@ -146,14 +149,23 @@ static void stage_plane(const cvk_plane_unfolding *job, const char *plane, char 
     }
 }
 
-static void unfold_plane(const cvk_plane_unfolding *job, const char *plane, char *to) {
-    alignas(CVK_CACHE_LINE) char staged[CVK_STAGED_PLANE_BYTES + CVK_GATHER_BYTES];
-    if (job->rows) stage_plane(job, plane, staged);
-    const char *source = job->rows ? staged : plane, *mask = job->masks;
+CVK_INLINE void copy_slices(const cvk_plane_unfolding *job, const char *source, char *to, uint64_t padding) {
+    const char *mask = job->masks;
     const int64_t bytes = job->slice_bytes;
     for (const cvk_copy_start *slice = job->slices, *end = slice + job->slice_count; slice < end;
          slice++, mask += bytes)
-        put_stretch((stretch){to + slice->to, source + slice->from, mask, bytes}, MASKED);
+        put_stretch((stretch){to + slice->to, source + slice->from, mask, bytes, padding}, MASKED);
+}
+
+static void unfold_plane(const cvk_plane_unfolding *job, cvk_unfold_data plane) {
+    alignas(CVK_CACHE_LINE) char staged[CVK_STAGED_PLANE_BYTES + CVK_GATHER_BYTES];
+    if (job->rows) stage_plane(job, plane.from, staged);
+    const char *source = job->rows ? staged : plane.from;
+    if (plane.padding) {
+        copy_slices(job, source, plane.to, plane.padding);
+    } else {
+        copy_slices(job, source, plane.to, 0);
+    }
 }
 
 #endif

@@ -5,6 +5,13 @@
 #include "core/primitives.h"
 #include "cpu/walk.h"
 
+/* What one run of an unfolding reads and writes. */
+typedef struct {
+    const char *from;
+    char *to;
+    uint64_t padding; /* the value of an element outside the input, repeated */
+} cvk_unfold_data;
+
 /* One of the two innermost loops of an unfolding. Each step moves `distance` along `axis` of the input, which is
  * CVK_AXES for a loop over groups, images or channels. */
 typedef struct {
