@@ -9,9 +9,10 @@
 #include "cpu/methods.h"
 
 static const cvk_cpu_method *const methods[] = {
-    &cvk_cpu_contract,      &cvk_cpu_contract_thin, &cvk_cpu_correlate, &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands,
-    &cvk_cpu_dots,          &cvk_cpu_rearrange,     &cvk_cpu_transform, &cvk_cpu_fourier,        &cvk_cpu_unfold,
-    &cvk_cpu_unfold_pixels, &cvk_cpu_unfold_planes, &cvk_cpu_fold,      &cvk_cpu_winograd,       NULL};
+    &cvk_cpu_contract,       &cvk_cpu_contract_thin, &cvk_cpu_contract_bytes, &cvk_cpu_correlate,
+    &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands, &cvk_cpu_dots,           &cvk_cpu_rearrange,
+    &cvk_cpu_transform,      &cvk_cpu_fourier,       &cvk_cpu_unfold,         &cvk_cpu_unfold_pixels,
+    &cvk_cpu_unfold_planes,  &cvk_cpu_fold,          &cvk_cpu_winograd,       NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -99,7 +100,9 @@ cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backen
     cvk_cpu *cpu = malloc(sizeof *cpu);
     if (!cpu) return CVK_OUT_OF_MEMORY();
     *cpu = (cvk_cpu){
-        .backend = {.ops = &ops, .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32, .alignment = 1}};
+        .backend = {.ops = &ops,
+                    .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32 | 1U << CVK_I8 | 1U << CVK_U8,
+                    .alignment = 1}};
     const cvk_status status = cvk_cpu_detect(cpu, instruction_set, threads);
     if (status != CVK_OK) {
         free(cpu);

@@ -21,14 +21,20 @@ static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
     instruction_set_row sets[] = {
         {.name = "avx512"},
         {.name = "avx2"},
-        {"portable", {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32}}};
+        {"portable",
+         {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32, &cvk_bytes_portable}}};
 #ifdef CVK_X86_KERNELS
     unsigned eax, ebx, ecx, edx;
     const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
+    const bool vex_vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax & bit_AVXVNNI;
+    const cvk_byte_kernels *bytes = vex_vnni ? &cvk_bytes_avx2_vnni : &cvk_bytes_avx2;
+    /* Every processor with AVX-512 has AVX2. */
+    const cvk_byte_kernels *wide_bytes = __builtin_cpu_supports("avx512vnni") ? &cvk_bytes_avx512_vnni : bytes;
     if (__builtin_cpu_supports("avx512f"))
-        sets[0].kernels = (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32};
+        sets[0].kernels =
+            (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32, wide_bytes};
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c)
-        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32};
+        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32, bytes};
 #endif
     for (const instruction_set_row *set = sets; set < sets + CVK_COUNT(sets); set++) {
         if (name ? strcmp(name, set->name) != 0 : !set->kernels.f32) continue;

@@ -6,7 +6,7 @@
 
 #include "core/backend.h"
 #include "core/types.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/bytes.h"
 
 typedef struct {
     cvk_backend backend;
@@ -16,7 +16,7 @@ typedef struct {
     char device[16], model[64];
 
     pthread_mutex_t rates_lock;
-    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type; zero until measured */
+    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type, or CVK_I8; zero until measured */
 } cvk_cpu;
 
 /* The kernels that read `type`. */

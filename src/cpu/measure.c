@@ -35,7 +35,7 @@ enum { SPIN_ROUNDS = 200000, MAX_COPY_BYTES = 32 << 20 };
 typedef struct probe probe;
 struct probe {
     const cvk_cpu *cpu;
-    const cvk_cpu_kernels *kernels;
+    double (*spin)(int64_t rounds);
     double (*work)(const probe *self, int64_t thread); /* returns how much it did */
     char *memory;
     int64_t bytes; /* that a thread copies, from the first half of its own memory to the second */
@@ -44,7 +44,7 @@ struct probe {
 
 static double spin(const probe *self, int64_t thread) {
     (void)thread;
-    return self->kernels->spin(SPIN_ROUNDS);
+    return self->spin(SPIN_ROUNDS);
 }
 
 static double copy(const probe *self, int64_t thread) {
@@ -96,11 +96,13 @@ static cvk_status measure_copying(cvk_cpu *cpu) {
 
 cvk_status cvk_cpu_rates(cvk_backend *backend, int32_t type, cvk_rates *rates) {
     cvk_cpu *cpu = (cvk_cpu *)backend;
-    double *flops = &cpu->flops_per_second[cvk_sum_type(type)];
+    const bool bytes = cvk_type_bytes(type) == 1;
+    const probe products = {.cpu = cpu, .spin = bytes ? cpu->set.bytes->spin : cvk_cpu_kernels_for(cpu, type)->spin};
+    double *flops = &cpu->flops_per_second[bytes ? CVK_I8 : cvk_sum_type(type)];
     pthread_mutex_lock(&cpu->rates_lock);
     const cvk_status status = cpu->bytes_per_second > 0 ? CVK_OK : measure_copying(cpu);
     /* Long enough to outlast a busy spell on a shared host, which would put the floor above real times. */
-    if (*flops == 0) *flops = best_rate((probe){.cpu = cpu, .kernels = cvk_cpu_kernels_for(cpu, type)}, spin, 0.25);
+    if (*flops == 0) *flops = best_rate(products, spin, 0.25);
     *rates = (cvk_rates){*flops, cpu->bytes_per_second};
     pthread_mutex_unlock(&cpu->rates_lock);
     return status;

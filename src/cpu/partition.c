@@ -42,7 +42,8 @@ static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_swe
     load.panels_per_input = sweep->across_groups ? 1 : (double)cvk_ceil_div(conv->k, width);
     load.input_bytes = fresh_inputs * (sweep->across_groups ? lanes : 1) * (double)cvk_type_bytes(conv->in.place.type);
     load.output_bytes = lanes * (double)cvk_type_bytes(conv->out.place.type);
-    load.panel_bytes = load.terms * (double)(width * cvk_type_bytes(cvk_sum_type(conv->in.place.type)));
+    const int32_t weight_type = sweep->filter_depth ? conv->filter.place.type : cvk_sum_type(conv->in.place.type);
+    load.panel_bytes = load.terms * (double)(width * cvk_type_bytes(weight_type));
     return load;
 }
 

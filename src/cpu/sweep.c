@@ -9,8 +9,6 @@
 #include "cpu/methods.h"
 #include "cpu/pixels.h"
 
-enum { MAX_CHUNK_TAPS = 128 };
-
 /* The groups or the output channels, with their strides and their step in the epilogue's channel. */
 typedef struct {
     int64_t extent, in, filter, out, channel;
@@ -47,7 +45,7 @@ typedef struct {
     chunk chunk;
     const char *next_filter; /* of the panel after this one */
     cvk_strip strip;
-    cvk_run_start runs[MAX_CHUNK_TAPS];
+    cvk_run_start runs[CVK_MAX_CHUNK_TAPS];
     alignas(CVK_CACHE_LINE) char sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_BYTES];
     alignas(CVK_CACHE_LINE) char staged[CVK_STAGED_BYTES];
 } worker;
@@ -58,9 +56,11 @@ static chunk first_chunk(const sweep_job *job, const cvk_conv *phase) {
     for (int axis = CVK_C; axis >= 0; axis--) {
         /* A phase with no taps still takes one chunk, to write its zeros. */
         const int64_t whole = axis == CVK_C ? job->conv->c : cvk_max(phase->taps[axis], 1);
+        const int64_t unit = axis == CVK_C ? cvk_max(job->sweep->filter_depth, 1) : 1;
+        const int64_t size = cvk_round_up(cvk_ceil_div(whole, cvk_ceil_div(whole, room)), unit);
         first.whole[axis] = whole;
-        first.end[axis] = first.size[axis] = cvk_ceil_div(whole, cvk_ceil_div(whole, room));
-        room = cvk_min(cvk_max(room / whole, 1), MAX_CHUNK_TAPS);
+        first.end[axis] = first.size[axis] = cvk_min(size, whole);
+        room = cvk_min(cvk_max(room / cvk_round_up(whole, unit), 1), CVK_MAX_CHUNK_TAPS);
     }
     return first;
 }

@@ -20,6 +20,7 @@ typedef struct {
     bool across_groups;   /* lanes run over the groups, not over k */
     int64_t width;        /* outputs of a panel */
     int64_t filter_block; /* as packed, or 0 to stage each chunk of the filter on the stack */
+    int64_t filter_depth; /* as packed, or 0; a chunk's terms are then a multiple of it */
     int64_t chunk_terms;
     double term_cycles, output_cycles; /* for one pixel of one panel */
 

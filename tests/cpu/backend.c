@@ -68,8 +68,9 @@ static void test_rates(cvk_backend *backend) {
         EXPECT(flops > 1e7 && flops < 1e12 && bytes > 1e7 && bytes < 1e12, "type %d: %g, %g", type, flops, bytes);
     }
     for (int32_t type = CVK_F32; type <= CVK_I32; type++)
-        EXPECT(rates[type].flops_per_second == rates[cvk_sum_type(type)].flops_per_second, "type %d measured twice",
-               type);
+        EXPECT(rates[type].flops_per_second ==
+                   rates[cvk_type_bytes(type) == 1 ? CVK_I8 : cvk_sum_type(type)].flops_per_second,
+               "type %d measured twice", type);
 }
 
 static cvk_cpu *open_server(void) {

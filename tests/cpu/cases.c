@@ -155,3 +155,40 @@ bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t fil
     }
     return inside;
 }
+
+/* Packs the filter as the kernel asks, and points `conv` at the result. */
+static tensor pack_filter(const test_case *test, const cvk_kernel *kernel, cvk_conv *conv) {
+    const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
+    const int64_t block = kernel->filter_block, depth = cvk_max(kernel->filter_depth, 1);
+    const int64_t channels = cvk_round_up(conv->c, depth);
+    cvk_view *view = &conv->filter;
+    *view = (cvk_view){.place.type = depth > 1 ? test->filter.type : cvk_sum_type(test->filter.type),
+                       .channel = block * depth,
+                       .axis[CVK_W] = channels * block};
+    view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
+    view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
+    view->outer = view->axis[CVK_D] * taps[CVK_D];
+    view->group = view->outer * cvk_ceil_div(conv->k, block);
+
+    const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), channels, taps[0], taps[1], taps[2]};
+    tensor packed = {.type = view->place.type, .high = extents[GROUP] * view->group - 1};
+    map_tensor(&packed, true);
+    int64_t index[RANK] = {0};
+    do {
+        const int64_t k = index[OUTER], c = index[CHANNEL];
+        const bool exists = k < conv->k && c < conv->c;
+        const int64_t outside = (k / block - k) * view->outer + (c / depth - c) * view->channel;
+        set_element(&packed, offset_of(view, index) + outside + k % block * depth + c % depth,
+                    exists ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0);
+    } while (next_index(RANK, extents, index));
+    return packed;
+}
+
+void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
+              const tensor *out) {
+    const tensor filter = kernel->filter_block ? pack_filter(test, kernel, &primitive.conv) : test->filter;
+    const cvk_epilogue_args args = start_run(&test->fused, out);
+    run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
+             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .epilogue = args});
+    if (kernel->filter_block) unmap_tensor(&filter);
+}

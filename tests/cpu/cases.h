@@ -39,4 +39,8 @@ int64_t offset_of(const cvk_view *view, const int64_t index[RANK]);
 /* Sets the coordinates of `in` for an output and a tap. Returns false if that term is left out. */
 bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t filter[RANK], int64_t in[RANK]);
 
+/* Runs a kernel of `contract` or `stencil` into `out`, with the filter packed as it asks. */
+void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
+              const tensor *out);
+
 #endif

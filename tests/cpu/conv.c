@@ -33,43 +33,12 @@ static void compute_reference(const test_case *test) {
     } while (next_index(RANK, extents, index));
 }
 
-/* Packs the filter as cvk_kernel.filter_block asks, and points `conv` at the result. */
-static tensor pack_filter(const test_case *test, int64_t block, cvk_conv *conv) {
-    const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
-    cvk_view *view = &conv->filter;
-    *view = (cvk_view){.place.type = cvk_sum_type(test->filter.type), .channel = block, .axis[CVK_W] = conv->c * block};
-    view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
-    view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
-    view->outer = view->axis[CVK_D] * taps[CVK_D];
-    view->group = view->outer * cvk_ceil_div(conv->k, block);
-
-    const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
-    tensor packed = {.type = view->place.type, .high = extents[GROUP] * view->group - 1};
-    map_tensor(&packed, true);
-    int64_t index[RANK] = {0};
-    do {
-        const int64_t k = index[OUTER];
-        const double value = k < conv->k ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0;
-        set_element(&packed, offset_of(view, index) + (k / block - k) * view->outer + k % block, value);
-    } while (next_index(RANK, extents, index));
-    return packed;
-}
-
-static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
-                     const tensor *out) {
-    const tensor filter =
-        kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
-    const cvk_epilogue_args args = start_run(&test->fused, out);
-    run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .epilogue = args});
-    if (kernel->filter_block) unmap_tensor(&filter);
-}
-
 static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const cvk_view *in = &test->conv.in, *out = &test->conv.out;
     const int32_t sum_type = cvk_sum_type(in->place.type);
     const bool written = out->place.type == sum_type || sum_type == CVK_I32;
-    const bool matrix = in->place.type == sum_type && written && in->channel == 1 && out->channel == 1;
+    const bool bytes = cvk_type_bytes(test->in.type) == 1 && cvk_type_bytes(test->filter.type) == 1;
+    const bool matrix = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
     for (int i = test->conv.has_zero_point; i < 2; i++) {
         const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};

@@ -13,6 +13,7 @@
 #include "expect.h"
 
 extern const cvk_cpu_kernels wide_kernels_f32, wide_kernels_f64, wide_kernels_i32;
+extern const cvk_byte_kernels wide_bytes;
 
 const char *const set_names[SET_COUNT] = {"portable", "avx2", "avx512", "wide"};
 
@@ -32,7 +33,7 @@ cvk_cpu *open_set(int set, int32_t threads) {
     }
     require(status == CVK_OK, "cvk_cpu_open");
     cvk_cpu *cpu = (cvk_cpu *)backend;
-    if (wide) cpu->set = (cvk_kernel_set){&wide_kernels_f32, &wide_kernels_f64, &wide_kernels_i32};
+    if (wide) cpu->set = (cvk_kernel_set){&wide_kernels_f32, &wide_kernels_f64, &wide_kernels_i32, &wide_bytes};
     return cpu;
 }
 

@@ -136,6 +136,16 @@ static void write_panel(const cvk_strip *strip, int64_t width) {
     }
 }
 
+static void write_strip(const cvk_strip *strip, int64_t width) {
+    if (!strip->finisher) {
+        write_panel(strip, width);
+        return;
+    }
+    channel_terms terms[CVK_MAX_TILE_WIDTH / CVK_LANES];
+    load_strip_terms(strip, terms);
+    finish_strip_rows(strip, terms, width, (cvk_range){0, strip->pixels});
+}
+
 /* A tile fetches its own output. */
 CVK_INLINE void fetch_residual(const cvk_strip *strip, tile_shape shape, cvk_range pixels) {
     const cvk_finisher *finisher = strip->finisher;

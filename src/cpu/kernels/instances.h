@@ -101,8 +101,8 @@ static double spin(int64_t rounds) {
 /* The rest of a cvk_cpu_kernels' initialiser. */
 #define CVK_KERNEL_INSTANCES                                                                                           \
     .lanes = CVK_LANES, .sum_bytes = sizeof(scalar), CONTRACT_TILES, GRADIENT_KERNELS,                                 \
-    .stencil_tile = {STENCIL_ROWS, 1, stencil_strip}, .stage_filter = stage_filter, .stencil_band = stencil_band,      \
-    .move_lines = move_lines, .move_transposed = move_transposed, .finish_patch = finish_patch, .spin = spin,          \
-    MAP_KERNELS
+    .write_strip = SUMS_INTEGERS ? write_strip : NULL, .stencil_tile = {STENCIL_ROWS, 1, stencil_strip},               \
+    .stage_filter = stage_filter, .stencil_band = stencil_band, .move_lines = move_lines,                              \
+    .move_transposed = move_transposed, .finish_patch = finish_patch, .spin = spin, MAP_KERNELS
 
 #endif

@@ -18,6 +18,7 @@ enum {
     CVK_CACHE_LINE = 64,
     CVK_MAX_TILE_WIDTH = 64,
     CVK_MAX_TILE_BYTES = 256, /* of a row */
+    CVK_MAX_CHUNK_TAPS = 128,
     CVK_MAX_CONTRACT_TILES = 4,
     CVK_THIN_TILES = 2,
     CVK_MAX_GRADIENT_TILES = 3
@@ -176,6 +177,8 @@ typedef struct {
     cvk_tile contract_tiles[CVK_MAX_CONTRACT_TILES];          /* lanes over k */
     cvk_tile thin_tiles[CVK_THIN_TILES];                      /* a vector along the sum for each k */
     cvk_gradient_tile gradient_tiles[CVK_MAX_GRADIENT_TILES]; /* lanes over taps and c */
+    /* Integers only. Writes sums that lie `width` apart, a whole number of vectors, for the 8-bit tiles. */
+    void (*write_strip)(const cvk_strip *strip, int64_t width);
 
     /* Any types of this sum type, and any strides. Integers have no dots. */
     cvk_tile stencil_tile;
@@ -206,6 +209,7 @@ typedef struct {
 /* An instruction set. */
 typedef struct {
     const cvk_cpu_kernels *f32, *f64, *i32;
+    const struct cvk_byte_kernels *bytes;
 } cvk_kernel_set;
 
 extern const cvk_cpu_kernels cvk_kernels_portable_f32, cvk_kernels_portable_f64, cvk_kernels_portable_i32;
