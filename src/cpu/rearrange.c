@@ -68,10 +68,28 @@ static double patch_cycles(const move_job *job) {
     return 60 + cvk_cpu_cycles(work, bytes);
 }
 
+/* Copies of lines of four bytes, as in NCHW_VECT_C4 or a packed 8-bit filter, are copies of i32. Other moves stay. */
+static cvk_move in_words(const cvk_move *move) {
+    const cvk_move_axis line = move->axes[move->rank - 1];
+    if (move->rank == 1 || line.extent != 4 || line.from != 1 || line.to != 1 || line.weight) return *move;
+    if (move->from.type != move->to.type || cvk_type_bytes(move->to.type) != 1) return *move;
+    if (move->terms != 1 || move->accumulates || cvk_has_epilogue(&move->epilogue)) return *move;
+    cvk_move words = *move;
+    words.rank--;
+    words.from.type = words.to.type = CVK_I32;
+    for (cvk_move_axis *axis = words.axes; axis < words.axes + words.rank; axis++) {
+        if (axis->from % 4 || axis->to % 4) return *move;
+        axis->from /= 4;
+        axis->to /= 4;
+    }
+    return words;
+}
+
 static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                            cvk_cpu_plan *plan) {
     (void)variant;
-    const move_job job = cut(cpu, &primitive->move);
+    const cvk_move move = in_words(&primitive->move);
+    const move_job job = cut(cpu, &move);
     const double cycles = patch_cycles(&job);
     plan->threads = cvk_cpu_threads_for(cpu, (double)job.count * cycles);
     snprintf(kernel->name, sizeof kernel->name, "%s_%s", job.kernels->name, job.transposed ? "transpose" : "copy");
@@ -126,7 +144,8 @@ static void run_patches(const void *shared, cvk_range patches) {
 
 static void run_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                           const cvk_operands *operands) {
-    const cvk_move *move = &primitive->move;
+    const bool aligned = ((uintptr_t)operands->a | (uintptr_t)operands->result) % 4 == 0;
+    const cvk_move chosen = aligned ? in_words(&primitive->move) : primitive->move, *move = &chosen;
     const cvk_finisher finisher = cvk_make_finisher(&move->epilogue, move->to.type, operands);
     move_job job = cut(cpu, move);
     job.operands = operands;

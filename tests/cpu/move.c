@@ -241,6 +241,24 @@ static void test_random_move(cvk_cpu *cpu, int32_t sum_type, uint64_t seed) {
     unmap_tensor(&from);
 }
 
+/* From NCHW_VECT_C4 to channels last, with a block of padding. A gap or an odd address rules out moving whole words. */
+static void test_lines_of_four_bytes(cvk_cpu *cpu, int64_t gap, int64_t misalignment) {
+    enum { PIXELS = 37, BLOCKS = 19 };
+    const int64_t plane = 4LL * PIXELS + gap;
+    const cvk_move move = {
+        .from.type = CVK_I8,
+        .to.type = CVK_I8,
+        .rank = 3,
+        .axes = {{PIXELS, 4, 4LL * (BLOCKS + 1), 0, 0}, {BLOCKS + 1, plane, 4, 1, 0}, {4, 1, 1, 0, 0}},
+        .limit = BLOCKS,
+        .terms = 1};
+    tensor from = {.type = CVK_I8, .high = BLOCKS * plane + misalignment - 1};
+    map_tensor(&from, true);
+    fill_integers(&from, &(uint64_t){1});
+    check_move(cpu, &move, &no_epilogue, &from, "lines of four bytes");
+    unmap_tensor(&from);
+}
+
 int main(void) {
     test_known_values();
     for (int set = 0; set < SET_COUNT; set++) {
@@ -249,6 +267,7 @@ int main(void) {
         test_conversions(cpu, CVK_F16);
         test_conversions(cpu, CVK_BF16);
         test_integer_conversions(cpu);
+        for (int i = 0; i < 4; i++) test_lines_of_four_bytes(cpu, i / 2, i % 2);
         for (uint64_t seed = 1; seed <= 600; seed++) {
             cpu->threads = seed % 10 ? 1 : 3;
             test_random_move(cpu, CVK_F32, seed);
