@@ -25,6 +25,9 @@ static const double fft_factor = 6, fft_level_factor = 4, fft_extra = 8;
 /* A wrong call is off by about S; Winograd's method on f16 operands, by up to a tenth of it. */
 static const double peer_share = 0.25;
 
+/* At an integer, each curve is within a third of ReLU. None is steeper than hard swish. */
+static const double curve_from_relu = 0.35, curve_slope = 1.5;
+
 static double unit_roundoff(const check_shape *shape) {
     return check_view_of(shape, CHECK_A)->type == CVK_F64 ? 0x1p-53 : 0x1p-24;
 }
@@ -106,6 +109,13 @@ double check_bound(const check_shape *shape, const check_data *data, const check
     double walk = sqrt((double)terms), unit = unit_roundoff(shape) * check_typical_sum(data, terms);
     if (!step) return fma_factor * walk * unit;
     return matrix_factor * (walk + matrix_drift * (double)matrix_steps(shape, products, step)) * unit;
+}
+
+double check_projection_slack(const check_shape *shape, const check_data *data, const check_subject *subject) {
+    double error = check_sums_exactly(shape, subject) ? 0 : check_bound(shape, data, subject, 0);
+    if (check_has(shape, CVK_CHANNEL_SCALES)) error *= (double)data->of[CHECK_CHANNEL_SCALES].choices;
+    error = 2 * ldexp(error, -data->of[CHECK_B].shift); /* rounding to the result's type can double it */
+    return check_has_curve(shape) ? curve_slope * error + curve_from_relu : error;
 }
 
 double check_peer_bound(const check_shape *shape, const check_data *data) {

@@ -10,6 +10,9 @@ double check_bound(const check_shape *shape, const check_data *data, const check
 /* Whether the subject's sums of small integers are exact. If not, check_bound holds for them too. */
 bool check_sums_exactly(const check_shape *shape, const check_subject *subject);
 
+/* How far an output of a projection may be from its integer, in units. */
+double check_projection_slack(const check_shape *shape, const check_data *data, const check_subject *subject);
+
 /* What a peer on reals must meet, whatever its algorithm. */
 double check_peer_bound(const check_shape *shape, const check_data *data);
 

@@ -22,8 +22,8 @@ enum {
 };
 
 typedef struct {
-    uint8_t *memory[CHECK_B + 1];
-    uint64_t checksum[CHECK_B + 1];
+    uint8_t *memory[CHECK_ROLES];
+    uint64_t checksum[CHECK_ROLES];
     const check_trial *holds; /* NULL before the first upload, and after a subject has damaged them */
 } input_set;
 
@@ -77,12 +77,13 @@ static void choose_trials(checker *check) {
 }
 
 static int64_t input_bytes(const checker *check, check_role role) {
-    return check_view_bytes(check_view_of(shape_of(check), role));
+    return role == CHECK_OUT ? 0 : check_view_bytes(check_view_of(shape_of(check), role));
 }
 
 /* Decides on the rounds and the input sets. Sizes are doubles until they are known to fit. */
 static bool plan_memory(checker *check) {
-    double inputs = (double)input_bytes(check, CHECK_A) + (double)input_bytes(check, CHECK_B);
+    double inputs = 0;
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++) inputs += (double)input_bytes(check, role);
     check->input_sets = inputs * check->trial_count <= SEPARATE_BYTES ? check->trial_count : 1;
     double needed = check->input_sets * inputs + HOST_RESERVE;
     for (int32_t i = 0; i < check->output_count; i++) needed += (double)check_view_bytes(view_of(&check->outputs[i]));
@@ -94,17 +95,19 @@ static bool plan_memory(checker *check) {
 
     int64_t rounds = check_rounds(shape_of(check));
     for (int32_t i = 0; i < check->output_count; i++)
-        for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++)
+        for (check_tensor tensor = 0; tensor < CHECK_ALL_TENSORS; tensor++)
             if (check->outputs[i].shape.views[tensor].count)
                 check_view_guard(&check->outputs[i].shape.views[tensor], rounds);
     return true;
 }
 
 static bool allocate(checker *check) {
-    int64_t largest = check_max(input_bytes(check, CHECK_A), input_bytes(check, CHECK_B));
-    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++)
-        for (int32_t set = 0; set < check->input_sets; set++)
+    int64_t largest = 0;
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++) {
+        largest = check_max(largest, input_bytes(check, role));
+        for (int32_t set = 0; input_bytes(check, role) && set < check->input_sets; set++)
             if (!check_alloc(&check->device, input_bytes(check, role), &check->inputs[set].memory[role])) return false;
+    }
     for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
         largest = check_max(largest, check_view_bytes(view_of(written)));
         if (!check_alloc(&check->device, check_view_bytes(view_of(written)), &written->memory)) return false;
@@ -146,10 +149,8 @@ checker *check_create(cvk_context *context, const cvk_problem *problem, uint64_t
 void check_destroy(checker *check) {
     if (!check) return;
     cvk_context *context = check->device.context;
-    for (int32_t set = 0; set < check->input_sets; set++) {
-        cvk_free(context, check->inputs[set].memory[CHECK_A]);
-        cvk_free(context, check->inputs[set].memory[CHECK_B]);
-    }
+    for (int32_t set = 0; set < check->input_sets; set++)
+        for (check_role role = CHECK_A; role < CHECK_ROLES; role++) cvk_free(context, check->inputs[set].memory[role]);
     for (output *written = check->outputs; written < check->outputs + check->output_count; written++) {
         for (int32_t i = 0; i <= WEAKENED; i++) free(written->trials[i].probes.items);
         cvk_free(context, written->memory);
@@ -165,16 +166,17 @@ void check_destroy(checker *check) {
 static bool load_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
     if (inputs->holds == trial) return true;
     inputs->holds = NULL;
-    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++)
-        if (!check_upload(&check->device, check_view_of(shape_of(check), role), &trial->data.of[role],
-                          inputs->memory[role], &inputs->checksum[role]))
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++)
+        if (inputs->memory[role] && !check_upload(&check->device, check_view_of(shape_of(check), role),
+                                                  &trial->data.of[role], inputs->memory[role], &inputs->checksum[role]))
             return false;
     inputs->holds = trial;
     return true;
 }
 
 static bool inspect_inputs(const checker *check, input_set *inputs, const check_trial *trial) {
-    for (check_role role = CHECK_A; role <= check_last_input(shape_of(check)); role++) {
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++) {
+        if (!inputs->memory[role]) continue;
         const check_view *view = check_view_of(shape_of(check), role);
         uint64_t checksum;
         if (!check_checksum(&check->device, inputs->memory[role], check_view_bytes(view), &checksum)) return false;
@@ -199,25 +201,44 @@ static bool callback_succeeded(const checker *check, const char *message) {
     return !message || check_fail(check->device.result, "%s", message);
 }
 
-static bool run_round(const checker *check, const check_subject *subject, const input_set *inputs, int64_t round) {
-    const check_device *device = &check->device;
-    const uint8_t *b = tensor_in(check_view_of(shape_of(check), CHECK_B), inputs->memory[CHECK_B], round);
+/* One pass of a subject through a trial's rounds. */
+typedef struct {
+    const check_subject *subject;
+    int32_t trial;
+    input_set *inputs;
+    bool in_place; /* the residual is in the output's buffer */
+} pass;
+
+static check_buffers buffers_for(const checker *check, const pass *run, int64_t round) {
     const output *out = &check->outputs[MAIN], *bias = &check->outputs[BIAS];
+    const uint8_t *inputs[CHECK_ROLES];
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++)
+        inputs[role] = tensor_in(check_view_of(&out->shape, role), run->inputs->memory[role], round);
+    check_buffers buffers = check_scalars_of(&out->shape, &out->trials[run->trial].data);
+    buffers.a = inputs[CHECK_A];
+    buffers.b = inputs[CHECK_B];
+    buffers.out = tensor_in(view_of(out), out->memory, round);
+    buffers.bias_gradient = tensor_in(view_of(bias), bias->memory, round);
+    buffers.workspace = check_interior(&check->workspace);
+    buffers.bias = inputs[CHECK_BIAS];
+    buffers.channel_scales = inputs[CHECK_CHANNEL_SCALES];
+    buffers.residual = run->in_place ? buffers.out : inputs[CHECK_RESIDUAL];
+    return buffers;
+}
+
+static bool run_round(const checker *check, const check_subject *subject, check_buffers buffers, int64_t round) {
+    const check_device *device = &check->device;
     uint8_t *packed = check_interior(&check->packed);
     if (!check_poison_scratch(device, &check->packed, round) || !check_poison_scratch(device, &check->workspace, round))
         return false;
-    if (subject->prepare_filter && !callback_succeeded(check, subject->prepare_filter(subject->user, b, packed)))
+    if (subject->prepare_filter &&
+        !callback_succeeded(check, subject->prepare_filter(subject->user, buffers.b, packed)))
         return false;
+    if (packed) buffers.b = packed;
 
     /* The packed filter is an input too. Watching it means waiting for the device, so only one round does. */
     int64_t watched_bytes = round == 0 ? (int64_t)check->packed.bytes : 0;
     uint64_t before, after;
-    check_buffers buffers = {.a = tensor_in(check_view_of(shape_of(check), CHECK_A), inputs->memory[CHECK_A], round),
-                             .b = packed ? packed : b,
-                             .out = tensor_in(view_of(out), out->memory, round),
-                             .bias_gradient = tensor_in(view_of(bias), bias->memory, round),
-                             .workspace = check_interior(&check->workspace),
-                             .scale = check_has(&out->shape, CVK_SCALE) ? inputs->holds->data.scale : 1};
     if (!check_checksum(device, packed, watched_bytes, &before) ||
         !callback_succeeded(check, subject->launch(subject->user, &buffers)) ||
         !check_checksum(device, packed, watched_bytes, &after))
@@ -226,13 +247,16 @@ static bool run_round(const checker *check, const check_subject *subject, const 
     return true;
 }
 
-/* Poison, but for the elements of a result that accumulates. */
-static bool reset_output(const checker *check, const output *written, int32_t which) {
+/* Poison, but for the elements of a result that accumulates or holds the residual. */
+static bool reset_output(const checker *check, const output *written, const pass *run) {
     const check_view *view = view_of(written);
+    if (run->in_place)
+        return check_copy(&check->device, written->memory, run->inputs->memory[CHECK_RESIDUAL], check_view_bytes(view));
     uint64_t checksum;
-    return written->shape.accumulates ? check_upload(&check->device, view, &written->trials[which].data.of[CHECK_OUT],
-                                                     written->memory, &checksum)
-                                      : check_poison(&check->device, written->memory, check_view_bytes(view));
+    return written->shape.accumulates
+               ? check_upload(&check->device, view, &written->trials[run->trial].data.of[CHECK_OUT], written->memory,
+                              &checksum)
+               : check_poison(&check->device, written->memory, check_view_bytes(view));
 }
 
 /* Changes *which to WEAKENED if the subject needs that trial, and makes it unless an earlier subject did. */
@@ -247,23 +271,43 @@ static bool fit_trial(checker *check, const check_subject *subject, input_set *i
     return check->weakenings;
 }
 
-static bool run_trial(checker *check, const check_subject *subject, int32_t which) {
+static bool run_pass(const checker *check, const pass *run) {
     const output *outputs = check->outputs;
-    input_set *inputs = &check->inputs[which % check->input_sets];
-    if (subject->is_peer && !outputs[MAIN].trials[which].is_for_peers) return true;
-    if (!fit_trial(check, subject, inputs, &which)) return false;
-    const check_trial *trial = &outputs[MAIN].trials[which];
-    check->device.poison = trial->poison;
-    bool runs = load_inputs(check, inputs, trial);
-    for (int32_t i = 0; runs && i < check->output_count; i++) runs = reset_output(check, &outputs[i], which);
+    const check_trial *trial = &outputs[MAIN].trials[run->trial];
+    bool runs = load_inputs(check, run->inputs, trial);
+    for (int32_t i = 0; runs && i < check->output_count; i++) runs = reset_output(check, &outputs[i], run);
     for (int64_t round = 0; runs && round < view_of(&outputs[MAIN])->size[AXIS_ROUND]; round++)
-        runs = run_round(check, subject, inputs, round);
-    runs = runs && inspect_inputs(check, inputs, trial) && check_inspect_bands(&check->device, &check->workspace) &&
+        runs = run_round(check, run->subject, buffers_for(check, run, round), round);
+    runs = runs && inspect_inputs(check, run->inputs, trial) &&
+           check_inspect_bands(&check->device, &check->workspace) &&
            check_inspect_bands(&check->device, &check->packed);
     for (int32_t i = 0; runs && i < check->output_count; i++)
-        runs = check_judge(&check->device, &(check_attempt){&outputs[i].shape, &outputs[i].trials[which], subject},
+        runs = check_judge(&check->device,
+                           &(check_attempt){&outputs[i].shape, &outputs[i].trials[run->trial], run->subject},
                            outputs[i].memory);
     return runs;
+}
+
+static void add_to_note(check_result *result, const char *text) {
+    size_t used = strlen(result->note);
+    snprintf(result->note + used, sizeof result->note - used, "%s", text);
+}
+
+static bool run_trial(checker *check, const check_subject *subject, int32_t which) {
+    const check_trial *trials = check->outputs[MAIN].trials;
+    pass run = {.subject = subject, .trial = which, .inputs = &check->inputs[which % check->input_sets]};
+    if (subject->is_peer && !trials[which].is_for_peers) return true;
+    if (!fit_trial(check, subject, run.inputs, &run.trial)) return false;
+    check->device.poison = trials[run.trial].poison;
+    if (!run_pass(check, &run)) return false;
+    if (!trials[run.trial].repeats_in_place) return true;
+
+    check_result *result = check->device.result;
+    bool was_right = result->status == CHECK_OK;
+    run.in_place = true;
+    if (!run_pass(check, &run)) return false;
+    if (was_right && result->status == CHECK_WRONG) add_to_note(result, " with the residual in place");
+    return true;
 }
 
 check_result check_run(checker *check, const check_subject *subject) {
@@ -276,9 +320,8 @@ check_result check_run(checker *check, const check_subject *subject) {
     check->device.result = NULL;
     /* After a failed launch nobody has looked at the inputs. */
     for (int32_t set = 0; !finished && set < check->input_sets; set++) check->inputs[set].holds = NULL;
-    if (result.status == CHECK_WRONG) {
-        size_t used = strlen(result.note);
-        snprintf(result.note + used, sizeof result.note - used, " (seed %" PRIu64 ")", check->seed);
-    }
+    char seed[32];
+    snprintf(seed, sizeof seed, " (seed %" PRIu64 ")", check->seed);
+    if (result.status == CHECK_WRONG) add_to_note(&result, seed);
     return result;
 }

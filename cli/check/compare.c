@@ -16,22 +16,28 @@ check_verdict check_merge_verdicts(check_verdict a, check_verdict b) {
 
 static void reject(check_verdict *verdict, const check_probe *probe, double got, double allowed) {
     if (probe->offset < verdict->offset)
-        *verdict = (check_verdict){probe->offset, got, probe->sum.value, allowed, verdict->error};
+        *verdict = (check_verdict){probe->offset, got, probe->expected.value, allowed, verdict->error};
 }
 
-/* A peer may round otherwise, and may pass a sum through f32. */
-static double peer_slack(int32_t type, double expected) {
-    return check_format_of(type)->bytes == 1 ? 1 : ldexp(fabs(expected), -23);
+/* A curve is approximate. A peer may round otherwise, and may pass a sum through f32. */
+static bool is_near(const check_attempt *attempt, const check_output *expected, double got) {
+    bool is_peer = attempt->subject->is_peer;
+    if (!is_peer && !check_has_curve(attempt->shape)) return false;
+    int32_t type = result_type(attempt);
+    const check_format *format = check_format_of(type);
+    double rounded = check_round(type, expected->value), difference = fabs(got - rounded);
+    if (is_peer && difference <= ldexp(fabs(rounded), -23)) return true;
+    if (!format->is_integer) return check_rounding_distance(type, expected->value, got) <= expected->slack;
+    return difference <= (format->bytes == 1 ? 1 : ceil((double)expected->slack));
 }
 
 static void compare_exactly(const check_attempt *attempt, const check_probe *probes, const double *got, int64_t count,
                             check_verdict *verdict) {
     int32_t type = result_type(attempt);
     for (int64_t i = 0; i < count; i++) {
-        if (got[i] == probes[i].sum.value) continue;
-        double expected = check_round(type, probes[i].sum.value);
-        if (got[i] == expected) continue;
-        if (!attempt->subject->is_peer || !(fabs(got[i] - expected) <= peer_slack(type, expected)))
+        const check_output *expected = &probes[i].expected;
+        if (got[i] != expected->value && got[i] != check_round(type, expected->value) &&
+            !is_near(attempt, expected, got[i]))
             reject(verdict, &probes[i], got[i], 0);
     }
 }
@@ -43,16 +49,18 @@ static void compare_within_bound(const check_attempt *attempt, const check_probe
     const check_subject *subject = attempt->subject;
     int32_t type = result_type(attempt);
     int64_t products = -1;
-    double bound = 0, allowed = 0;
+    double sum_bound = 0, peer_bound = check_peer_bound(attempt->shape, data);
     for (int64_t i = 0; i < count; i++) {
-        if (probes[i].sum.products != products) {
-            products = probes[i].sum.products;
-            bound = check_bound(attempt->shape, data, subject, products);
-            allowed = subject->is_peer ? check_peer_bound(attempt->shape, data) : bound;
+        if (probes[i].products != products) {
+            products = probes[i].products;
+            sum_bound = check_bound(attempt->shape, data, subject, products);
         }
-        double difference = fabs(got[i] - probes[i].sum.value);
+        const check_output *expected = &probes[i].expected;
+        double bound = expected->gain * sum_bound + expected->slack;
+        double allowed = subject->is_peer ? expected->gain * peer_bound + expected->slack : bound;
+        double difference = fabs(got[i] - expected->value);
         if (difference <= verdict->error * bound && difference <= allowed) continue; /* neither wrong nor the worst */
-        double distance = check_rounding_distance(type, probes[i].sum.value, got[i]);
+        double distance = check_rounding_distance(type, expected->value, got[i]);
         if (distance > verdict->error * bound) verdict->error = distance / bound;
         if (distance > allowed) reject(verdict, &probes[i], got[i], allowed);
     }

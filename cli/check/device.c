@@ -64,13 +64,13 @@ bool check_poison(const check_device *device, uint8_t *memory, uint64_t bytes) {
     return succeeded(device, cvk_fill(device->context, memory, device->poison, bytes, NULL));
 }
 
-static bool copy_and_wait(const check_device *device, void *to, const void *from, int64_t bytes) {
+bool check_copy(const check_device *device, void *to, const void *from, int64_t bytes) {
     return succeeded(device, cvk_copy(device->context, to, from, bytes, NULL)) &&
            succeeded(device, cvk_wait(device->context, NULL));
 }
 
 bool check_download(const check_device *device, const uint8_t *memory, int64_t bytes) {
-    return copy_and_wait(device, device->window, memory, bytes);
+    return check_copy(device, device->window, memory, bytes);
 }
 
 /* The share of the window's first `bytes`, which lie at `position` in their buffer. A change to one word always shows.
@@ -113,7 +113,7 @@ bool check_upload(const check_device *device, const check_view *view, const chec
             render(device, view, source, (check_range){piece, check_min(piece + CHECK_PIECE, end)},
                    device->window + (piece - begin) * size);
         *checksum += window_checksum(device, begin * size, (end - begin) * size);
-        if (!copy_and_wait(device, memory + begin * size, device->window, (end - begin) * size)) return false;
+        if (!check_copy(device, memory + begin * size, device->window, (end - begin) * size)) return false;
     }
     return true;
 }

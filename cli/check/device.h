@@ -28,6 +28,7 @@ bool check_open_window(check_device *device, int64_t largest_bytes);
 
 bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory);
 bool check_poison(const check_device *device, uint8_t *memory, uint64_t bytes);
+bool check_copy(const check_device *device, void *to, const void *from, int64_t bytes); /* and waits */
 
 /* Waits for the stream, and copies at most a window's worth into the window. */
 bool check_download(const check_device *device, const uint8_t *memory, int64_t bytes);

@@ -31,6 +31,9 @@ typedef struct {
 /* Cuts `a` into patches of at most CHECK_PATCH_VALUES, and sums their shares in parallel. */
 uint64_t check_project_patches(const check_folding *fold, check_patch_job job);
 
+/* What a channel's sums are multiplied by, in units. */
+uint64_t check_channel_scale(const check_folding *fold, int64_t channel);
+
 /* Of the patch's first pixel. */
 int64_t check_patch_index(const check_view *view, const check_patch *part);
 

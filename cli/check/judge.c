@@ -15,6 +15,7 @@ typedef struct {
     const check_device *device;
     int64_t begin, end;
     double slack; /* how far a projection's output may be from an integer */
+    check_interval range;
 } window;
 
 static const uint8_t *address_of(const window *seen, int64_t offset) {
@@ -28,19 +29,20 @@ static double value_at(const window *seen, int64_t offset) {
 }
 
 typedef struct {
-    int64_t written_gap, nan, fraction; /* the first offset of each, or CHECK_NOWHERE */
+    int64_t written_gap, nan, fraction, outside; /* the first offset of each, or CHECK_NOWHERE */
     uint64_t projection;
     check_verdict verdict;
 } findings;
 
 static findings nothing(void) {
-    return (findings){CHECK_NOWHERE, CHECK_NOWHERE, CHECK_NOWHERE, .verdict = check_no_fault()};
+    return (findings){CHECK_NOWHERE, CHECK_NOWHERE, CHECK_NOWHERE, CHECK_NOWHERE, .verdict = check_no_fault()};
 }
 
 static findings merge(findings a, findings b) {
     return (findings){.written_gap = check_min(a.written_gap, b.written_gap),
                       .nan = check_min(a.nan, b.nan),
                       .fraction = check_min(a.fraction, b.fraction),
+                      .outside = check_min(a.outside, b.outside),
                       .projection = a.projection + b.projection,
                       .verdict = check_merge_verdicts(a.verdict, b.verdict)};
 }
@@ -55,16 +57,23 @@ static void inspect_gap(const window *seen, const check_walk *run, findings *fou
     if (intact < bytes) found->written_gap = check_min(found->written_gap, run->gap + intact / size);
 }
 
-static void find_nan(const check_walk *run, const double *values, findings *found) {
-    for (int64_t i = 0; i < run->count; i++)
-        if (isnan(values[i])) found->nan = check_min(found->nan, run->offset + i);
+static void find_impossible(const window *seen, const check_walk *run, const double *values, findings *found) {
+    const check_interval range = seen->range;
+    for (int64_t i = 0; i < run->count; i++) {
+        if (values[i] >= range.least && values[i] <= range.most) continue;
+        int64_t *first = isnan(values[i]) ? &found->nan : &found->outside;
+        *first = check_min(*first, run->offset + i);
+    }
 }
 
-/* Adding 1.5 times 2^52 rounds to an integer. No sum of a projection's data passes 2^31. */
+/* Adding 1.5 times 2^52 rounds to an integer. No output of a projection is over 2^32 units from the zero point. */
 static void project(const window *seen, const check_walk *run, double *values, findings *found) {
+    const check_data *data = &seen->attempt->trial->data;
+    double zero_point = data->of[CHECK_RESIDUAL].zero_point, per_unit = (double)(1 << -data->output_shift);
     for (int64_t i = 0; i < run->count; i++) {
+        values[i] = (values[i] - zero_point) * per_unit;
         double shifted = values[i] + 0x1.8p52, nearest = shifted - 0x1.8p52;
-        bool fits = fabs(values[i] - nearest) <= seen->slack && fabs(nearest) <= 0x1p31;
+        bool fits = fabs(values[i] - nearest) <= seen->slack && fabs(nearest) <= 0x1p32;
         if (!fits && !isnan(values[i])) found->fraction = check_min(found->fraction, run->offset + i);
         values[i] = fits ? nearest : 0;
     }
@@ -91,7 +100,8 @@ static void compare_col2im(const window *seen, const check_walk *run, const doub
     double expected[CHECK_LONGEST_RUN];
     check_probe probes[CHECK_LONGEST_RUN];
     check_col2im(shape, &seen->attempt->trial->data.of[CHECK_A], run, expected);
-    for (int64_t i = 0; i < run->count; i++) probes[i] = (check_probe){run->offset + i, {expected[i], shape->products}};
+    for (int64_t i = 0; i < run->count; i++)
+        probes[i] = (check_probe){run->offset + i, shape->products, {.value = expected[i], .gain = 1}};
     check_compare(seen->attempt, probes, values, run->count, &found->verdict);
 }
 
@@ -103,7 +113,7 @@ static void scan_run(const window *seen, const check_walk *run, findings *found)
     }
     double values[CHECK_LONGEST_RUN];
     check_decode(seen->out->type, address_of(seen, run->offset), run->count, values);
-    find_nan(run, values, found);
+    find_impossible(seen, run, values, found);
     if (!shape->has_filter) compare_col2im(seen, run, values, found);
     if (seen->attempt->trial->kind == CHECK_PROJECTION) project(seen, run, values, found);
 }
@@ -159,9 +169,14 @@ static void report(const window *seen, const findings *found) {
         if (seen->attempt->trial->is_for_peers || seen->attempt->trial->kind == CHECK_REAL) result->error = INFINITY;
     }
     if (found->fraction != CHECK_NOWHERE)
-        check_catch(result, CHECK_PROJECTION, "%s is %.9g, expected a small integer",
-                    check_place_at(shape, CHECK_OUT, found->fraction).text, value_at(seen, found->fraction));
+        check_catch(result, CHECK_PROJECTION, "%s is %.9g, expected a small multiple of %g",
+                    check_place_at(shape, CHECK_OUT, found->fraction).text, value_at(seen, found->fraction),
+                    ldexp(1, seen->attempt->trial->data.output_shift));
     check_report_verdict(seen->attempt, &found->verdict, result);
+    if (found->outside != CHECK_NOWHERE && !seen->attempt->subject->is_peer)
+        check_catch(result, seen->attempt->trial->kind, "%s is %.9g, and the activation allows %.9g to %.9g",
+                    check_place_at(shape, CHECK_OUT, found->outside).text, value_at(seen, found->outside),
+                    seen->range.least, seen->range.most);
 }
 
 /* ---- The whole result ---- */
@@ -169,7 +184,7 @@ static void report(const window *seen, const findings *found) {
 static void compare_projection(const check_attempt *attempt, const findings *total, check_result *result) {
     const check_trial *trial = attempt->trial;
     uint64_t mask = check_result_wraps(attempt->shape) ? UINT32_MAX : UINT64_MAX;
-    unsigned long long got = total->projection << trial->data.of[CHECK_B].shift & mask; /* undoes the scale */
+    unsigned long long got = total->projection & mask;
     unsigned long long expected = trial->projection.expected & mask;
     if (total->nan != CHECK_NOWHERE || got != expected)
         check_catch(result, CHECK_PROJECTION, "the weighted sum of all outputs is %#llx, expected %#llx", got,
@@ -179,9 +194,8 @@ static void compare_projection(const check_attempt *attempt, const findings *tot
 bool check_judge(const check_device *device, const check_attempt *attempt, const uint8_t *out) {
     const check_trial *trial = attempt->trial;
     window seen = {.attempt = attempt, .out = check_view_of(attempt->shape, CHECK_OUT), .device = device};
-    /* Rounding to the result's type can double the distance from an integer. */
-    if (!check_sums_exactly(attempt->shape, attempt->subject))
-        seen.slack = 2 * check_bound(attempt->shape, &trial->data, attempt->subject, 0);
+    seen.slack = check_projection_slack(attempt->shape, &trial->data, attempt->subject);
+    seen.range = check_output_range(attempt->shape, &trial->data);
     int64_t size = seen.out->element_bytes, probe = 0;
     findings total = nothing();
     for (; seen.begin < seen.out->length; seen.begin = seen.end) {

@@ -44,7 +44,8 @@ bool check_is_small(const check_shape *shape) {
 int64_t check_rounds(const check_shape *shape) {
     if (!check_is_small(shape)) return 1;
     int64_t bytes = 0, outputs = check_view_of(shape, CHECK_OUT)->count;
-    for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++) bytes += check_view_bytes(&shape->views[tensor]);
+    for (check_tensor tensor = 0; tensor < CHECK_ALL_TENSORS; tensor++)
+        bytes += check_view_bytes(&shape->views[tensor]);
     return check_max(1,
                      check_min(check_divide_up(WANTED_OUTPUTS, outputs), check_min(MOST_ROUNDS, ROUNDS_BYTES / bytes)));
 }
@@ -119,7 +120,8 @@ static check_point output_near(sampler *from, check_tensor tensor, check_point e
     const check_shape *shape = from->shape;
     check_tensor out = shape->tensors[CHECK_OUT];
     if (tensor == out) return element;
-    int64_t k = element.at[tensor == CHECK_W ? AXIS_N : AXIS_C], c = element.at[AXIS_C];
+    int64_t all_k = shape->groups * shape->group_k;
+    int64_t k = element.at[tensor == CHECK_W ? AXIS_N : AXIS_C] % all_k, c = element.at[AXIS_C];
     if (tensor == CHECK_X)
         k = c / shape->group_c * shape->group_k;
     else
@@ -133,6 +135,8 @@ static check_point output_near(sampler *from, check_tensor tensor, check_point e
         point.at[AXIS_N] = element.at[AXIS_N];
         for (int32_t axis = AXIS_D; axis <= AXIS_W; axis++)
             point.at[axis] = position_near(check_axis_of(shape, axis), out, element.at[axis]);
+    } else if (check_has(shape, CVK_FILTER_PER_SAMPLE)) {
+        point.at[AXIS_N] = element.at[AXIS_N] / all_k;
     }
     return point;
 }
@@ -197,8 +201,9 @@ static void compute_sums(const check_shape *shape, const check_data *data, check
         double old = 0;
         if (shape->accumulates) check_generate(&data->of[CHECK_OUT], check_view_index(out, &output), 1, 1, &old);
         check_sum sum = check_reference(shape, &a, &b, &output);
-        sum.value = check_has(shape, CVK_SCALE) ? (float)sum.value * data->scale : sum.value + old;
-        probes->items[i].sum = sum;
+        probes->items[i].products = sum.products;
+        probes->items[i].expected = check_has_epilogue(shape) ? check_apply_epilogue(shape, data, sum.value, &output)
+                                                              : (check_output){.value = sum.value + old, .gain = 1};
     }
     free(a_values);
     free(b_values);

@@ -2,11 +2,13 @@
 #ifndef CVK_CHECK_PROBES_H
 #define CVK_CHECK_PROBES_H
 
+#include "check/epilogue.h"
 #include "check/reference.h"
 
 typedef struct {
     int64_t offset; /* in the result's buffer */
-    check_sum sum;  /* times the scale, or plus what a result that accumulates held before */
+    int64_t products;
+    check_output expected; /* after the epilogue, or plus what a result that accumulates held before */
 } check_probe;
 
 typedef struct {

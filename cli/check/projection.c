@@ -37,17 +37,42 @@ uint64_t check_project_patches(const check_folding *fold, check_patch_job job) {
     return total;
 }
 
-/* The share of what the result held before. */
-static uint64_t project_old(const check_projection *projection, const check_view *out, const check_source *old) {
+/* The share of a tensor that is added to the result: a residual, or what it held before. */
+static uint64_t project_added(const check_projection *projection, const check_view *out, const check_source *added) {
     uint64_t total = 0;
 #pragma omp parallel for reduction(+ : total)
     for (int64_t piece = 0; piece < out->length; piece += CHECK_PIECE) {
         double values[CHECK_LONGEST_RUN];
         check_walk run = check_walk_start(out, piece, check_min(piece + CHECK_PIECE, out->length));
         while (check_walk_next(&run)) {
-            check_generate(old, run.index, check_run_step(out), run.count, values);
+            check_generate(added, run.index, check_run_step(out), run.count, values);
             total += check_project_run(projection, &run, values);
         }
+    }
+    return total;
+}
+
+static uint64_t channel_value(const check_folding *fold, check_role role, int64_t channel) {
+    double value;
+    check_generate(&fold->data->of[role], channel, 1, 1, &value);
+    return (int64_t)value;
+}
+
+uint64_t check_channel_scale(const check_folding *fold, int64_t channel) {
+    return check_has(fold->shape, CVK_CHANNEL_SCALES) ? channel_value(fold, CHECK_CHANNEL_SCALES, channel) : 1;
+}
+
+static uint64_t project_bias(const check_folding *fold) {
+    const int64_t *size = fold->shape->views[CHECK_Y].size;
+    bool is_scaled = fold->shape->views[CHECK_BIAS].type == CVK_I32;
+    uint64_t total = 0;
+    for (int64_t k = 0; k < size[AXIS_C]; k++)
+        total += check_weight(fold->projection, AXIS_C, k) * channel_value(fold, CHECK_BIAS, k) *
+                 (is_scaled ? check_channel_scale(fold, k) : 1);
+    for (int32_t axis = AXIS_N; axis < AXIS_C; axis++) {
+        uint64_t weights = 0;
+        for (int64_t i = 0; i < size[axis]; i++) weights += check_weight(fold->projection, axis, i);
+        total *= weights;
     }
     return total;
 }
@@ -55,10 +80,15 @@ static uint64_t project_old(const check_projection *projection, const check_view
 bool check_make_projection(const check_shape *shape, const check_data *data, uint64_t seed,
                            check_projection *projection, check_result *result) {
     for (int32_t axis = 0; axis < AXES; axis++) projection->keys[axis] = check_key(seed, STREAM_WEIGHTS + axis);
-    check_folding fold = {.shape = shape, .data = data, .projection = projection};
+    /* The scalars cancel the shifts. */
+    check_data units = *data;
+    for (check_role role = CHECK_A; role < CHECK_ROLES; role++) units.of[role].shift = 0;
+    check_folding fold = {.shape = shape, .data = &units, .projection = projection};
     if (!(check_sums_pixels(shape) ? check_fold_pixels : check_fold_taps)(fold, &projection->expected, result))
         return false;
-    if (shape->accumulates)
-        projection->expected += project_old(projection, check_view_of(shape, CHECK_OUT), &data->of[CHECK_OUT]);
+    if (shape->accumulates || check_has(shape, CVK_RESIDUAL))
+        projection->expected += project_added(projection, check_view_of(shape, CHECK_OUT),
+                                              &units.of[shape->accumulates ? CHECK_OUT : CHECK_RESIDUAL]);
+    if (check_has(shape, CVK_BIAS)) projection->expected += project_bias(&fold);
     return true;
 }

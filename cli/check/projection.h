@@ -16,6 +16,7 @@ static inline uint64_t check_weight(const check_projection *projection, int32_t 
     return check_hash(projection->keys[axis], position) | 1;
 }
 
+/* In units of the data's outputs, counted from their zero point. The activation must leave them alone. */
 bool check_make_projection(const check_shape *shape, const check_data *data, uint64_t seed,
                            check_projection *projection, check_result *result);
 

@@ -33,7 +33,7 @@ static void accumulate(accumulator *sum, const double *a, const double *b, int64
     double total = 0, tail = 0;
     uint32_t wrapped = 0;
     if (sum->method == WRAPPING) {
-        for (int64_t i = 0; i < count; i++) wrapped += (uint32_t)(int32_t)a[i] * (uint32_t)(int32_t)b[i];
+        for (int64_t i = 0; i < count; i++) wrapped += (uint32_t)(int64_t)a[i] * (uint32_t)(int64_t)b[i];
     } else if (sum->method == COMPENSATED) {
 #pragma omp simd reduction(+ : total, tail)
         for (int64_t i = 0; i < count; i++) {
@@ -67,6 +67,7 @@ static accumulator sum_over_taps(const check_shape *shape, const check_operand *
     int64_t out_channels = check_group_channels(shape, shape->tensors[CHECK_OUT]), group = at[AXIS_C] / out_channels;
     int64_t image = at[AXIS_ROUND] * a_step[AXIS_ROUND] + at[AXIS_N] * a_step[AXIS_N] + group * channels;
     int64_t k = read == CHECK_X ? at[AXIS_C] : group * channels, c = read == CHECK_X ? 0 : at[AXIS_C] % out_channels;
+    k += check_first_filter(shape, at[AXIS_N]);
     int64_t filter = at[AXIS_ROUND] * w_step[AXIS_ROUND] + k * w_step[AXIS_N] + c;
     accumulator sum = accumulator_for(shape);
     for (int64_t t = 0; t < shape->d.filter; t++) {

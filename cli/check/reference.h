@@ -1,5 +1,6 @@
 /* The definition of convolution, one output at a time, in f64. Every pass is a sum over the same terms, those in which
- * a tap of one of y's pixels reads a pixel of x. The passes differ in the tensor whose element is held fixed. */
+ * a tap of one of y's pixels reads a pixel of x. The passes differ in the tensor whose element is held fixed.
+ * The values of x have lost its zero point, so padding adds nothing. */
 #ifndef CVK_CHECK_REFERENCE_H
 #define CVK_CHECK_REFERENCE_H
 

@@ -112,7 +112,8 @@ static void read_epilogue(check_shape *shape, const cvk_problem *problem) {
         views[CHECK_CHANNEL_SCALES] = channel_vector(shape, is_f64 ? CVK_F64 : CVK_F32);
     if (check_has(shape, CVK_RESIDUAL)) views[CHECK_RESIDUAL] = views[CHECK_Y];
     shape->activation = problem->activation;
-    for (int32_t i = 0; i < 2; i++) shape->clamp[i] = is_f64 ? problem->clamp[i] : (float)problem->clamp[i];
+    for (int32_t i = 0; i < 2; i++)
+        shape->clamp[i] = is_f64 ? problem->clamp[i] : check_round(CVK_F32, problem->clamp[i]);
 }
 
 static int64_t most_products(const check_shape *shape) {

@@ -81,6 +81,11 @@ static inline bool check_has_epilogue(const check_shape *shape) {
     return check_has(shape, CHECK_EPILOGUE) || shape->activation != CVK_IDENTITY;
 }
 
+/* The output channel of w at which a sample's filter starts. */
+static inline int64_t check_first_filter(const check_shape *shape, int64_t sample) {
+    return check_has(shape, CVK_FILTER_PER_SAMPLE) ? sample * shape->groups * shape->group_k : 0;
+}
+
 static inline bool check_has_curve(const check_shape *shape) { return shape->activation >= CVK_HSWISH; }
 
 static inline bool check_is_input(const check_shape *shape, check_role role) {

@@ -11,8 +11,9 @@ typedef struct {
     uint32_t kind; /* CHECK_EXACT, CHECK_PROJECTION or CHECK_REAL */
     check_data data;
     uint8_t poison;
-    bool is_for_peers;   /* the only one that they run */
-    check_probes probes; /* none for a projection, nor for im2col and col2im */
+    bool is_for_peers;     /* the only one that they run */
+    bool repeats_in_place; /* runs again with the residual in the output's buffer */
+    check_probes probes;   /* none for a projection, nor for im2col and col2im */
     check_projection projection;
 } check_trial;
 

@@ -1,6 +1,7 @@
 #include "draw.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "check/shape.h"
 #include "expect.h"
@@ -109,6 +110,34 @@ cvk_problem draw_operation(int32_t operation, uint64_t seed, int64_t most_produc
     }
 }
 
+static void draw_activation(uint64_t *state, cvk_problem *problem) {
+    static const double clamps[][2] = {{0, 6}, {-1, 1}, {-20.3, 100.7}, {0.1, 3}, {-INFINITY, 50}, {-7, -2}};
+    problem->activation = one_in(state, 4) ? CVK_RELU : (int32_t)test_draw(state, CVK_IDENTITY, CVK_GELU);
+    if (problem->activation == CVK_CLAMP)
+        memcpy(problem->clamp, clamps[test_draw(state, 0, sizeof clamps / sizeof *clamps - 1)], sizeof *clamps);
+}
+
+void draw_epilogue(uint64_t seed, cvk_problem *problem) {
+    static const int32_t bias_types[] = {CVK_F32, CVK_F16, CVK_BF16, CVK_I32};
+    uint64_t state = seed * 0xBF58476D1CE4E5B9U;
+    check_shape shape = check_shape_of(problem);
+    bool has_integers = check_has_integers(&shape);
+    uint32_t features = 0;
+    for (uint32_t feature = CVK_SCALE; feature <= CVK_Y_ZERO_POINT; feature *= 2)
+        if (one_in(&state, 2)) features |= feature;
+    if (one_in(&state, 4)) features &= ~CHECK_ALL_SCALES;
+    if (!(features & CVK_RESIDUAL)) features &= ~CVK_RESIDUAL_SCALE;
+    if (!has_integers) features &= ~CVK_X_ZERO_POINT;
+    if (!check_format_for(&shape, CHECK_OUT)->is_integer) features &= ~CVK_Y_ZERO_POINT;
+    if (one_in(&state, 4)) features |= CVK_FILTER_PER_SAMPLE;
+    /* Strides that were drawn for one filter may have no room for more. */
+    if ((features & CVK_FILTER_PER_SAMPLE) && problem->w.layout == CVK_STRIDED) problem->w.layout = CVK_NHWC;
+    if ((features & CVK_BIAS) && problem->x.type != CVK_F64 && one_in(&state, 2))
+        problem->bias_type = pick(&state, bias_types, 3 + has_integers);
+    problem->features = features;
+    draw_activation(&state, problem);
+}
+
 cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
     static const int32_t operations[] = {CVK_FORWARD,         CVK_BACKWARD_DATA, CVK_BACKWARD_FILTER,
                                          CVK_IM2COL,          CVK_FORWARD,       CVK_BACKWARD_DATA,
@@ -120,6 +149,18 @@ cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
 static void print_list(FILE *file, const char *name, const int64_t *values, int64_t count) {
     fprintf(file, ",%s", name);
     for (int64_t i = 0; i < count; i++) fprintf(file, "%c%" PRId64, i ? 'x' : '=', values[i]);
+}
+
+static void print_features(FILE *file, const cvk_problem *problem) {
+    static const char *const features[] = {
+        "bias gradient", "accumulates",  "scale",        "channel scales",   "bias", "residual", "residual scale",
+        "output scale",  "x zero point", "y zero point", "filter per sample"};
+    static const char *const activations[] = {"identity", "relu", "clamp", "hswish", "silu", "gelu"};
+    for (size_t i = 0; i < sizeof features / sizeof *features; i++)
+        if (problem->features >> i & 1) fprintf(file, "; %s", features[i]);
+    if (problem->activation) fprintf(file, "; %s", activations[problem->activation]);
+    if (problem->activation == CVK_CLAMP) fprintf(file, " to [%g, %g]", problem->clamp[0], problem->clamp[1]);
+    fputc('\n', file);
 }
 
 void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
@@ -142,8 +183,6 @@ void print_problem(FILE *file, uint64_t seed, const cvk_problem *problem) {
         else
             fprintf(file, ", %s", layouts[tensors[i]->layout]);
     }
-    if (problem->features & CVK_BIAS_GRADIENT)
-        fprintf(file, "; bias gradient: %s", problem->bias_type ? types[problem->bias_type] : "as w");
-    if (problem->features & CVK_SCALE) fputs("; scales", file);
-    fputs(problem->features & CVK_ACCUMULATE ? "; accumulates\n" : "\n", file);
+    if (problem->bias_type) fprintf(file, "; bias: %s", types[problem->bias_type]);
+    print_features(file, problem);
 }

@@ -1,26 +1,5 @@
 /* Types, layouts, im2col and col2im: the checker must pass a plain implementation of each, and catch its faults. */
-#include "check/numbers.h"
-#include "draw.h"
-#include "expect.h"
-#include "plain.h"
-
-typedef struct {
-    plain_fault fault;
-    uint32_t check;   /* must be among those that catch it; 0 ends a list */
-    const char *text; /* in the note */
-} plant;
-
-typedef struct {
-    const char *name;
-    cvk_problem problem;
-    plant plants[8];
-} scene;
-
-#define WINDOW .rank = 2, .filter = {3, 2}, .pad_begin = {1, 1}, .pad_end = {1, 0}
-#define SMALL WINDOW, .n = 2, .c = 10, .k = 14, .groups = 2, .input = {6, 7}
-#define DEEP WINDOW, .n = 1, .c = 400, .k = 25, .input = {5, 8}
-/* Too many outputs to compare one by one. */
-#define LARGE .rank = 1, .n = 33, .c = 2, .k = 32, .input = {1000}, .filter = {1}
+#include "scenes.h"
 
 static const scene scenes[] = {
     {"f64",
@@ -93,64 +72,13 @@ static const scene scenes[] = {
       {NOT_CLAMPED, CHECK_EXACT, "exact: x["}}},
 };
 
-static cvk_context *context;
-
-static checker *create(cvk_problem *problem, uint64_t seed) {
-    problem->size = sizeof *problem;
-    check_result failure;
-    checker *check = check_create(context, problem, seed, &failure);
-    if (!EXPECT(check, "%s", failure.note)) exit(EXIT_FAILURE);
-    return check;
-}
-
-static check_result run(checker *check, plain_conv conv, bool is_peer) {
-    check_subject subject = plain_subject(&conv);
-    subject.is_peer = is_peer;
-    return check_run(check, &subject);
-}
-
-static void test_scene(const scene *where) {
-    cvk_problem problem = where->problem;
-    checker *check = create(&problem, 7);
-    for (const plant *planted = where->plants; planted->check; planted++) {
-        check_result result = run(check, (plain_conv){problem, planted->fault}, false);
-        EXPECT(result.status == CHECK_WRONG && (result.caught_by & planted->check) &&
-                   strstr(result.note, planted->text),
-               "%s, fault %d: caught by %#x, \"%s\"", where->name, planted->fault, result.caught_by, result.note);
-    }
-    check_result result = run(check, (plain_conv){problem, SOUND}, false);
-    EXPECT(result.status == CHECK_OK, "%s: \"%s\"", where->name, result.note);
-    check_destroy(check);
-}
-
-static void test_random_problem(int32_t operation, uint64_t seed) {
-    cvk_problem problem = draw_operation(operation, seed, operation == CVK_FORWARD ? 40000 : 200000);
-    checker *check = create(&problem, seed);
-    check_result result = run(check, (plain_conv){problem, SOUND}, false);
-    if (!EXPECT(result.status == CHECK_OK, "%s", result.note)) print_problem(stderr, seed, &problem);
-    check_destroy(check);
-}
-
 static void test_integer_peers(void) {
     cvk_problem problem = {SMALL, .x.type = CVK_U8, .y.type = CVK_I8, .features = CVK_SCALE};
     checker *check = create(&problem, 1);
-    EXPECT(run(check, (plain_conv){problem, TRUNCATED}, true).status == CHECK_OK, "off by 1");
-    EXPECT(run(check, (plain_conv){problem, U8_READ_AS_I8}, true).status == CHECK_WRONG, "a wrong call");
+    EXPECT(run(check, (plain_conv){.problem = problem, .fault = TRUNCATED}, true).status == CHECK_OK, "off by 1");
+    EXPECT(run(check, (plain_conv){.problem = problem, .fault = U8_READ_AS_I8}, true).status == CHECK_WRONG,
+           "a wrong call");
     check_destroy(check);
-}
-
-/* On the data that benchmarks use, most values of an 8-bit result occur, and a few outputs are clamped. */
-static void test_scale(int32_t type) {
-    enum { X = 5 * 8 * 400, W = 25 * 6 * 400, Y = 5 * 8 * 25 };
-    static uint8_t x[X], w[W], y[Y];
-    plain_conv conv = {.problem = {sizeof(cvk_problem), DEEP, .x.type = type, .features = CVK_SCALE}};
-    check_fill_random(context, &conv.problem, CHECK_X, 1, x);
-    check_fill_random(context, &conv.problem, CHECK_W, 1, w);
-    plain_subject(&conv).launch(&conv, &(check_buffers){x, w, y, .scale = check_scale(&conv.problem, 1)});
-    int32_t counts[256] = {0}, distinct = 0;
-    for (int32_t i = 0; i < Y; i++) distinct += !counts[y[i]]++;
-    int32_t clamped = counts[(int32_t)check_format_of(type)->most];
-    EXPECT(distinct > 150 && clamped > 5 && clamped < Y / 8, "type %d: %d values, %d clamped", type, distinct, clamped);
 }
 
 int main(void) {
@@ -158,13 +86,11 @@ int main(void) {
         cvk_context_create(&(cvk_context_options){.size = sizeof(cvk_context_options), .device = "cpu"}, &context));
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) test_scene(&scenes[i]);
     for (uint64_t seed = 1; seed <= 150; seed++) {
-        test_random_problem(CVK_FORWARD, seed);
-        test_random_problem(CVK_IM2COL, seed);
-        test_random_problem(CVK_COL2IM, seed);
+        test_sound(draw_operation(CVK_FORWARD, seed, 40000), seed);
+        test_sound(draw_operation(CVK_IM2COL, seed, 200000), seed);
+        test_sound(draw_operation(CVK_COL2IM, seed, 200000), seed);
     }
     test_integer_peers();
-    test_scale(CVK_I8);
-    test_scale(CVK_U8);
     cvk_context_destroy(context);
     return test_result();
 }

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "check/epilogue.h"
 #include "check/integers.h"
 #include "check/projection.h"
 #include "draw.h"
@@ -141,22 +142,26 @@ static bool projection_matches_reference(const check_shape *shape, uint64_t seed
     check_result result;
     if (!check_make_projection(shape, &data, seed, &projection, &result)) return false;
     const check_view *out = check_view_of(shape, CHECK_OUT);
-    double scale = check_has(shape, CVK_SCALE) ? data.scale : 1;
     uint64_t sum = 0;
     for (check_walk run = check_walk_start(out, 0, out->length); check_walk_next(&run);) {
         double values[CHECK_LONGEST_RUN];
         check_generate(&data.of[CHECK_OUT], run.index, check_run_step(out), run.count, values);
         check_point point = run.point;
-        for (int64_t i = 0; i < run.count; i++, point.at[check_run_axis(out)]++)
-            values[i] = check_round(out->type, values[i] + scale * check_reference(shape, &a, &b, &point).value);
+        for (int64_t i = 0; i < run.count; i++, point.at[check_run_axis(out)]++) {
+            double y = values[i] + check_reference(shape, &a, &b, &point).value;
+            if (check_has_epilogue(shape)) y = check_apply_epilogue(shape, &data, y, &point).value;
+            y = ldexp(check_round(out->type, y) - data.of[CHECK_RESIDUAL].zero_point, -data.output_shift);
+            values[i] = check_has_curve(shape) ? rint(y) : y;
+        }
         sum += check_project_run(&projection, &run, values);
     }
-    return sum << data.of[CHECK_B].shift == projection.expected;
+    return sum == projection.expected;
 }
 
 static void test_problem(const cvk_problem *problem, uint64_t seed) {
     check_shape shape = check_shape_of(problem);
-    bool passes = EXPECT(projection_matches_reference(&shape, seed), "on the problem below");
+    bool passes =
+        EXPECT(!check_can_project(&shape) || projection_matches_reference(&shape, seed), "on the problem below");
     for (check_tensor tensor = 0; tensor < CHECK_TENSORS; tensor++) {
         check_view_guard(&shape.views[tensor], (int64_t)(1 + seed % 2));
         passes &= EXPECT(walk_is_complete(&shape.views[tensor]), "on the problem below");
@@ -222,6 +227,11 @@ int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
     for (uint64_t seed = 1; seed <= 400; seed++) {
         cvk_problem problem = draw_operation((int32_t)(seed % 3), seed, 1000000);
+        test_problem(&problem, seed);
+    }
+    for (uint64_t seed = 1; seed <= 400; seed++) {
+        cvk_problem problem = draw_operation(CVK_FORWARD, seed, 300000);
+        draw_epilogue(seed, &problem);
         test_problem(&problem, seed);
     }
     for (int32_t operation = CVK_FORWARD; operation <= CVK_BACKWARD_FILTER; operation++) test_patches(operation);
