@@ -6,7 +6,7 @@
 
 #include "core/backend.h"
 #include "core/types.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/bytes.h"
 
 typedef struct {
     cvk_backend backend;
@@ -16,7 +16,7 @@ typedef struct {
     char device[16], model[64];
 
     pthread_mutex_t rates_lock;
-    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type; zero until measured */
+    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type, or CVK_I8; zero until measured */
 } cvk_cpu;
 
 /* The kernels that read `type`. */
@@ -35,6 +35,9 @@ double cvk_cpu_cycles(double work_cycles, double bytes);
 
 /* Loading or storing a vector of which `count` lanes exist. */
 double cvk_cpu_access_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int64_t count);
+
+/* Applying an epilogue, or none, to a vector. */
+double cvk_cpu_epilogue_cycles(const cvk_epilogue *epilogue);
 
 /* One term of a matrix tile. */
 double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t vectors);

@@ -39,6 +39,13 @@ typedef struct {
     const cvk_operands *operands;
 } cvk_cpu_job;
 
+/* What is taken off the input, or stands for its padding. */
+static inline int32_t cvk_input_zero_point(const cvk_conv *conv, const cvk_operands *operands) {
+    return conv->has_zero_point ? operands->epilogue.x_zero_point : 0;
+}
+
+cvk_unfold_data cvk_unfold_data_of(const cvk_cpu_job *job);
+
 /* What unfolding or folding reads and writes. */
 double cvk_window_bytes(const cvk_conv *conv);
 
@@ -62,8 +69,8 @@ typedef struct {
 
 cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd;
 
-extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_correlate, cvk_cpu_stencil_panels,
-    cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier, cvk_cpu_unfold,
-    cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd;
+extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes, cvk_cpu_correlate,
+    cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,
+    cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd;
 
 #endif

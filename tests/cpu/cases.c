@@ -54,7 +54,18 @@ static void lay_out_case(test_case *test, layout order, uint64_t *state) {
     map_tensor(&test->expected, false);
 }
 
+void fuse_case(test_case *test, uint64_t seed) {
+    cvk_conv *conv = &test->conv;
+    const int32_t sum_type = cvk_sum_type(test->in.type);
+    test->fused = draw_epilogue(sum_type, &test->out, conv->groups * conv->k, &seed);
+    conv->epilogue = test->fused.epilogue;
+    conv->has_zero_point =
+        sum_type == CVK_I32 && !(conv->epilogue.features & CVK_X_ZERO_POINT) && test_draw(&seed, 0, 1);
+    if (conv->has_zero_point) test->fused.args.x_zero_point = draw_integer(test->in.type, &seed);
+}
+
 void free_case(const test_case *test) {
+    free_epilogue(&test->fused);
     const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
     for (int i = 0; i < CVK_COUNT(tensors); i++) unmap_tensor(&tensors[i]);
 }
@@ -102,10 +113,7 @@ test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type) {
     conv->k = test_draw(&state, 1, thin ? 2 : 70);
     conv->in.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
     conv->filter.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
-    const cvk_result_format format = draw_format(sum_type, &state);
-    conv->out.place.type = mixed || sum_type == CVK_I32 ? format.type : sum_type;
-    conv->scales = format.scales;
-    test.scale = format.scale;
+    conv->out.place.type = mixed || sum_type == CVK_I32 ? draw_result_type(sum_type, &state) : sum_type;
     lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
     if (seed % 10 == 1) conv->in.group = 0;
     if (seed % 10 == 2 && conv->in.outer > 0) conv->in.outer /= 2; /* the images overlap */
@@ -146,4 +154,41 @@ bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t fil
         inside &= in[i] < conv->input[axis];
     }
     return inside;
+}
+
+/* Packs the filter as the kernel asks, and points `conv` at the result. */
+static tensor pack_filter(const test_case *test, const cvk_kernel *kernel, cvk_conv *conv) {
+    const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
+    const int64_t block = kernel->filter_block, depth = cvk_max(kernel->filter_depth, 1);
+    const int64_t channels = cvk_round_up(conv->c, depth);
+    cvk_view *view = &conv->filter;
+    *view = (cvk_view){.place.type = depth > 1 ? test->filter.type : cvk_sum_type(test->filter.type),
+                       .channel = block * depth,
+                       .axis[CVK_W] = channels * block};
+    view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
+    view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
+    view->outer = view->axis[CVK_D] * taps[CVK_D];
+    view->group = view->outer * cvk_ceil_div(conv->k, block);
+
+    const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), channels, taps[0], taps[1], taps[2]};
+    tensor packed = {.type = view->place.type, .high = extents[GROUP] * view->group - 1};
+    map_tensor(&packed, true);
+    int64_t index[RANK] = {0};
+    do {
+        const int64_t k = index[OUTER], c = index[CHANNEL];
+        const bool exists = k < conv->k && c < conv->c;
+        const int64_t outside = (k / block - k) * view->outer + (c / depth - c) * view->channel;
+        set_element(&packed, offset_of(view, index) + outside + k % block * depth + c % depth,
+                    exists ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0);
+    } while (next_index(RANK, extents, index));
+    return packed;
+}
+
+void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
+              const tensor *out) {
+    const tensor filter = kernel->filter_block ? pack_filter(test, kernel, &primitive.conv) : test->filter;
+    const cvk_epilogue_args args = start_run(&test->fused, out);
+    run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
+             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .epilogue = args});
+    if (kernel->filter_block) unmap_tensor(&filter);
 }

@@ -15,7 +15,8 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
         const bool inside = find_input(conv, out, filter, in);
         for (int64_t c = 0; inside && c < conv->c; c++) {
             const int64_t weight = offset_of(&conv->filter, filter) + c * conv->filter.channel;
-            const double value = get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel);
+            double value = get_element(&test->in, offset_of(&conv->in, in) + c * conv->in.channel);
+            if (conv->has_zero_point) value = add_product(CVK_I32, value, test->fused.args.x_zero_point, -1);
             sum = add_product(test->in.type, sum, value, get_element(&test->filter, weight));
         }
     } while (next_index(CVK_AXES, conv->taps, filter + SPACE));
@@ -25,51 +26,20 @@ static double reference_sum(const test_case *test, const int64_t out[RANK]) {
 static void compute_reference(const test_case *test) {
     const cvk_conv *conv = &test->conv;
     const int64_t extents[RANK] = {conv->groups, conv->n, conv->k, conv->output[0], conv->output[1], conv->output[2]};
-    const cvk_result_format format = {test->out.type, conv->scales, test->scale};
     int64_t index[RANK] = {0};
     do {
-        set_result(&test->expected, offset_of(&conv->out, index), reference_sum(test, index), format);
+        const result_place place = {offset_of(&conv->out, index), index[GROUP] * conv->k + index[CHANNEL]};
+        set_result(&test->fused, &test->expected, place, reference_sum(test, index));
     } while (next_index(RANK, extents, index));
-}
-
-/* Packs the filter as cvk_kernel.filter_block asks, and points `conv` at the result. */
-static tensor pack_filter(const test_case *test, int64_t block, cvk_conv *conv) {
-    const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
-    cvk_view *view = &conv->filter;
-    *view = (cvk_view){.place.type = cvk_sum_type(test->filter.type), .channel = block, .axis[CVK_W] = conv->c * block};
-    view->axis[CVK_H] = view->axis[CVK_W] * taps[CVK_W];
-    view->axis[CVK_D] = view->axis[CVK_H] * taps[CVK_H];
-    view->outer = view->axis[CVK_D] * taps[CVK_D];
-    view->group = view->outer * cvk_ceil_div(conv->k, block);
-
-    const int64_t extents[RANK] = {conv->groups, cvk_round_up(conv->k, block), conv->c, taps[0], taps[1], taps[2]};
-    tensor packed = {.type = view->place.type, .high = extents[GROUP] * view->group - 1};
-    map_tensor(&packed, true);
-    int64_t index[RANK] = {0};
-    do {
-        const int64_t k = index[OUTER];
-        const double value = k < conv->k ? get_element(&test->filter, offset_of(&test->conv.filter, index)) : 0;
-        set_element(&packed, offset_of(view, index) + (k / block - k) * view->outer + k % block, value);
-    } while (next_index(RANK, extents, index));
-    return packed;
-}
-
-static void run_case(cvk_cpu *cpu, const test_case *test, cvk_primitive primitive, const cvk_kernel *kernel,
-                     const tensor *out) {
-    const tensor filter =
-        kernel->filter_block ? pack_filter(test, kernel->filter_block, &primitive.conv) : test->filter;
-    clear_tensor(out);
-    run_step(cpu, (cvk_step){.primitive = primitive, .kernel = *kernel},
-             (cvk_operands){.a = test->in.origin, .b = filter.origin, .result = out->origin, .scale = test->scale});
-    if (kernel->filter_block) unmap_tensor(&filter);
 }
 
 static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const cvk_view *in = &test->conv.in, *out = &test->conv.out;
     const int32_t sum_type = cvk_sum_type(in->place.type);
     const bool written = out->place.type == sum_type || sum_type == CVK_I32;
-    const bool matrix = in->place.type == sum_type && written && in->channel == 1 && out->channel == 1;
-    for (int i = 0; i < 2; i++) {
+    const bool bytes = cvk_type_bytes(test->in.type) == 1 && cvk_type_bytes(test->filter.type) == 1;
+    const bool matrix = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
+    for (int i = test->conv.has_zero_point; i < 2; i++) {
         const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
         const kernel_list list = list_kernels(cpu, &primitive);
@@ -96,7 +66,8 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
 
 static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
     for (uint64_t seed = 1; seed <= seeds; seed++) {
-        const test_case test = draw_case(seed, false, sum_type);
+        test_case test = draw_case(seed, false, sum_type);
+        if (seed % 7 < 4) fuse_case(&test, ~seed);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
             if (!cpus[set]) continue;
@@ -130,8 +101,10 @@ static const table_row table[] = {
 };
 
 static void test_exact_sums(cvk_cpu *const cpus[SET_COUNT], const table_row *row, int32_t type) {
-    const test_case test = table_case(row, false, type);
-    uint64_t state = 1;
+    test_case test = table_case(row, false, type);
+    uint64_t state = 3 * (row - table) + type;
+    /* Each row has an epilogue in some types, and none in the others. */
+    if (state % 2) fuse_case(&test, state);
     fill_tensor(&test.in, type == CVK_F64 ? 0x1p-28 : 1, &state);
     fill_tensor(&test.filter, 1, &state);
     compute_reference(&test);
@@ -197,7 +170,7 @@ int main(void) {
     }
     test_random_cases(cpus, CVK_F32, 400);
     test_random_cases(cpus, CVK_F64, 100);
-    test_random_cases(cpus, CVK_I32, 250);
+    test_random_cases(cpus, CVK_I32, 300);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     return test_result();
