@@ -12,7 +12,8 @@
 
 enum { TEST_SKIPPED = 77 };
 
-static int test_checks, test_failures;
+/* One pair for all files of a test. */
+__attribute__((weak)) int test_checks, test_failures;
 
 /* EXPECT(condition, format, ...) reports a failure and yields the condition. */
 #define EXPECT(condition, ...)                                                                                         \

@@ -86,7 +86,7 @@ void cvk_add_primitive(cvk_draft *draft, cvk_moment moment, const cvk_primitive 
 
 void cvk_add_move(cvk_draft *draft, cvk_moment moment, const cvk_move *move) {
     if (!cvk_move_elements(move)) return; /* a filter with no taps */
-    cvk_add_primitive(draft, moment, &(cvk_primitive){.kind = CVK_REARRANGE, .move = *move});
+    cvk_add_primitive(draft, moment, &(cvk_primitive){.kind = CVK_REARRANGE, .move = cvk_in_words(move)});
 }
 
 bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {

@@ -179,3 +179,22 @@ void cvk_simplify_move(cvk_move *move) {
     if (!kept) move->axes[kept++] = (cvk_move_axis){.extent = 1, .from = 1, .to = 1};
     move->rank = kept;
 }
+
+cvk_move cvk_in_words(const cvk_move *move) {
+    const cvk_move_axis *inner = &move->axes[move->rank - 1];
+    const int64_t word = cvk_type_bytes(CVK_I32), elements = inner->extent;
+    if (move->from.type != move->to.type || move->terms != 1 || move->accumulates ||
+        cvk_has_epilogue(&move->epilogue) || elements * cvk_type_bytes(move->to.type) != word || inner->from != 1 ||
+        inner->to != 1 || inner->weight || (move->from.alignment | move->to.alignment) % word)
+        return *move;
+    cvk_move words = *move;
+    words.from.type = words.to.type = CVK_I32;
+    words.rank--;
+    for (cvk_move_axis *axis = words.axes; axis < words.axes + words.rank; axis++) {
+        if ((axis->from | axis->to) % elements) return *move;
+        axis->from /= elements;
+        axis->to /= elements;
+    }
+    cvk_simplify_move(&words);
+    return words;
+}

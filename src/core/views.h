@@ -54,6 +54,10 @@ cvk_move cvk_copy_move(const cvk_view *from, const cvk_view *to, const cvk_exten
 cvk_move cvk_finishing_move(const cvk_view *from, const cvk_view *to, const cvk_extents *extents,
                             const cvk_epilogue *epilogue, int64_t group_channels);
 
+/* A plain copy whose innermost axis is one aligned word, such as a block of four bytes, as a copy of i32. Else the
+ * same. */
+cvk_move cvk_in_words(const cvk_move *move);
+
 /* Sorts and merges a move's axes, as back ends expect them. */
 void cvk_simplify_move(cvk_move *move);
 

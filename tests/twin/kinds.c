@@ -103,8 +103,11 @@ static const test_case hopper_cases[] = {
     {"bytes", SAME_2D(2, 64, 96, 11, 3, SCALED, .x.type = CVK_U8), {TMA "64x*" STAGED, GATHER "*_direct"}},
     {"a residual", SAME_2D(3, 64, 72, 12, 1, FUSED, .x.type = CVK_F16), {TMA "128x*" STAGED, TMA "128x*_direct"}},
     {"a residual after the ring",
-     SAME_2D(1, 256, 128, 11, 3, FUSED, .x.type = CVK_BF16),
-     {TMA "128x128x64", TMA "64x64*_split2"}},
+     SAME_2D(1, 128, 256, 11, 3, FUSED, .x.type = CVK_BF16),
+     {TMA "128x256x64", TMA "64x64*_split2"}},
+    {"a residual under columns that move back",
+     SAME_2D(1, 64, 208, 12, 1, FUSED, .x.type = CVK_F16),
+     {TMA "64x112*" STAGED, TMA "64x112*_direct"}},
     {"a residual of bytes", SAME_2D(3, 64, 96, 12, 3, QUANTISED, .x.type = CVK_U8), {TMA "64x96x64"}},
     {"bytes in a cluster", SAME_2D(1, 256, 16, 5, 3, .x.type = CVK_I8, .y.type = CVK_BF16), {TMA "*_split*"}},
 };

@@ -13,9 +13,9 @@ typedef struct {
     int32_t pixels, k, warp_pixels, warp_k;
 } shape;
 
-static const shape shapes[] = {
-    {128, 128, 64, 32}, {128, 64, 64, 32},  {64, 128, 64, 32}, {64, 64, 32, 32},  {32, 128, 32, 32},
-    {32, 64, 32, 32},   {128, 128, 64, 64}, {256, 64, 64, 32}, {64, 128, 32, 32}, {0}};
+static const shape shapes[] = {{128, 128, 64, 32}, {128, 64, 64, 32}, {64, 128, 64, 32},  {64, 64, 32, 32},
+                               {32, 128, 32, 32},  {32, 64, 32, 32},  {128, 128, 64, 64}, {160, 64, 32, 64},
+                               {192, 64, 64, 32},  {64, 192, 64, 32}, {64, 128, 32, 32},  {0}};
 
 static cvk_tile tile_of(const shape *block) { return (cvk_tile){block->pixels, block->k, DEPTH}; }
 static int32_t threads_of(const shape *block) {
@@ -63,7 +63,7 @@ static int32_t filter_run(const cvk_product *product) {
 }
 
 static int64_t shared_bytes(const cvk_product *product, const shape *block) {
-    return cvk_min(STAGES, cvk_gather_steps(product, tile_of(block))) * (block->k + block->pixels + 8) * DEPTH * LANES;
+    return cvk_min(STAGES, cvk_gather_steps(product, tile_of(block))) * (block->k + block->pixels + 4) * DEPTH * LANES;
 }
 
 static int64_t blocks_for_registers(const shape *block) {

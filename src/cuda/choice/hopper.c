@@ -14,11 +14,13 @@ _Static_assert(sizeof(cvk_hopper_choice) <= CVK_CHOICE_BYTES, "a kernel holds it
 enum {
 
     STORED_ROWS = 16,
+    PATCH_COLUMNS = 16,
     WIDE_BOXES_AT_ONCE = 2,
     MOST_SUMS = 128, /* to a thread */
     MOST_STAGES = 12,
     MOST_WARPS = 12, /* that multiply */
     FEWEST_RESIDENT_STAGES = 4,
+    STAGES_BESIDE_A_RESIDUAL = 4, /* which with room of its own arrives during the last steps */
     BARRIER_BYTES = 16 * MOST_STAGES + 8 * MOST_WARPS,
     SWIZZLE_PERIOD = 1024
 };
@@ -100,7 +102,8 @@ static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hop
     const int64_t fixed = ring->resident ? choice->steps * b : 0, stage = a + (ring->resident ? 0 : b);
 
     /* After a block's only tile the ring is free, at the price of waiting for every warp to be done with it. */
-    const bool reuses_ring = rounds == 1 && (choice->cluster > 1 || fixed + useful * stage + epilogue > room);
+    const int64_t enough = cvk_has_residual(product) ? cvk_min(useful, STAGES_BESIDE_A_RESIDUAL) : useful;
+    const bool reuses_ring = rounds == 1 && (choice->cluster > 1 || fixed + enough * stage + epilogue > room);
     const int64_t stages = cvk_min(useful, (room - fixed - (reuses_ring ? 0 : epilogue)) / stage);
     if (epilogue > room || stages < cvk_min(useful, ring->resident ? FEWEST_RESIDENT_STAGES : 2)) return false;
     const int64_t ring_bytes = cvk_round_up(fixed + stages * stage, SWIZZLE_PERIOD);
@@ -168,6 +171,14 @@ static void define_wgmma(cvk_program *program, const cvk_product *product, int32
         cvk_program_append(program, "\"+%c\"(d[%d])%c", bytes == 1 ? 'r' : 'f', i, i + 1 < sums ? ',' : '\n');
 }
 
+/* It may be the output, so a tile moves back only by what it can leave to its neighbour. */
+static void add_residual(const cvk_hopper_choice *choice, cvk_launch *launch) {
+    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
+    launch->maps[CVK_MAP_RESIDUAL] = launch->maps[CVK_MAP_RESULT];
+    if (arguments->last_row % STORED_ROWS) arguments->last_row = INT32_MAX;
+    if (arguments->last_column % cvk_max(PATCH_COLUMNS, choice->staged_columns)) arguments->last_column = INT32_MAX;
+}
+
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
     (void)gpu;
@@ -192,7 +203,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
         cvk_tma_plan_loads(&product, choice->tile, choice->a_box, choice->b_box, launch);
     if (choice->staged_columns)
         launch->maps[CVK_MAP_RESULT] = cvk_tma_output_map(product.conv, STORED_ROWS, choice->staged_columns);
-    if (cvk_has_residual(&product)) launch->maps[CVK_MAP_RESIDUAL] = launch->maps[CVK_MAP_RESULT];
+    if (cvk_has_residual(&product)) add_residual(choice, launch);
     arguments->steps_per_split = choice->steps;
     arguments->cluster = cvk_make_divisor(choice->cluster);
     arguments->partial_stride = step->partial_stride;

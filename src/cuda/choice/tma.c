@@ -182,10 +182,10 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
     /* TMA takes ten times as long over a row outside the tensor as over one inside. So boxes shrink to the tensor, and
      * the last tiles move back into it; what they compute a second time comes out with the same bits. */
     const int32_t rows = (int32_t)cvk_min(tile.m, product->rows), columns = (int32_t)cvk_min(tile.n, product->columns);
-    /* A residual may be the output, so there a tile moves back only by strips that it can leave to its neighbour. */
-    const bool may_overlap = !product->atomic && !cvk_has_residual(product);
-    if (may_overlap || (!product->atomic && product->rows % 16 == 0)) arguments->last_row = arguments->rows - rows;
-    if (may_overlap) arguments->last_column = arguments->columns - columns;
+    if (!product->atomic) {
+        arguments->last_row = arguments->rows - rows;
+        arguments->last_column = arguments->columns - columns;
+    }
     arguments->image_rank = image_rank(&product->envelope);
     launch->maps[CVK_MAP_A].type = launch->maps[CVK_MAP_B].type = product->type;
     if (product->correlates) {

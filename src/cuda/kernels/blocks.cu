@@ -1,7 +1,7 @@
 /* `contract` on bytes in blocks of four channels, in place. A block is a word, which is just what a lane gives
  * mma.sync, so to tile.cuh this is a product of 32-bit elements. The filter is the first operand of the matrix units,
  * and a warp takes WARP_K output channels of WARP_PIXELS pixels. Both are dealt to the lanes so that each ends up with
- * whole blocks of eight neighbouring pixels.
+ * whole blocks of four neighbouring pixels.
  *
  * IMAGE_RUN, FILTER_RUN and STORE_RUN are the words that one access takes. The filter's window is contiguous. */
 #include "entries.cuh"
@@ -12,7 +12,7 @@ constexpr int WARPS_ACROSS = TILE_M / WARP_PIXELS, THREADS = 32 * WARPS_ACROSS *
 constexpr int K_GROUPS = WARP_K / 32, PIXEL_GROUPS = WARP_PIXELS / 32;
 
 /* A row of the image holds one depth of all pixels, with a gap that spreads four depths over the banks. */
-constexpr int IMAGE_PITCH = (TILE_M + 8) * sizeof(u32), STAGE_BYTES = b_tile::BYTES + TILE_K * IMAGE_PITCH;
+constexpr int IMAGE_PITCH = (TILE_M + 4) * sizeof(u32), STAGE_BYTES = b_tile::BYTES + TILE_K * IMAGE_PITCH;
 
 /* For 32 channels x 32 pixels: [upper two of a block's channels][pixel % 4][mma.sync's four]. */
 typedef u32 group_sums[2][4][4];
@@ -37,6 +37,7 @@ class image_loader {
 #pragma unroll 8
         for (int depth = 0; depth < TILE_K; depth += DEPTHS_AT_ONCE) {
             const int index = step * TILE_K + first + depth;
+            if (TILE_K % DEPTHS_AT_ONCE && first + depth >= TILE_K) break;
             const entry point = ONE_TAP ? entry{{(int)((u32)index * args.in_window.channel), 0, {}, 0}}
                                         : point_entry(args, work, index);
             copy_async<4 * IMAGE_RUN>(to + depth * IMAGE_PITCH, window + point.image,
@@ -54,16 +55,19 @@ DEVICE void load_filter(const arguments &args, const tile &work, int step, u32 t
 #pragma unroll 8
     for (int first = 0; first < TILE_N; first += ROWS_AT_ONCE) {
         const int k = first + thread_index() / LANES;
+        if (TILE_N % ROWS_AT_ONCE && k >= TILE_N) break;
         copy_async<4 * FILTER_RUN>(to + b_tile::at(k / 32 * 32 + k % 4 * 8 + k % 32 / 4, depth),
                                    filter + (i64)k * args.filter_outer,
                                    index < work.reduction && work.column + k < args.columns);
     }
 }
 
-/* Column i of product j is pixel 4 i + j, so that one load serves four products. */
+/* Column i of product j is pixel i / 2 * 4 + i % 2 * 16 + j: one load serves four products, and four lanes store 64
+ * bytes. */
 DEVICE void multiply(group_sums (&sums)[K_GROUPS][PIXEL_GROUPS], u32 stage, int first_k, int first_pixel, int words) {
     const int lane = thread_index() % 32;
-    const u32 image = stage + b_tile::BYTES + lane % 4 * IMAGE_PITCH + (first_pixel + lane / 4 * 4) * sizeof(u32);
+    const u32 image =
+        stage + b_tile::BYTES + lane % 4 * IMAGE_PITCH + (first_pixel + lane / 8 * 4 + lane / 4 % 2 * 16) * sizeof(u32);
 #pragma unroll
     for (int depth = 0; depth < TILE_K && depth < words; depth += DEPTH) {
         u32 filter[2 * K_GROUPS][4];
@@ -85,6 +89,9 @@ DEVICE void multiply(group_sums (&sums)[K_GROUPS][PIXEL_GROUPS], u32 stage, int 
     }
 }
 
+/* From a lane's first. */
+DEVICE constexpr int pixel_of(int index) { return index % 4 + index / 4 * 16; }
+
 /* The block of the lane's pixel `index`, of eight. */
 DEVICE u32 finish_block(const group_sums &sums, int index, const channel_terms (&terms)[4], u32 residual,
                         const cvk_finish &call) {
@@ -102,16 +109,16 @@ DEVICE void store_group(const arguments &args, const tile &work, const group_sum
     vector<u32, STORE_RUN> words[8 / STORE_RUN];
 #pragma unroll
     for (int i = 0; i < 8; i += STORE_RUN) {
-        to[i / STORE_RUN] = block + pixel_entry(args, work, row + i).other;
+        to[i / STORE_RUN] = block + pixel_entry(args, work, row + pixel_of(i)).other;
         words[i / STORE_RUN] =
-            load_if<STORE_RUN>(HAS_RESIDUAL && row + i < args.rows, residual_for(to[i / STORE_RUN], args.at));
+            load_if<STORE_RUN>(HAS_RESIDUAL && row + pixel_of(i) < args.rows, residual_for(to[i / STORE_RUN], args.at));
     }
 #pragma unroll
     for (int i = 0; i < 8; i += STORE_RUN) {
         vector<u32, STORE_RUN> &run = words[i / STORE_RUN];
 #pragma unroll
         for (int j = 0; j < STORE_RUN; j++) run.at[j] = finish_block(sums, i + j, terms, run.at[j], args.at.finish);
-        if (row + i < args.rows) *(vector<u32, STORE_RUN> *)to[i / STORE_RUN] = run;
+        if (row + pixel_of(i) < args.rows) *(vector<u32, STORE_RUN> *)to[i / STORE_RUN] = run;
     }
 }
 
@@ -157,5 +164,5 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_blocks(PARAMETER arguments given) {
 #pragma unroll
         for (int group = 0; group < PIXEL_GROUPS; group++)
             store_group(args, work, sums[i][group], terms[i], block,
-                        work.row + first_pixel + 32 * group + lane % 4 * 8);
+                        work.row + first_pixel + 32 * group + lane % 4 * 4);
 }

@@ -155,6 +155,8 @@ template <class T> DEVICE T load_global(const T *from) {
 /* For memory that may be written while the kernel is running, so that the load may not move up. */
 template <class T> DEVICE T load_fresh(const T *from) { return *from; }
 
+DEVICE void prefetch_sector(const void *at) { asm volatile("prefetch.global.L1 [%0];" ::"l"(at)); }
+
 DEVICE void add_atomically(f32 *to, float value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
 }

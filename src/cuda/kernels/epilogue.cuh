@@ -54,8 +54,16 @@ class patch_finisher {
         : call(args.at.finish), columns_left(args.columns - work.column - thread_index() % 4 * 2),
           first((i64)work.group * args.columns + work.column + thread_index() % 4 * 2, call) {}
 
-    /* `column` counts from the tile's first. */
-    DEVICE void finish_patch(patch &values, int column, const sum *sums) const {
+    /* Each lane brings one piece of the tile's terms near, so that no patch waits for them. */
+    DEVICE void prefetch() const {
+        const int skipped = thread_index() % 32 * 8 - thread_index() % 4 * 2;
+        if (skipped >= smaller(TILE_N, columns_left)) return;
+        if (HAS_BIAS) prefetch_sector((const BIAS_TYPE *)call.bias + first.wrapped + skipped);
+        if (HAS_CHANNEL_SCALES) prefetch_sector((const fraction *)call.channel_scales + first.wrapped + skipped);
+    }
+
+    /* `column` counts from the tile's first. */ DEVICE void finish_patch(patch &values, int column,
+                                                                          const sum *sums) const {
         constexpr int AT_ONCE = VECTOR_STORES && ALIGNED_VECTORS ? 2 : 1;
         channel_terms terms[4];
 #pragma unroll
@@ -71,9 +79,10 @@ class patch_finisher {
     }
 };
 
-/* A tile that has moved back would read residuals that its neighbour may have overwritten, so it leaves those rows
- * alone. They come in sixteens. */
-DEVICE bool owns_rows(const tile &work, int first_row) { return !HAS_RESIDUAL || first_row >= work.shared_rows; }
+/* A tile that has moved back would read residuals that its neighbour may have overwritten, so it leaves those patches
+ * or boxes alone. It moves by whole ones. */
+DEVICE bool owns_rows(const tile &work, int first) { return !HAS_RESIDUAL || first >= work.shared_rows; }
+DEVICE bool owns_columns(const tile &work, int first) { return !HAS_RESIDUAL || first >= work.shared_columns; }
 
 /* A warp's view of 16 rows of a tile. Each lane points at its own first column, so that patches lie at constant
  * offsets and take no registers for their addresses. */
@@ -82,6 +91,7 @@ template <class T> class output_rows {
     static constexpr bool TRANSPOSES = VECTOR_STORES && sizeof(T) == 2;
 
     const cvk_addresses &at;
+    const tile &work;
     const patch_finisher finisher;
     int lane, columns_left;
     i64 pitch;
@@ -90,7 +100,7 @@ template <class T> class output_rows {
 
   public:
     DEVICE output_rows(const arguments &args, const tile &work, int first_row, int partial)
-        : at(args.at), finisher(args, work), lane(thread_index() % 32) {
+        : at(args.at), work(work), finisher(args, work), lane(thread_index() % 32) {
         const int column = work.column + (TRANSPOSES ? (lane & 2) * 4 : lane % 4 * 2);
         columns_left = owns_rows(work, first_row) ? args.columns - column : 0;
         pitch = ADJACENT_COLUMNS ? 1 : CORRELATE ? args.filter_window.channel : args.out_strides.channel;
@@ -127,7 +137,9 @@ template <class T> class output_rows {
     }
 
   private:
-    DEVICE bool exists(int half, int column) const { return valid[half] && column < columns_left; }
+    DEVICE bool exists(int half, int column) const {
+        return valid[half] && column < columns_left && owns_columns(work, column);
+    }
 
     /* With TRANSPOSES its words are not in their lanes yet. */
     DEVICE void load_residual(patch &values, int column) const {

@@ -19,7 +19,7 @@ template <class TILE> DEVICE constexpr int bytes_to_depth(int depth) {
 
 DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int first_slot, int warp,
                           const tile_store &way_out) {
-    constexpr int STEPS_TO_FETCH = 4;
+    constexpr int STEPS_TO_FETCH = 12;
     constexpr int SLAB_BYTES = 64 * ROW_BYTES;
     const bool releases = thread_index() % 32 == 0;
     u32 in_use = 0;

@@ -71,6 +71,7 @@ class tile_store {
     DEVICE tile_store(const arguments &args, const tensor_maps &maps, int warp) : args(args), maps(maps), warp(warp) {}
 
     DEVICE void expect(const tile &work) const {
+        patch_finisher(args, work).prefetch();
         if (HAS_RESIDUAL && !reuses_ring()) fetch_residual(work);
     }
 
@@ -94,7 +95,7 @@ class tile_store {
                 stage<result>(finisher, box_at(index), (i - first) * 16 * sizeof(result), 16 * i, &sums[slab][8 * i]);
             fence_async_proxy();
             sync_warp();
-            if (elect_one() && owns_rows(work, first_row_of(warp, slab))) {
+            if (elect_one() && owns_rows(work, first_row_of(warp, slab)) && owns_columns(work, 16 * first)) {
                 store_box(&maps.result, box_at(index), work.column + 16 * first, work.row + first_row_of(warp, slab),
                           work.group);
                 commit_stores();
@@ -167,7 +168,7 @@ struct tile_store {
     int warp;
 
     DEVICE tile_store(const arguments &args, const tensor_maps &, int warp) : args(args), warp(warp) {}
-    DEVICE void expect(const tile &) const {}
+    DEVICE void expect(const tile &work) const { patch_finisher(args, work).prefetch(); }
     DEVICE void store(const tile &work, const warp_sums &sums) const { store_tile(args, work, sums, warp); }
 };
 #endif

@@ -18,7 +18,7 @@ typedef cvk_matrix_arguments arguments;
 
 struct tile {
     int row, column, group, phase;
-    int shared_rows; /* with the tile before, if it has moved back */
+    int shared_rows, shared_columns; /* with the tile before, if it has moved back */
     int first_step, end_step, reduction;
     cvk_divisor taps[3];
     int shift[3], outputs[3], filter_offset;
@@ -64,7 +64,9 @@ DEVICE void enter_phase(tile &work, const arguments &args, const cvk_residue *re
 /* Neighbouring blocks share their pixels, which then come from memory once. `part` is the phase or else the split. */
 DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int index, int part) {
     tile work = {};
-    work.column = smaller(take_digit(index, args.column_tiles) * TILE_N, args.last_column);
+    const int column = take_digit(index, args.column_tiles) * TILE_N;
+    work.column = smaller(column, args.last_column);
+    work.shared_columns = column - work.column;
     work.group = take_digit(index, args.groups);
     work.row = smaller(index * TILE_M, args.last_row);
     work.shared_rows = index * TILE_M - work.row;

@@ -143,6 +143,8 @@ template <class T> DEVICE void twin_add_atomically(T *to, T value) {
 DEVICE void add_atomically(f32 *to, float value) { twin_add_atomically(to, value); }
 DEVICE void add_atomically(f64 *to, double value) { twin_add_atomically(to, value); }
 
+DEVICE void prefetch_sector(const void *at) { twin_check_load(at, 1); }
+
 DEVICE u32 shared_base() { return twin_shared_base(); }
 
 template <class T> DEVICE T load_shared(u32 from) { return *(const T *)twin_shared_range(from, sizeof(T), alignof(T)); }
