@@ -126,7 +126,7 @@ CVK_INLINE const char *multiply_rows(const cvk_strip *strip, tile_shape shape, i
     return multiply_tile(strip, shape, pixel, ahead);
 }
 
-static void write_panel(const cvk_strip *strip, int64_t width) {
+CVK_SHARED void write_panel(const cvk_strip *strip, int64_t width) {
     const int32_t type = result_type(strip);
     const scalar *sums = strip->sums;
     for (int64_t pixel = 0; pixel < strip->pixels; pixel++, sums += width) {
@@ -147,14 +147,15 @@ static void write_strip(const cvk_strip *strip, int64_t width) {
 }
 
 /* A tile fetches its own output. */
-CVK_INLINE void fetch_residual(const cvk_strip *strip, tile_shape shape, cvk_range pixels) {
+CVK_SHARED void fetch_residual(const cvk_strip *strip, cvk_range pixels) {
     const cvk_finisher *finisher = strip->finisher;
     if (!cvk_uses(finisher, CVK_RESIDUAL) || finisher->args.residual == finisher->result) return;
     const void *residual = cvk_residual_of(finisher, strip->out);
+    const int64_t bytes = strip->lanes * element_bytes(result_type(strip));
     for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel++) {
         const char *row = element_at(residual, result_type(strip), strip->out_offsets[pixel]);
-        CVK_UNROLL
-        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(row + i * sizeof(scalar));
+        for (int64_t at = 0; at < bytes; at += CVK_CACHE_LINE) __builtin_prefetch(row + at);
+        __asm__ volatile(""); /* or gcc takes the function for one with no effect, and drops its calls */
     }
 }
 
@@ -167,7 +168,7 @@ CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) 
         /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
         const int left = strip->pixels - pixel;
         const int rows = left >= 2 * shape.rows ? shape.rows : left > shape.rows ? (left + 1) / 2 : left;
-        if (finishes) fetch_residual(strip, shape, (cvk_range){pixel, pixel + rows});
+        if (finishes) fetch_residual(strip, (cvk_range){pixel, pixel + rows});
         ahead = multiply_rows(strip, shape, rows, pixel, ahead);
         if (finishes) finish_strip_rows(strip, terms, tile_width(shape), (cvk_range){pixel, pixel + rows});
         pixel += rows;

@@ -47,7 +47,7 @@ CVK_INLINE vec load_any_whole(const void *from, int32_t type) {
     return load_whole(from, type);
 }
 
-static vec load_any(const void *from, int32_t type, int64_t step, int count) {
+CVK_SHARED vec load_any(const void *from, int32_t type, int64_t step, int count) {
     if (step == 0 && element_bytes(type) == sizeof(scalar)) return load_broadcast(from, SUM_TYPE);
     if (!SUMS_INTEGERS || holds_integers(type)) return load_lanes(from, type, step, 0, count);
     if (step == 1 && count == CVK_LANES) return load_any_whole(from, type);
@@ -58,7 +58,7 @@ static vec load_any(const void *from, int32_t type, int64_t step, int count) {
 }
 
 /* values[channel % period] for each lane. */
-static vec load_wrapping(const void *values, int32_t type, lane_channels lanes, int64_t period) {
+CVK_SHARED vec load_wrapping(const void *values, int32_t type, lane_channels lanes, int64_t period) {
     const int64_t first = lanes.first < period ? lanes.first : lanes.first % period, bytes = element_bytes(type);
     if (first + (lanes.count - 1) * lanes.step < period)
         return load_any(element_at(values, type, first), type, lanes.step, lanes.count);
@@ -68,7 +68,7 @@ static vec load_wrapping(const void *values, int32_t type, lane_channels lanes, 
     return load_any_whole(picked, type);
 }
 
-static channel_terms load_channel_terms(const cvk_finisher *finisher, lane_channels lanes) {
+CVK_SHARED channel_terms load_channel_terms(const cvk_finisher *finisher, lane_channels lanes) {
     const cvk_epilogue *epilogue = &finisher->epilogue;
     const cvk_epilogue_args *args = &finisher->args;
     channel_terms terms = {.scale = reals_broadcast((real)args->scale), .bias = reals_broadcast(-(real)0)};
@@ -89,7 +89,7 @@ static channel_terms load_channel_terms(const cvk_finisher *finisher, lane_chann
 }
 
 /* For a panel of `lanes.count` lanes, which may be several vectors. */
-CVK_INLINE void load_panel_terms(const cvk_finisher *finisher, lane_channels lanes, channel_terms *terms) {
+CVK_SHARED void load_panel_terms(const cvk_finisher *finisher, lane_channels lanes, channel_terms *terms) {
     for (int lane = 0; lane < lanes.count; lane += CVK_LANES)
         terms[lane / CVK_LANES] = load_channel_terms(
             finisher, (lane_channels){lanes.first + lane * lanes.step, lanes.step, lanes_of(lanes.count - lane)});
@@ -110,6 +110,16 @@ typedef struct {
     int32_t activation, zero_point;
 } run_terms;
 
+CVK_INLINE run_terms load_run_terms(const cvk_finisher *finisher) {
+    const cvk_epilogue_args *args = &finisher->args;
+    return (run_terms){.residual_scale = reals_broadcast((real)args->residual_scale),
+                       .output_scale = reals_broadcast((real)args->output_scale),
+                       .low = reals_broadcast((real)finisher->low),
+                       .high = reals_broadcast((real)finisher->high),
+                       .activation = finisher->epilogue.activation,
+                       .zero_point = args->y_zero_point};
+}
+
 #ifdef CVK_SUMS_I32
 
 CVK_INLINE reals scale_sum(vec sum, const channel_terms *terms) {
@@ -121,7 +131,7 @@ CVK_INLINE reals residual_value(vec residual, int32_t type, const run_terms *run
 }
 
 /* Only the total saturates, and it needs more bits than a lane has. */
-static vec round_to_i32(reals value, int32_t zero_point) {
+CVK_SHARED vec round_to_i32(reals value, int32_t zero_point) {
     vec result = (vec)vec_to_i32(value);
     for (int lane = 0; zero_point && lane < CVK_LANES; lane++) {
         const double total = (isnan(value[lane]) ? 0 : rint((double)value[lane])) + zero_point;
@@ -190,14 +200,8 @@ CVK_INLINE void store_converted(void *to, int32_t type, int64_t step, const scal
 }
 
 /* The vector that starts at `lane`, of every row. */
-CVK_INLINE void finish_column(const cvk_finisher *finisher, const sum_rows *rows, int64_t lane, finish_form form) {
-    const cvk_epilogue_args *args = &finisher->args;
-    const run_terms run = {.residual_scale = reals_broadcast((real)args->residual_scale),
-                           .output_scale = reals_broadcast((real)args->output_scale),
-                           .low = reals_broadcast((real)finisher->low),
-                           .high = reals_broadcast((real)finisher->high),
-                           .activation = finisher->epilogue.activation,
-                           .zero_point = args->y_zero_point};
+CVK_INLINE void finish_column(const cvk_finisher *finisher, const sum_rows *rows, const run_terms *run, int64_t lane,
+                              finish_form form) {
     const channel_terms terms = rows->terms[lane / CVK_LANES];
     const sum_rows block = *rows;
     const int count = lanes_of(block.lanes - lane);
@@ -212,13 +216,14 @@ CVK_INLINE void finish_column(const cvk_finisher *finisher, const sum_rows *rows
                 form.adjacent ? load_any_whole(from, form.type) : load_any(from, form.type, block.out_lane, count);
         scalar converted[CVK_LANES];
         finish_vector(form.adjacent ? to : converted, vec_load(block.sums + row * block.sum_step + lane), residual,
-                      form, &terms, &run);
+                      form, &terms, run);
         if (!form.adjacent) store_converted(to, form.type, block.out_lane, converted, count);
     }
 }
 
-static void finish_any_column(const cvk_finisher *finisher, const sum_rows *rows, int64_t lane) {
-    finish_column(finisher, rows, lane,
+CVK_SHARED void finish_any_column(const cvk_finisher *finisher, const sum_rows *rows, int64_t lane) {
+    const run_terms run = load_run_terms(finisher);
+    finish_column(finisher, rows, &run, lane,
                   (finish_form){.type = finisher->type,
                                 .has_residual = cvk_uses(finisher, CVK_RESIDUAL),
                                 .curved = finisher->epilogue.activation > CVK_CLAMP,
@@ -228,18 +233,20 @@ static void finish_any_column(const cvk_finisher *finisher, const sum_rows *rows
 
 /* Whole vectors with a clamp for their activation. Returns how many lanes that was. */
 CVK_INLINE int64_t finish_common(const cvk_finisher *finisher, const sum_rows *rows, int32_t type) {
+    const run_terms run = load_run_terms(finisher);
     int64_t lane = 0;
     for (; lane + CVK_LANES <= rows->lanes; lane += CVK_LANES) {
         if (cvk_uses(finisher, CVK_RESIDUAL)) {
-            finish_column(finisher, rows, lane, (finish_form){.type = type, .has_residual = true, .adjacent = true});
+            finish_column(finisher, rows, &run, lane,
+                          (finish_form){.type = type, .has_residual = true, .adjacent = true});
         } else {
-            finish_column(finisher, rows, lane, (finish_form){.type = type, .adjacent = true});
+            finish_column(finisher, rows, &run, lane, (finish_form){.type = type, .adjacent = true});
         }
     }
     return lane;
 }
 
-static void finish_rows(const cvk_finisher *finisher, const sum_rows *rows) {
+CVK_SHARED void finish_rows(const cvk_finisher *finisher, const sum_rows *rows) {
     int64_t lane = 0;
     if (rows->out_lane == 1 && finisher->epilogue.activation <= CVK_CLAMP && !finisher->stays_whole) {
         if (!SUMS_INTEGERS && is_sum_type(finisher->type)) lane = finish_common(finisher, rows, SUM_TYPE);
@@ -256,7 +263,7 @@ CVK_INLINE void load_strip_terms(const cvk_strip *strip, channel_terms *terms) {
 }
 
 /* Finishes some pixels, whose sums lie `width` apart at the start of strip->sums. */
-CVK_INLINE void finish_strip_rows(const cvk_strip *strip, const channel_terms *terms, int64_t width, cvk_range pixels) {
+CVK_SHARED void finish_strip_rows(const cvk_strip *strip, const channel_terms *terms, int64_t width, cvk_range pixels) {
     finish_rows(strip->finisher, &(sum_rows){.sums = strip->sums,
                                              .sum_step = width,
                                              .rows = pixels.end - pixels.begin,
@@ -268,7 +275,7 @@ CVK_INLINE void finish_strip_rows(const cvk_strip *strip, const channel_terms *t
 }
 
 /* For a panel of at most one vector, all of whose sums fit L1. */
-static void finish_narrow_strip(const cvk_strip *strip, int64_t width) {
+CVK_SHARED void finish_narrow_strip(const cvk_strip *strip, int64_t width) {
     channel_terms terms;
     load_strip_terms(strip, &terms);
     finish_strip_rows(strip, &terms, width, (cvk_range){0, strip->pixels});

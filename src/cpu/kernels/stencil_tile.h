@@ -65,7 +65,7 @@ CVK_INLINE void stencil_tiles_by_type(const cvk_strip *strip, lane_layout layout
 }
 
 /* All of a strip's pixels have met the same weights. */
-static void remove_zero_point(const cvk_strip *strip) {
+CVK_SHARED void remove_zero_point(const cvk_strip *strip) {
     vec total = vec_zero();
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
         for (int64_t term = 0; term < strip->run_terms; term++)

@@ -14,6 +14,9 @@
 /* Constant arguments of such a function pick its loops' bounds and branches at compile time. */
 #define CVK_INLINE static inline __attribute__((always_inline))
 
+/* One copy serves all its callers, of which a file may have none. */
+#define CVK_SHARED static __attribute__((noinline, unused))
+
 /* Arrays of vectors stay in registers only if every loop over them is unrolled. */
 #ifdef __clang__
 #define CVK_UNROLL _Pragma("clang loop unroll(full)")
