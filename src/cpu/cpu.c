@@ -44,9 +44,20 @@ static cvk_status prepare(cvk_backend *backend, cvk_step *step) {
     return CVK_OK;
 }
 
+/* A plan may divide its epilogue between two steps, and both are given all its scalars. */
+static void drop_other_scalars(const cvk_epilogue *epilogue, cvk_epilogue_args *args) {
+    if (!(epilogue->features & CVK_SCALE)) args->scale = 1;
+    if (!(epilogue->features & CVK_RESIDUAL_SCALE)) args->residual_scale = 1;
+    if (!(epilogue->features & CVK_OUTPUT_SCALE)) args->output_scale = 1;
+    if (!(epilogue->features & CVK_Y_ZERO_POINT)) args->y_zero_point = 0;
+}
+
 static cvk_status run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {
     (void)stream;
-    methods[step->kernel.config[METHOD]]->run((const cvk_cpu *)backend, &step->primitive, step->prepared, operands);
+    cvk_operands own = *operands;
+    const cvk_epilogue *epilogue = cvk_epilogue_of(&step->primitive);
+    if (epilogue) drop_other_scalars(epilogue, &own.epilogue);
+    methods[step->kernel.config[METHOD]]->run((const cvk_cpu *)backend, &step->primitive, step->prepared, &own);
     return CVK_OK;
 }
 
