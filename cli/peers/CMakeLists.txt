@@ -21,7 +21,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
 
 find_onednn()
 if(onednn_library)
-  convkit_peer_module(onednn onednn/layouts.c onednn/onednn.c onednn/plan.c)
+  convkit_peer_module(onednn onednn/epilogue.c onednn/layouts.c onednn/onednn.c onednn/plan.c)
   target_include_directories(convkit_peer_onednn SYSTEM PRIVATE ${onednn_include})
   # By its flag, not its target: conda puts another libgomp beside oneDNN, of which CMake would warn.
   target_link_libraries(convkit_peer_onednn PRIVATE ${onednn_library} ${OpenMP_C_FLAGS})

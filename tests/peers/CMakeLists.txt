@@ -12,3 +12,5 @@ foreach(peer onednn cudnn)
   target_compile_definitions(test_peer_${peer} PRIVATE PEER="${peer}")
   target_compile_definitions(test_peer_${peer}_forms PRIVATE PEER="${peer}")
 endforeach()
+
+convkit_test(peer_cublas SOURCES products.c LIBRARIES convkit_peers)

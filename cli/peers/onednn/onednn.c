@@ -23,6 +23,7 @@ typedef struct {
     peer_shape shape;
     dnnl_memory_desc_t stated[PEER_TENSORS], layouts[ROUTES][PEER_TENSORS];
     dnnl_primitive_attr_t attributes;
+    epilogue epilogue;
     int walks; /* started so far */
     walk current;
     dnnl_primitive_desc_t cursor; /* the current walk's implementation; NULL between walks */
@@ -91,9 +92,6 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
     if (shape->x.type == CVK_F64) return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN has no f64 convolution on a CPU");
     if (peer_is_integer(shape->x.type) && (shape->x.type == CVK_I32 || shape->w.type != CVK_I8))
         return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN's integer convolutions take i8 or u8 inputs and i8 filters");
-    if (shape->features & ~(uint32_t)CVK_SCALE || shape->activation || shape->stated_features & CVK_OUTPUT_SCALE ||
-        (shape->features && !peer_is_integer(shape->x.type)))
-        return PEER_FAIL(CVK_UNSUPPORTED, "oneDNN is driven with no epilogue but a scale on integers");
     problem *p = *described = calloc(1, sizeof *p);
     if (!p) return PEER_OUT_OF_MEMORY();
     p->library = state;
@@ -103,8 +101,9 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
     PEER_TRY(make_layouts(p, PEER_Y, &shape->y));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_create(&p->attributes), "attributes"));
     PEER_TRY(check_dnnl(dnnl_primitive_attr_set_fpmath_mode(p->attributes, dnnl_fpmath_mode_strict), "strict math"));
-    if (shape->features & CVK_SCALE)
-        PEER_TRY(check_dnnl(dnnl_primitive_attr_set_scales_mask(p->attributes, DNNL_ARG_SRC, 0), "a scale"));
+    p->epilogue = (epilogue){.engine = p->library->engine, .shape = &p->shape};
+    if (peer_has_epilogue(shape))
+        PEER_TRY(describe_epilogue(&p->epilogue, p->layouts[ITS_CHOICE][PEER_Y], p->attributes));
     return check_dnnl(dnnl_primitive_attr_set_scratchpad_mode(p->attributes, dnnl_scratchpad_mode_user),
                       "the caller's scratchpad");
 }
@@ -113,12 +112,17 @@ static void forget(void *described) {
     problem *p = described;
     dnnl_primitive_desc_destroy(p->cursor);
     dnnl_primitive_desc_destroy(p->hint);
+    destroy_epilogue(&p->epilogue);
     dnnl_primitive_attr_destroy(p->attributes);
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
         dnnl_memory_desc_destroy(p->stated[tensor]);
         for (int route = 0; route < ROUTES; route++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
     }
     free(p);
+}
+
+static cvk_status load_epilogue(void *described, const peer_epilogue *values) {
+    return fill_epilogue(&((problem *)described)->epilogue, values);
 }
 
 /* ---- Offers ---- */
@@ -139,9 +143,9 @@ static cvk_status describe_pass(const problem *p, int32_t operation, dnnl_primit
     const dnnl_prop_kind_t purpose = shape->operation == CVK_FORWARD ? dnnl_forward_inference : dnnl_forward_training;
     dnnl_status_t status;
     if (operation == CVK_FORWARD)
-        status =
-            dnnl_convolution_forward_primitive_desc_create(made, engine, purpose, dnnl_convolution_direct, x, w, NULL,
-                                                           y, stride, gaps, pad_begin, pad_end, p->attributes);
+        status = dnnl_convolution_forward_primitive_desc_create(made, engine, purpose, dnnl_convolution_direct, x, w,
+                                                                p->epilogue.bias_layout, y, stride, gaps, pad_begin,
+                                                                pad_end, p->attributes);
     else if (operation == CVK_BACKWARD_DATA)
         status = dnnl_convolution_backward_data_primitive_desc_create(
             made, engine, dnnl_convolution_direct, x, w, y, stride, gaps, pad_begin, pad_end, p->hint, p->attributes);
@@ -244,7 +248,7 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
     }
     *c = (candidate){.library = p->library,
                      .operation = p->shape.operation,
-                     .is_scaled = p->shape.features & CVK_SCALE,
+                     .epilogue = &p->epilogue,
                      .stated = p->stated,
                      .description = description};
     offer->engine = count_offers(p);
@@ -260,6 +264,7 @@ const peer_module convkit_peer_module = {.version = version,
                                          .close = close_library,
                                          .describe = describe,
                                          .forget = forget,
+                                         .load_epilogue = load_epilogue,
                                          .next_offer = next_offer,
                                          .discard = discard,
                                          .build = build,

@@ -27,6 +27,10 @@ bool is_packed(int32_t operation, int tensor) { return tensor == PEER_W && opera
 
 static bool is_written(const candidate *c, int tensor) { return tensor == peer_written_tensor(c->operation); }
 
+static int count_operands(const candidate *c) { return c->epilogue->residual_argument ? OPERANDS : PEER_TENSORS; }
+
+static int laid_out_as(int tensor) { return tensor == RESIDUAL ? PEER_Y : tensor; }
+
 static cvk_status make_memory(const library *l, const_dnnl_memory_desc_t layout, dnnl_memory_t *memory) {
     return check_dnnl(dnnl_memory_create(memory, layout, l->engine, DNNL_MEMORY_NONE), "a tensor");
 }
@@ -55,7 +59,7 @@ static cvk_status make_view(const_dnnl_memory_desc_t inner, const_dnnl_memory_de
 
 static cvk_status build_reorder(candidate *c, int tensor, const_dnnl_memory_desc_t inner) {
     operand *o = &c->operands[tensor];
-    const_dnnl_memory_desc_t stated = c->stated[tensor];
+    const_dnnl_memory_desc_t stated = c->stated[laid_out_as(tensor)];
     dnnl_memory_desc_t view = NULL;
     PEER_TRY(make_view(inner, stated, &view));
     cvk_status status = make_memory(c->library, view, &o->view);
@@ -66,17 +70,10 @@ static cvk_status build_reorder(candidate *c, int tensor, const_dnnl_memory_desc
     return status;
 }
 
-static cvk_status build_scale(candidate *c) {
-    dnnl_memory_desc_t layout;
-    PEER_TRY(check_dnnl(dnnl_memory_desc_create_with_tag(&layout, 1, (dnnl_dims_t){1}, dnnl_f32, dnnl_a), "a scale"));
-    const cvk_status status = make_memory(c->library, layout, &c->scale);
-    dnnl_memory_desc_destroy(layout);
-    return status;
-}
-
 static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
     operand *o = &c->operands[tensor];
-    const_dnnl_memory_desc_t stated = c->stated[tensor], inner = inner_layout(c->description, c->operation, tensor);
+    const_dnnl_memory_desc_t stated = c->stated[laid_out_as(tensor)];
+    const_dnnl_memory_desc_t inner = inner_layout(c->description, c->operation, laid_out_as(tensor));
     PEER_TRY(make_memory(c->library, stated, &o->stated));
     PEER_TRY(make_memory(c->library, inner, &o->inner));
     if (is_packed(c->operation, tensor)) {
@@ -96,19 +93,18 @@ cvk_status build(void *offer, peer_plan *plan) {
     const_dnnl_memory_desc_t scratchpad = dnnl_primitive_desc_query_md(c->description, dnnl_query_scratchpad_md, 0);
     plan->workspace_bytes = dnnl_memory_desc_get_size(scratchpad);
     if (plan->workspace_bytes) PEER_TRY(make_memory(c->library, scratchpad, &c->scratchpad));
-    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) PEER_TRY(build_operand(c, tensor, plan));
-    return c->is_scaled ? build_scale(c) : CVK_OK;
+    for (int tensor = 0; tensor < count_operands(c); tensor++) PEER_TRY(build_operand(c, tensor, plan));
+    return CVK_OK;
 }
 
 void discard(void *offer) {
     candidate *c = offer;
-    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < OPERANDS; tensor++) {
         dnnl_primitive_destroy(c->operands[tensor].reorder);
         dnnl_memory_destroy(c->operands[tensor].view);
         dnnl_memory_destroy(c->operands[tensor].inner);
         dnnl_memory_destroy(c->operands[tensor].stated);
     }
-    dnnl_memory_destroy(c->scale);
     dnnl_memory_destroy(c->scratchpad);
     dnnl_primitive_destroy(c->convolution);
     dnnl_primitive_desc_destroy(c->description);
@@ -143,7 +139,7 @@ cvk_status pack_filter(void *offer, const void *filter, void *packed) {
 /* Gives the convolution its memory for the tensor, and reorders an input into it. */
 static cvk_status bind_operand(const candidate *c, int tensor, const peer_buffers *buffers) {
     const operand *o = &c->operands[tensor];
-    const void *data = peer_tensor_memory(c->operation, buffers, tensor);
+    const void *data = tensor == RESIDUAL ? buffers->residual : peer_tensor_memory(c->operation, buffers, tensor);
     if (!o->reorder || is_packed(c->operation, tensor)) return point(o->inner, data);
     PEER_TRY(point(o->stated, data));
     PEER_TRY(point(o->view, (char *)buffers->workspace + o->offset));
@@ -154,21 +150,18 @@ static cvk_status bind_operand(const candidate *c, int tensor, const peer_buffer
 cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     (void)stream;
     const candidate *c = offer;
-    dnnl_exec_arg_t arguments[PEER_TENSORS + 2];
-    for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
+    dnnl_exec_arg_t arguments[OPERANDS + 1 + MAX_EPILOGUE_ARGUMENTS];
+    int count = count_operands(c);
+    for (int tensor = 0; tensor < count; tensor++) {
         PEER_TRY(bind_operand(c, tensor, buffers));
-        arguments[tensor] = (dnnl_exec_arg_t){argument_names[c->operation][tensor], c->operands[tensor].inner};
+        const int name = tensor == RESIDUAL ? c->epilogue->residual_argument : argument_names[c->operation][tensor];
+        arguments[tensor] = (dnnl_exec_arg_t){name, c->operands[tensor].inner};
     }
-    int count = PEER_TENSORS;
     if (c->scratchpad) {
         PEER_TRY(point(c->scratchpad, buffers->workspace));
         arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, c->scratchpad};
     }
-    const float scale = (float)buffers->scale;
-    if (c->scale) {
-        PEER_TRY(point(c->scale, &scale));
-        arguments[count++] = (dnnl_exec_arg_t){DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC, c->scale};
-    }
+    for (int i = 0; i < c->epilogue->count; i++) arguments[count++] = c->epilogue->arguments[i];
     PEER_TRY(execute(c->library, c->convolution, count, arguments));
     return reorder(c, peer_written_tensor(c->operation));
 }

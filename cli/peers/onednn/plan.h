@@ -5,7 +5,10 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 
-#include "module.h"
+#include "epilogue.h"
+
+/* The residual is laid out as y, both as stated and within the convolution. */
+enum { RESIDUAL = PEER_TENSORS, OPERANDS };
 
 typedef struct {
     dnnl_engine_t engine;
@@ -24,12 +27,12 @@ typedef struct {
 typedef struct {
     const library *library;
     int32_t operation;
-    bool is_scaled;
+    const epilogue *epilogue;
     const dnnl_memory_desc_t *stated; /* one for each tensor; they belong to the problem */
     dnnl_primitive_desc_t description;
     dnnl_primitive_t convolution;
-    dnnl_memory_t scratchpad, scale; /* each may be NULL */
-    operand operands[PEER_TENSORS];
+    dnnl_memory_t scratchpad; /* may be NULL */
+    operand operands[OPERANDS];
 } candidate;
 
 /* `what` completes "oneDNN refused ...". */
