@@ -8,7 +8,7 @@ set_tests_properties(peer_copy_cuda PROPERTIES SKIP_RETURN_CODE 77)
 
 foreach(peer onednn cudnn)
   convkit_test(peer_${peer} SOURCES examples.c LIBRARIES convkit_peers)
-  convkit_test(peer_${peer}_forms SOURCES forms.c LIBRARIES convkit_peers convkit_check)
+  convkit_test(peer_${peer}_forms SOURCES forms.c LIBRARIES convkit_run)
   target_compile_definitions(test_peer_${peer} PRIVATE PEER="${peer}")
   target_compile_definitions(test_peer_${peer}_forms PRIVATE PEER="${peer}")
 endforeach()

@@ -208,8 +208,8 @@ static void test_search(fixture *f) {
     /* A search takes seconds, so it is spent where the candidates differ most. */
     const bool searches = f->form == forms || (f->problem.operation == CVK_FORWARD && f->problem.x.type != CVK_F32);
     const peer_choice last = searches ? PEER_FASTEST : PEER_FIRST_PICK;
-    for (peer_choice choice = PEER_FIRST_PICK; status == CVK_OK && choice <= last; choice++) {
-        status = peer_choose(search, choice, &f->plan);
+    for (peer_choice pick = PEER_FIRST_PICK; status == CVK_OK && pick <= last; pick++) {
+        status = peer_choose(search, pick, &f->plan);
         if (status != CVK_OK) break;
         printf(" %.48s,", f->plan->recipe);
         if (f->manner && f->device == ON_GPU)

@@ -97,7 +97,7 @@ static cvk_status offer_engine(problem *p, source *s, peer_offer *offer) {
         PEER_TRY(next_engine(&s->graph, &s->engines, offer, &made.config));
         made.compiles = s->engines.last_compiles;
     } while (made.compiles && !is_worth_compiling(p, s));
-    made.compiles &= s->form != FORM_BARE; /* a bare list has few, and its search may skip them */
+    made.compiles &= s->form != FORM_BARE; /* those are built one by one, as the search reaches them */
     return hand_over(&made, offer);
 }
 
