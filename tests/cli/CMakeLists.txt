@@ -16,7 +16,7 @@ add_test(NAME cli_support_cpu COMMAND ${support} -DDEVICE=cpu ${script} WORKING_
 convkit_twin_test(cli_support_twin COMMAND ${support} -DDEVICE=cuda ${script})
 
 add_library(cli_namesakes MODULE namesakes.c)
-target_link_libraries(cli_namesakes PRIVATE convkit_peer_error convkit)
+target_link_libraries(cli_namesakes PRIVATE convkit_peer_common convkit m)
 add_library(cli_faults MODULE faults.c)
 set_target_properties(cli_faults cli_namesakes PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
 target_include_directories(cli_faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
