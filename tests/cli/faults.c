@@ -1,10 +1,12 @@
 /* Preloaded into the command on a CPU, to show how it meets trouble. FAULT chooses which:
  * "wrong" spoils one output after each run, "failed" makes runs fail, "no_peer" hides the peers' modules, and
- * "namesakes" loads namesakes.c in their place. */
+ * "namesakes" loads namesakes.c in their place. "gpu_namesakes" also calls the device a GPU, which has several peers.
+ * "show_problem" prints the epilogue of each problem that is planned. */
 #include "convkit.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,11 +22,28 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args) {
     return status;
 }
 
+cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *info) {
+    cvk_status (*real_describe)(const cvk_context *, cvk_context_info *) = dlsym(RTLD_NEXT, "cvk_context_describe");
+    const cvk_status status = real_describe(context, info);
+    if (fault_is("gpu_namesakes")) info->is_gpu = 1;
+    return status;
+}
+
+cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
+                           cvk_plan **plan) {
+    cvk_status (*real_create)(cvk_context *, const cvk_problem *, const cvk_plan_options *, cvk_plan **) =
+        dlsym(RTLD_NEXT, "cvk_plan_create");
+    if (fault_is("show_problem"))
+        fprintf(stderr, "features %u activation %d clamp %g %g bias_type %d\n", problem->features, problem->activation,
+                problem->clamp[0], problem->clamp[1], problem->bias_type);
+    return real_create(context, problem, options, plan);
+}
+
 void *dlopen(const char *file, int mode) {
     void *(*real_dlopen)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
     if (file && strstr(file, "convkit_peer")) {
         if (fault_is("no_peer")) file = "libconvkit_absent.so";
-        if (fault_is("namesakes")) file = NAMESAKES_MODULE;
+        if (fault_is("namesakes") || fault_is("gpu_namesakes")) file = NAMESAKES_MODULE;
     }
     return real_dlopen(file, mode);
 }

@@ -1,5 +1,6 @@
 /* A peer with namesakes for machines without cuDNN; faults.c loads it in place of the real module. It runs convkit's
- * own families, but has no gemm, refuses direct, and has a size for fft_tiling and then cannot run it. */
+ * own families, but has no gemm, refuses direct, and has a size for fft_tiling and then cannot run it. Of an
+ * epilogue it knows the activation, and with under 8 channels it calls that a separate pass. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,7 @@ static cvk_status describe(void *library, const peer_shape *shape, void **result
                              .n = shape->x.sizes[0],
                              .c = shape->x.sizes[1],
                              .k = shape->y.sizes[1],
+                             .activation = shape->activation,
                              .x = {.type = shape->x.type, .layout = shape->x.layout}};
     for (int axis = 0; axis < shape->rank; axis++) {
         problem->input[axis] = shape->x.sizes[2 + axis];
@@ -56,7 +58,8 @@ static cvk_status namesake(void *problem, const char *family, peer_offer *offer)
     const cvk_status status = cvk_plan_create(wanted->context, &wanted->problem, &request, &plan);
     if (status != CVK_OK) return PEER_FAIL(status, "the stand-in says: %s", cvk_last_error());
     offer->state = plan;
-    snprintf(offer->recipe, sizeof offer->recipe, "stand-in %s", family);
+    const bool is_separate = wanted->problem.activation && wanted->problem.c < 8;
+    snprintf(offer->recipe, sizeof offer->recipe, "%sstand-in %s", is_separate ? "separate " : "", family);
     return CVK_OK;
 }
 
