@@ -41,7 +41,7 @@ static cvk_status test_problem(cvk_context *context, peer_library *peer, const c
 }
 
 int main(void) {
-    cvk_context *context;
+    cvk_context *context = NULL;
     peer_library *peer = open_or_skip(peer_kind_named("cublas"), &context);
     /* No size is a multiple of 16 bytes. */
     cvk_problem problem = {
