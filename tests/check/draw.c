@@ -143,7 +143,10 @@ cvk_problem draw_problem(uint64_t seed, int64_t most_products) {
                                          CVK_IM2COL,          CVK_FORWARD,       CVK_BACKWARD_DATA,
                                          CVK_BACKWARD_FILTER, CVK_COL2IM,        CVK_FORWARD};
     uint64_t state = seed * 0xD1342543DE82EF95U;
-    return draw_operation(pick(&state, operations, sizeof operations / sizeof *operations), seed, most_products);
+    int32_t operation = pick(&state, operations, sizeof operations / sizeof *operations);
+    cvk_problem problem = draw_operation(operation, seed, most_products);
+    if (operation == CVK_FORWARD && !one_in(&state, 3)) draw_epilogue(seed, &problem);
+    return problem;
 }
 
 static void print_list(FILE *file, const char *name, const int64_t *values, int64_t count) {
