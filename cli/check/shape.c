@@ -46,6 +46,9 @@ int64_t check_most_terms(const check_axis *axis, check_tensor out) {
 
 /* Every dense layout is channels last within a block of channels, and differs only in the block. */
 static void set_dense_strides(check_view *view, int64_t block, bool blocks_hold_images) {
+    /* The whole blocks of a single pixel are adjacent, and as one they make far longer runs. */
+    bool is_one_pixel = view->size[AXIS_D] * view->size[AXIS_H] * view->size[AXIS_W] == 1;
+    if (is_one_pixel && !blocks_hold_images && view->size[AXIS_C] % block == 0) block = view->size[AXIS_C];
     int64_t stride = block;
     view->stride[AXIS_C] = 1;
     for (int32_t axis = AXIS_W; axis >= AXIS_D; axis--) {
