@@ -101,9 +101,6 @@ uint64_t check_bias_gradient_bytes(const cvk_problem *problem); /* 0 without CVK
 /* The scales, which are values of f32, and the zero points for check_fill_random's data. They spread the outputs over
  * the range of an integer result or the bend of an activation, and clamp a few. The pointers are NULL. */
 check_buffers check_scalars(const cvk_problem *problem, uint64_t seed);
-static inline double check_scale(const cvk_problem *problem, uint64_t seed) {
-    return check_scalars(problem, seed).scale;
-}
 
 /* Fills device memory of check_tensor_bytes with random reals, or integers from the type's whole range, and waits. A
  * bias and a residual are sized to match the sums. To fill further buffers, cvk_copy from this one is quicker. */
