@@ -21,7 +21,7 @@ typedef struct {
 cvk_status cvk_check_problem(const cvk_problem *problem, cvk_checked_problem *checked);
 
 /* CVK_UNSUPPORTED for types and layouts that no device takes together. */
-cvk_status cvk_check_support(const cvk_problem *checked);
+cvk_status cvk_check_support(const cvk_problem *p);
 
 static inline bool cvk_moves_windows(int32_t operation) { return operation == CVK_IM2COL || operation == CVK_COL2IM; }
 

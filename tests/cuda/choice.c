@@ -2,6 +2,7 @@
 #include <search.h>
 
 #include "core/arithmetic.h"
+#include "core/error.h"
 #include "described.h"
 #include "expect.h"
 
@@ -36,14 +37,17 @@ static void test_launches_fit_their_cards(void) {
 }
 
 static void compare_with_earlier(void *repeats, const described_step *seen) {
-    if (seen->step->primitive.kind == CVK_REARRANGE) return;
-    const ENTRY *earlier = hsearch((ENTRY){(char *)seen->recipe, NULL}, FIND);
+    /* Copies pick among a few widths and depths by their size. */
+    if (seen->step->primitive.kind == CVK_REARRANGE || seen->step->primitive.kind == CVK_UNFOLD) return;
+    char step[CVK_MESSAGE_BYTES];
+    snprintf(step, sizeof step, "%s.cu in %s", seen->program.name, seen->recipe);
+    const ENTRY *earlier = hsearch((ENTRY){step, NULL}, FIND);
     if (!earlier) {
-        hsearch((ENTRY){strdup(seen->recipe), strdup(seen->program.macros)}, ENTER);
+        hsearch((ENTRY){strdup(step), strdup(seen->program.macros)}, ENTER);
         return;
     }
     ++*(int *)repeats;
-    EXPECT(!strcmp(earlier->data, seen->program.macros), "%s compiles again for another size", seen->recipe);
+    EXPECT(!strcmp(earlier->data, seen->program.macros), "%s compiles again for another size", step);
 }
 
 static void test_a_kernel_serves_every_size(described_layer layer) {

@@ -150,7 +150,8 @@ static void test_split_sums_repeat(void) {
     tear_down(&first);
 }
 
-/* A NaN in the second group's channel 0 at pixel (4, 4) of image 0 reaches that group's 3x3 outputs and no others. */
+/* A NaN in the second group's channel 0 at pixel (4, 4) of image 0 reaches that group's 3x3 outputs and no others.
+ * A transform may spread it within the group. */
 static void test_nan_stays_in_its_windows(const char *family) {
     cvk_problem problem = layer(CVK_F16, CVK_NHWC);
     problem.groups = 2;
@@ -158,10 +159,12 @@ static void test_nan_stays_in_its_windows(const char *family) {
     const size_t element = (4 * SIDE + 4) * CHANNELS + CHANNELS / 2;
     REQUIRE_OK(cvk_fill(context, (char *)first.memory[CHECK_X] + 2 * element, 0xFF, 2, NULL));
     REQUIRE_OK(run(first.plan, &first));
+    const bool spreads = strstr(family, "winograd") || strstr(family, "fft");
     int wrong = 0;
     for (int i = 0; i < OUTPUTS; i++) {
         const int k = i % CHANNELS, w = i / CHANNELS % SIDE, h = i / CHANNELS / SIDE;
-        wrong += !!isnan(first.result[i]) != (k >= CHANNELS / 2 && abs(w - 4) <= 1 && abs(h - 4) <= 1);
+        const bool in_group = k >= CHANNELS / 2, reached = in_group && abs(w - 4) <= 1 && abs(h - 4) <= 1;
+        wrong += isnan(first.result[i]) ? !(spreads ? in_group : reached) : reached;
     }
     EXPECT(!wrong, "%s: %d outputs", family, wrong);
     tear_down(&first);

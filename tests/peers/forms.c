@@ -52,7 +52,7 @@ static const form forms[] = {
     {"bf16", &square, {CVK_BF16}, {CVK_NCHW}, 0, 0, NULL},
     {"i8", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, 0, NULL},
     {"i8 scaled", &square, {CVK_I8}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
-    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, 0, 0, "i32 results"},
+    {"i8 to i32", &square, {CVK_I8, CVK_I8, CVK_I32}, {CVK_NHWC}, 0, 0, NULL},
     {"i8 to f32", &square, {CVK_I8, CVK_I8, CVK_F32}, {CVK_NHWC}, ON_GPU, CVK_SCALE, NULL},
     {"u8 to i8", &square, {CVK_U8, 0, CVK_I8}, {CVK_NHWC}, 0, CVK_SCALE, NULL},
     {"i8 gnhwc", &grouped, {CVK_I8}, {CVK_GNHWC}, 0, CVK_SCALE, NULL},
