@@ -7,7 +7,7 @@ foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
     COMMAND ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli> -DDEVICE=${device}
       -P ${CMAKE_CURRENT_SOURCE_DIR}/verify_edges.cmake
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT "${cache}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT "${cache}" COST 70)
 endforeach()
 
 set(support ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli>)

@@ -3,7 +3,7 @@ add_library(cpu_test_support STATIC cases.c strides.c support.c ${wide_kernels})
 target_include_directories(cpu_test_support PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cpu_test_support PRIVATE convkit_static m)
 # Their vectors are wider than the baseline's registers, which is slow to optimise and passes through no public function.
-set_source_files_properties(${wide_kernels} PROPERTIES COMPILE_OPTIONS "-O1;-Wno-psabi")
+set_source_files_properties(${wide_kernels} PROPERTIES COMPILE_OPTIONS "-Og;-Wno-psabi")
 
 foreach(name backend conv correlate fourier move transform windows winograd)
   convkit_test(cpu_${name} SOURCES ${name}.c LIBRARIES cpu_test_support)

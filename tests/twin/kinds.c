@@ -1,5 +1,6 @@
 /* Every kind of GPU kernel, on cases that overhang their tiles. A card with few SMs gives a block several tiles.
- * Usage: test_twin_kinds hopper|portable. A kind that no plan offers any more fails, so that none drops out unseen. */
+ * Usage: test_twin_kinds hopper|portable [PLANS_OF_A_KIND]. A kind that no plan offers any more fails, so that none
+ * drops out unseen. */
 #include "core/arithmetic.h"
 #include "expect.h"
 #include "recipes.h"
@@ -167,11 +168,13 @@ static const test_case portable_cases[] = {
 int main(int argc, char **argv) {
     const bool hopper = argc > 1 && !strcmp(argv[1], "hopper");
     const test_case *cases = hopper ? hopper_cases : portable_cases;
+    const int plans = argc > 2 ? (int)strtol(argv[2], NULL, 10) : PLANS_OF_A_KIND;
+    if (!EXPECT(plans > 0, "%d plans of a kind", plans)) return test_result();
     cvk_context *context = open_twin();
     for (int i = 0; i < (hopper ? CVK_COUNT(hopper_cases) : CVK_COUNT(portable_cases)); i++) {
         puts(cases[i].name);
         for (const char *const *kind = cases[i].kinds; kind < cases[i].kinds + MOST_KINDS && *kind; kind++) {
-            const check_result result = check_recipes(context, &cases[i].problem, *kind, PLANS_OF_A_KIND);
+            const check_result result = check_recipes(context, &cases[i].problem, *kind, plans);
             EXPECT(result.status == CHECK_OK, "%s, %s: %s", cases[i].name, *kind, result.note);
         }
     }
