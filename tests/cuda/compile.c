@@ -1,12 +1,12 @@
 /* Compiles the kernels for several cards, and fails on a spill, a stack frame, a warning or a serialised wgmma.
- * `test_cuda_compile all` takes every program that the layers below can use, and not just one of each kind. */
-#include <search.h>
+ * `test_cuda_compile all` takes every program that the layers below can use, and not just a sample. */
 #include <stdatomic.h>
 
 #include "core/error.h"
 #include "core/parallel.h"
 #include "described.h"
 #include "expect.h"
+#include "sample.h"
 
 enum { MOST_PROGRAMS = 8192 };
 
@@ -27,28 +27,16 @@ typedef struct {
     const char *only; /* a file of device code, or NULL */
 } selection;
 
-/* These macros hardly move the register count, so programs that differ in them alone are one kind. */
-static void kind_of(const described_step *seen, int architecture, char kind[CVK_PROGRAM_BYTES]) {
-    static const char *const minor[] = {"TILE_K", "WGMMA", "STAGED_COLUMNS", "FIXED_ARGUMENTS"};
-    char text[CVK_PROGRAM_BYTES], *rest = text, *end = kind;
-    memcpy(text, seen->program.macros, seen->program.length + 1);
-    end += sprintf(end, "%s %d %d", seen->program.name, architecture, seen->step->fixed_shape);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        bool counts = true;
-        for (int i = 0; i < CVK_COUNT(minor) && !every_program; i++) counts &= !strstr(line, minor[i]);
-        if (counts || strstr(line, "STAGED_COLUMNS 0")) end += sprintf(end, "%s", line);
-    }
-}
-
 static void collect(void *user, const described_step *seen) {
     const selection *wanted = user;
-    char kind[2 * CVK_PROGRAM_BYTES];
     if (wanted->only && strcmp(wanted->only, seen->program.name) != 0) return;
-    kind_of(seen, wanted->gpu->architecture, kind);
-    if (hsearch((ENTRY){kind, NULL}, FIND) || !EXPECT(job_count < MOST_PROGRAMS, "too many programs")) return;
-    hsearch((ENTRY){strdup(kind), NULL}, ENTER);
-    jobs[job_count] = (job){.program = seen->program, .architecture = wanted->gpu->architecture};
-    memcpy(jobs[job_count++].kernel, seen->step->kernel.name, CVK_KERNEL_NAME_BYTES);
+    sample_offer(seen, wanted->gpu->architecture);
+}
+
+static void queue(const sampled_program *chosen) {
+    if (!EXPECT(job_count < MOST_PROGRAMS, "too many programs")) return;
+    jobs[job_count] = (job){.program = chosen->program, .architecture = chosen->architecture};
+    memcpy(jobs[job_count++].kernel, chosen->kernel, CVK_KERNEL_NAME_BYTES);
 }
 
 static void compile(job *work) {
@@ -85,7 +73,6 @@ static void test_a_spill_is_seen(void) {
 int main(int argc, char **argv) {
     nvrtc = described_nvrtc();
     every_program = argc > 1 && !strcmp(argv[1], "all");
-    hcreate((size_t)2 * MOST_PROGRAMS);
     const described_layer wide = {64, 256, 256, 14, 3, 1, 1, CVK_FORWARD},
                           few_tiles = {1, 512, 256, 16, 3, 1, 1, CVK_FORWARD};
     const described_layer stem = {64, 3, 128, 224, 7, 2, 1, CVK_FORWARD};
@@ -122,6 +109,8 @@ int main(int argc, char **argv) {
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);
 
+    sample_choose(every_program, queue);
+    printf("%d programs\n", job_count);
     cvk_parallel_for(cvk_default_threads(), job_count, compile_until_none_left, NULL);
     for (const job *work = jobs; work < jobs + job_count; work++)
         EXPECT(!*work->fault, "%s for sm_%d:\n%.300s\n%s", work->kernel, work->architecture, work->program.macros,

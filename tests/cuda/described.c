@@ -45,7 +45,9 @@ static void list_kernels(const cvk_backend *backend, const cvk_primitive *primit
 
 static void visit_plan(void *user, const cvk_plan_info *info) {
     visitor *self = user;
-    const cvk_plan_options options = {.size = sizeof options, .recipe = info->recipe};
+    /* The recipe is enough. The family and the kernel keep the search for it short. */
+    const cvk_plan_options options = {
+        .size = sizeof options, .algorithm = info->algorithm, .kernel = info->kernel, .recipe = info->recipe};
     cvk_plan *plan;
     REQUIRE_OK(cvk_plan_create(&self->context, self->problem, &options, &plan));
     for (cvk_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
