@@ -2,9 +2,11 @@
 
 #include <fnmatch.h>
 #include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "core/arithmetic.h"
-#include "expect.h"
 
 enum { MOST_OFFERS = 1 << 15, MOST_MACROS = 128 };
 
@@ -51,9 +53,8 @@ static int64_t spare_registers(const described_step *seen) {
 void sample_offer(const described_step *seen, int architecture) {
     offer made = {{.program = seen->program, .architecture = architecture}, spare_registers(seen), offer_count};
     if (!is_new(&made.chosen, "program", seen->program.macros)) return;
-    if (!EXPECT(offer_count < MOST_OFFERS, "too many programs")) return;
     memcpy(made.chosen.kernel, seen->step->kernel.name, CVK_KERNEL_NAME_BYTES);
-    if (!(offers[offer_count] = malloc(sizeof made))) abort();
+    if (offer_count == MOST_OFFERS || !(offers[offer_count] = malloc(sizeof made))) abort();
     *offers[offer_count++] = made;
 }
 
