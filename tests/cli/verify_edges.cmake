@@ -26,7 +26,15 @@ if(DEVICE STREQUAL "cuda")
   return()
 endif()
 
-verify_edges(0 --op forward ${common})
+# The 16-bit types share out the layouts, and AVX2 has them the other way round.
+set(halves f16 bf16)
+if(DEVICE STREQUAL "cpu:avx2")
+  list(REVERSE halves)
+endif()
+foreach(layout nhwc nchw)
+  list(POP_FRONT halves half)
+  verify_edges(0 --op forward --kernel all --type f32,${half} --layout ${layout})
+endforeach()
 # To stay quick, the backward passes force each kernel in one type and layout, and meet the others in one mixed run.
 verify_edges(0 --op backward_data,backward_filter --kernel all)
 verify_edges(0 --op backward_data,backward_filter --type f16/bf16/f16 --layout nchw)
