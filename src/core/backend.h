@@ -74,7 +74,6 @@ typedef struct {
     void *result;
     void *scratch; /* aligned to 16 bytes, with arbitrary contents */
     const void *table;
-    float scale;
     cvk_epilogue_args epilogue;
 } cvk_operands;
 

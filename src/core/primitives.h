@@ -86,7 +86,6 @@ typedef struct {
     int64_t upsample[CVK_AXES]; /* over 1 only in backward-data, where the stride is 1: see phases.h */
     cvk_view in, filter, out;
     bool allows_tf32; /* the operands are f32, and may be multiplied as tf32 */
-    bool scales;
     /* CVK_STENCIL: x_zero_point is taken off each element of `in`. CVK_UNFOLD: the padding is x_zero_point. Else false.
      */
     bool has_zero_point;
@@ -115,7 +114,7 @@ typedef struct {
     cvk_move_axis axes[CVK_MAX_MOVE_AXES];
     int64_t limit; /* at least 1, so that zero weights mean no padding */
     int64_t terms, term_stride;
-    bool accumulates, scales;
+    bool accumulates;
     cvk_epilogue epilogue; /* not with `accumulates` or a limit */
     int64_t first_channel;
 } cvk_move;
