@@ -60,6 +60,13 @@ static void add(const cvk_gpu *gpu, described_layer layer, int32_t type, int32_t
     described_visit(gpu, &problem, fixed, collect, &(selection){gpu, only});
 }
 
+static void add_fused(described_layer layer, cvk_tensor x, uint32_t features, const char *only) {
+    cvk_problem problem = described_problem(layer, x.type, x.layout);
+    problem.features = CVK_BIAS | features;
+    problem.activation = CVK_RELU;
+    described_visit(&described_h100, &problem, false, collect, &(selection){&described_h100, only});
+}
+
 /* The check can fail: this tile's sums alone take every register that its launch bounds allow. */
 static void test_a_spill_is_seen(void) {
     job greedy = {.architecture = CVK_HOPPER};
@@ -102,6 +109,10 @@ int main(int argc, char **argv) {
         false);
     add(&described_h100, (described_layer){2, 64, 64, 18, 3, 1, 1, CVK_BACKWARD_DATA}, CVK_F64, CVK_NCHW, NULL, false);
     add(&described_h100, (described_layer){2, 8, 8, 38, 3, 1, 1, CVK_FORWARD}, CVK_F32, CVK_NCHW, "fourier", false);
+    add_fused((described_layer){64, 64, 256, 14, 1, 1, 1, CVK_FORWARD}, (cvk_tensor){.type = CVK_F16}, CVK_RESIDUAL,
+              "hopper");
+    add_fused((described_layer){2, 64, 192, 16, 1, 1, 1, CVK_FORWARD}, (cvk_tensor){CVK_I8, .layout = CVK_NCHW_VECT_C4},
+              CVK_SCALE, "blocks");
     add(&described_a100, (described_layer){1, 128, 8, 64, 7, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NHWC, "narrow", false);
     add(&described_h100, (described_layer){1, 8, 64, 64, 13, 2, 1, CVK_BACKWARD_DATA}, CVK_F16, CVK_NHWC, "narrow",
         false);

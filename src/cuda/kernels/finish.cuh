@@ -118,6 +118,16 @@ DEVICE fraction finish_fraction(SUM sum, const channel_terms &terms, T residual,
     return HAS_OUTPUT_SCALE ? activate(value, call) * scalars.output_scale : activate(value, call);
 }
 
+/* Only the total saturates: a zero point of i32 may bring a value back from outside that range. */
+template <class T> DEVICE i32 round_and_shift(float value, i32 zero) {
+    constexpr float far = sizeof(T) == 1 ? 0x1p10F : 0x1p33F;
+    constexpr i64 most = 0x7FFFFFFF;
+    value = -at_least(-at_least(value, -far), -far);
+    if (sizeof(T) == 1) return round_to_integer(value) + zero;
+    const i64 total = (value >= 0x1p30F || value <= -0x1p30F ? (i64)value : round_to_integer(value)) + zero;
+    return (i32)(total > most ? most : total < ~most ? ~most : total);
+}
+
 /* What is left is to narrow it to T. */
 template <class T, class SUM>
 DEVICE auto finish(SUM sum, const channel_terms &terms, T residual, const cvk_finish &call) {
@@ -128,9 +138,8 @@ DEVICE auto finish(SUM sum, const channel_terms &terms, T residual, const cvk_fi
         const i32 value = (i32)(sum + terms.offset + (HAS_RESIDUAL ? widen(residual) - zero : 0));
         return (u32)(ACTIVATION == RELU && value < 0 ? 0 : value) + zero;
     } else {
-        constexpr i64 most = 0x7FFFFFFF;
-        const i32 rounded = round_to_integer(finish_fraction(sum, terms, residual, call));
-        return (u32)(HAS_Y_ZERO_POINT ? (i32)smaller(-smaller(-((i64)rounded + zero), most + 1), most) : rounded);
+        const float value = finish_fraction(sum, terms, residual, call);
+        return (u32)(HAS_Y_ZERO_POINT ? round_and_shift<T>(value, zero) : round_to_integer(value));
     }
 }
 
