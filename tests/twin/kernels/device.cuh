@@ -143,7 +143,7 @@ template <class T> DEVICE void twin_add_atomically(T *to, T value) {
 DEVICE void add_atomically(f32 *to, float value) { twin_add_atomically(to, value); }
 DEVICE void add_atomically(f64 *to, double value) { twin_add_atomically(to, value); }
 
-DEVICE void prefetch_sector(const void *at) { twin_check_load(at, 1); }
+DEVICE void prefetch_sector(const void *at) { twin_check_load(at, 1, 1); }
 
 DEVICE u32 shared_base() { return twin_shared_base(); }
 
