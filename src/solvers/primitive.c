@@ -103,7 +103,7 @@ static void offer_kernel(void *user, const cvk_kernel *kernel) {
     cvk_conv *conv = &step.primitive.conv;
     if (kernel->winograd_outputs)
         cvk_pack_winograd_filter(&draft, &step);
-    else if (kernel->filter_depth > 1)
+    else if (kernel->filter_block && kernel->filter_depth > 1)
         pack_deep_filter(&draft, conv, kernel);
     else if (kernel->filter_block)
         pack_filter(&draft, conv, cvk_sum_type(conv->filter.place.type), kernel->filter_block);

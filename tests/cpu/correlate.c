@@ -70,7 +70,7 @@ static tensor redirect(cvk_step *step) {
     return partials;
 }
 
-static void run_case(cvk_cpu *cpu, request asked, cvk_step step) {
+static void run_request(cvk_cpu *cpu, request asked, cvk_step step) {
     const test_case *test = asked.test;
     cvk_operands operands = {
         .a = asked.sums_only ? NULL : test->in.origin, .b = test->out.origin, .result = test->filter.origin};
@@ -98,7 +98,7 @@ static int check_kind(cvk_cpu *cpu, request asked, cvk_primitive_kind kind) {
         EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
         needs_no_workspace |= kernel->partials <= 1 && kernel->scratch_bytes == 0;
         splits |= kernel->partials > 1;
-        run_case(cpu, asked, (cvk_step){.primitive = primitive, .kernel = *kernel});
+        run_request(cpu, asked, (cvk_step){.primitive = primitive, .kernel = *kernel});
         const int64_t at = first_difference(&test->filter, &test->expected);
         EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
                cpu->threads, get_element(&test->filter, at), get_element(&test->expected, at), at);
@@ -188,8 +188,8 @@ static void check_repeats(test_case *test) {
         for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
             test_case again = *test;
             again.filter = test->expected;
-            run_case(cpu, (request){.test = test}, (cvk_step){.primitive = primitive, .kernel = *kernel});
-            run_case(cpu, (request){.test = &again}, (cvk_step){.primitive = primitive, .kernel = *kernel});
+            run_request(cpu, (request){.test = test}, (cvk_step){.primitive = primitive, .kernel = *kernel});
+            run_request(cpu, (request){.test = &again}, (cvk_step){.primitive = primitive, .kernel = *kernel});
             EXPECT(first_difference(&test->filter, &again.filter) == INT64_MAX, "%s: %s", test->name, kernel->name);
         }
     }

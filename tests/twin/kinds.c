@@ -7,6 +7,8 @@
 
 enum { MOST_KINDS = 10, PLANS_OF_A_KIND = 5 };
 
+enum { QUANTISING = CVK_SCALE | CVK_CHANNEL_SCALES | CVK_BIAS | CVK_RESIDUAL | CVK_X_ZERO_POINT | CVK_Y_ZERO_POINT };
+
 typedef struct {
     const char *name;
     cvk_problem problem;
@@ -25,8 +27,6 @@ typedef struct {
 #define FILTER .operation = CVK_BACKWARD_FILTER
 
 #define FUSED .features = CVK_BIAS | CVK_RESIDUAL, .activation = CVK_RELU
-#define QUANTISED                                                                                                      \
-    .features = CVK_SCALE | CVK_CHANNEL_SCALES | CVK_BIAS | CVK_RESIDUAL | CVK_X_ZERO_POINT | CVK_Y_ZERO_POINT
 #define SCALED .features = CVK_SCALE
 
 #define STAGED "!(*_direct|*_split*)"
@@ -109,7 +109,7 @@ static const test_case hopper_cases[] = {
     {"a residual under columns that move back",
      SAME_2D(1, 64, 208, 12, 1, FUSED, .x.type = CVK_F16),
      {TMA "64x112*" STAGED, TMA "64x112*_direct"}},
-    {"a residual of bytes", SAME_2D(3, 64, 96, 12, 3, QUANTISED, .x.type = CVK_U8), {TMA "64x96x64"}},
+    {"a residual of bytes", SAME_2D(3, 64, 96, 12, 3, .features = QUANTISING, .x.type = CVK_U8), {TMA "64x96x64"}},
     {"bytes in a cluster", SAME_2D(1, 256, 16, 5, 3, .x.type = CVK_I8, .y.type = CVK_BF16), {TMA "*_split*"}},
 };
 
@@ -128,7 +128,7 @@ static const test_case portable_cases[] = {
     {"an epilogue on floats",
      SAME_2D(2, 24, 40, 6, 3, .features = CVK_CHANNEL_SCALES | CVK_RESIDUAL, .activation = CVK_GELU),
      {FMA "64x64*"}},
-    {"zero points", SAME_2D(2, 6, 10, 7, 3, QUANTISED, .x.type = CVK_I8), {MMA "64x16_w4", STENCIL "4"}},
+    {"zero points", SAME_2D(2, 6, 10, 7, 3, .features = QUANTISING, .x.type = CVK_I8), {MMA "64x16_w4", STENCIL "4"}},
     {"blocks of bytes",
      SAME_2D(2, 144, 72, 10, 1, .features = CVK_SCALE | CVK_BIAS | CVK_FILTER_PER_SAMPLE,
              .x = {CVK_I8, .layout = CVK_NCHW_VECT_C4}),
