@@ -71,6 +71,12 @@ static int64_t blocks_for_registers(const shape *block) {
     return CVK_REGISTERS_PER_SM / registers / threads_of(block);
 }
 
+/* Sizes that are not compiled in take a few registers more, which the larger warp tiles do not have to spare. */
+static int64_t blocks_to_allow(const shape *block, bool fixed_shape) {
+    const int64_t blocks = blocks_for_registers(block);
+    return blocks - (!fixed_shape && blocks > 2 && block->warp_pixels * block->warp_k > 32 * 32);
+}
+
 /* The slower of an SM kept busy and of its blocks one after another, each with its waits. */
 static double estimate(const cvk_gpu *gpu, const cvk_product *product, const shape *block, double bytes) {
     const double pixels = block->pixels, k = block->k, steps = (double)cvk_gather_steps(product, tile_of(block));
@@ -121,7 +127,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "WARP_PIXELS", block->warp_pixels);
     cvk_define(program, "WARP_K", block->warp_k);
     cvk_define(program, "STAGES", STAGES);
-    cvk_define(program, "BLOCKS_PER_SM", blocks_for_registers(block));
+    cvk_define(program, "BLOCKS_PER_SM", blocks_to_allow(block, step->fixed_shape));
     cvk_define(program, "IMAGE_RUN", image_run(&product));
     cvk_define(program, "FILTER_RUN", filter_run(&product));
     cvk_define(program, "STORE_RUN", has_rows(&words.conv, &words.conv.out) ? VECTOR : 1);
