@@ -55,7 +55,7 @@ static const planted rows[] = {
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
     {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, POISON},
     {"no bounds check on a patch", "winograd.cu|c < args.c ? inside : 0|0xFFFF", &floats, "winograd/*", POISON},
-    {"a residual shared with the tile before", "epilogue.cuh|first_row >= work.shared_rows|true", &fused,
+    {"a residual shared with the tile before", "epilogue.cuh|first >= work.shared_rows|true", &fused,
      "implicit_gemm/hopper_tma_128x+([0-9x])", WRONG},
     {"no wait for the residual", "hopper_epilogues.cuh|if (HAS_RESIDUAL) barrier_wait|if (false) barrier_wait", &fused,
      STAGED, ""},
