@@ -91,7 +91,10 @@ static cvk_status encode_map(const cvk_driver *driver, const cvk_map_layout *lay
                      : bytes == 4             ? CU_MAP_UINT32
                      : bytes == 2             ? CU_MAP_UINT16
                                               : CU_MAP_UINT8;
-    const int swizzle = row_bytes == 128 ? CU_MAP_SWIZZLE_128 : row_bytes == 64 ? CU_MAP_SWIZZLE_64 : CU_MAP_SWIZZLE_32;
+    const int swizzle = layout->unswizzled ? 0
+                        : row_bytes == 128 ? CU_MAP_SWIZZLE_128
+                        : row_bytes == 64  ? CU_MAP_SWIZZLE_64
+                                           : CU_MAP_SWIZZLE_32;
     if (layout->im2col)
         CVK_TRY(CVK_CU(driver, cuTensorMapEncodeIm2col, &map, type, layout->rank, placeholder, layout->sizes,
                        layout->strides, layout->lower, layout->upper, layout->box[0], layout->box[1], layout->steps, 0,

@@ -6,9 +6,9 @@
 #include "core/types.h"
 
 static const cvk_kernel_source *const sources[] = {
-    &cvk_hopper_source,    &cvk_general_source, &cvk_narrow_source, &cvk_stencil_source,  &cvk_stencil_correlate_source,
-    &cvk_rearrange_source, &cvk_fma_source,     &cvk_table_source,  &cvk_winograd_source, &cvk_transform_source,
-    &cvk_fourier_source,   &cvk_unfold_source,  &cvk_fold_source,   &cvk_blocks_source};
+#define CVK_SOURCE(name) &cvk_##name##_source,
+#include "cuda/choice/sources.h"
+};
 
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
     const uint32_t floats = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16 | 1 << CVK_F64,
@@ -101,6 +101,21 @@ cvk_wide_divisor cvk_make_wide_divisor(int64_t value) { return make_divisor(cvk_
 
 cvk_strides cvk_strides_of(const cvk_view *view) {
     return (cvk_strides){view->group, view->outer, view->channel, {view->axis[0], view->axis[1], view->axis[2]}};
+}
+
+cvk_definition cvk_definition_of(const cvk_conv *conv) {
+    cvk_definition made = {(int)conv->c, (int)conv->k, .in_strides = cvk_strides_of(&conv->in),
+                           .filter_strides = cvk_strides_of(&conv->filter), .out_strides = cvk_strides_of(&conv->out)};
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        made.input[axis] = (int)conv->input[axis];
+        made.output[axis] = (int)conv->output[axis];
+        made.taps[axis] = (int)conv->taps[axis];
+        made.pad[axis] = (int)conv->pad[axis];
+        made.stride[axis] = (int)conv->stride[axis];
+        made.dilation[axis] = (int)conv->dilation[axis];
+        made.upsample[axis] = (int)conv->upsample[axis];
+    }
+    return made;
 }
 
 unsigned cvk_blocks_for(int64_t items, int64_t per_block) {

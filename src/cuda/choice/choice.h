@@ -16,7 +16,8 @@ typedef struct {
     uint64_t sizes[5], strides[4]; /* strides in bytes, from the second axis on */
     int64_t offset;                /* bytes from the operand's address to the map's */
     uint32_t box[5], steps[5];
-    bool im2col; /* then the box is (channels, pixels) */
+    bool unswizzled; /* else a row of the box takes 32, 64 or 128 bytes, and is swizzled over those */
+    bool im2col;     /* then the box is (channels, pixels) */
     int lower[3], upper[3];
 } cvk_map_layout;
 
@@ -30,6 +31,7 @@ typedef union {
     cvk_transform_arguments transform;
     cvk_fourier_arguments fourier;
     cvk_windows_arguments windows;
+
 } cvk_kernel_arguments;
 
 typedef struct {
@@ -70,9 +72,9 @@ typedef struct {
                       cvk_launch *launch);
 } cvk_kernel_source;
 
-extern const cvk_kernel_source cvk_hopper_source, cvk_general_source, cvk_narrow_source, cvk_stencil_source,
-    cvk_stencil_correlate_source, cvk_rearrange_source, cvk_fma_source, cvk_table_source, cvk_winograd_source,
-    cvk_transform_source, cvk_fourier_source, cvk_unfold_source, cvk_fold_source, cvk_blocks_source;
+#define CVK_SOURCE(name) extern const cvk_kernel_source cvk_##name##_source;
+#include "cuda/choice/sources.h"
+#undef CVK_SOURCE
 
 enum { CVK_CHOICE_BYTES = sizeof((cvk_kernel){0}.config) - sizeof(int32_t) };
 
@@ -82,6 +84,7 @@ void cvk_list_kernel(const cvk_listing *listing, cvk_kernel *kernel, const void 
 cvk_divisor cvk_make_divisor(int64_t value);
 cvk_wide_divisor cvk_make_wide_divisor(int64_t value);
 cvk_strides cvk_strides_of(const cvk_view *view);
+cvk_definition cvk_definition_of(const cvk_conv *conv);
 
 /* For a kernel that waits for the launch ahead of it before it touches memory. */
 static inline bool cvk_may_start_early(const cvk_gpu *gpu, const cvk_step *step) {

@@ -40,12 +40,19 @@ typedef struct {
     };
 } cvk_finish;
 
-/* As in cvk_operands. */ typedef struct {
+/* As in cvk_operands. */
+typedef struct {
     const void *a, *b;
     void *result;
     const void *table;
     cvk_finish finish;
 } cvk_addresses;
+
+/* A cvk_conv in full, for exact.cuh. Its sizes fit 32 bits. */
+typedef struct {
+    int c, k, input[3], output[3], taps[3], pad[3], stride[3], dilation[3], upsample[3];
+    cvk_strides in_strides, filter_strides, out_strides;
+} cvk_definition;
 
 /* ---- `contract` and `correlate`, in all pipelines ---- */
 

@@ -54,16 +54,8 @@ class patch_finisher {
         : call(args.at.finish), columns_left(args.columns - work.column - thread_index() % 4 * 2),
           first((i64)work.group * args.columns + work.column + thread_index() % 4 * 2, call) {}
 
-    /* Each lane brings one piece of the tile's terms near, so that no patch waits for them. */
-    DEVICE void prefetch() const {
-        const int skipped = thread_index() % 32 * 8 - thread_index() % 4 * 2;
-        if (skipped >= smaller(TILE_N, columns_left)) return;
-        if (HAS_BIAS) prefetch_sector((const BIAS_TYPE *)call.bias + first.wrapped + skipped);
-        if (HAS_CHANNEL_SCALES) prefetch_sector((const fraction *)call.channel_scales + first.wrapped + skipped);
-    }
-
-    /* `column` counts from the tile's first. */ DEVICE void finish_patch(patch &values, int column,
-                                                                          const sum *sums) const {
+    /* `column` counts from the tile's first. */
+    DEVICE void finish_patch(patch &values, int column, const sum *sums) const {
         constexpr int AT_ONCE = VECTOR_STORES && ALIGNED_VECTORS ? 2 : 1;
         channel_terms terms[4];
 #pragma unroll

@@ -71,7 +71,6 @@ class tile_store {
     DEVICE tile_store(const arguments &args, const tensor_maps &maps, int warp) : args(args), maps(maps), warp(warp) {}
 
     DEVICE void expect(const tile &work) const {
-        patch_finisher(args, work).prefetch();
         if (HAS_RESIDUAL && !reuses_ring()) fetch_residual(work);
     }
 
@@ -168,7 +167,7 @@ struct tile_store {
     int warp;
 
     DEVICE tile_store(const arguments &args, const tensor_maps &, int warp) : args(args), warp(warp) {}
-    DEVICE void expect(const tile &work) const { patch_finisher(args, work).prefetch(); }
+    DEVICE void expect(const tile &) const {}
     DEVICE void store(const tile &work, const warp_sums &sums) const { store_tile(args, work, sums, warp); }
 };
 #endif

@@ -66,9 +66,11 @@ DEVICE int grid_y() { return twin_grid_size(1); }
 DEVICE void sync_block() { twin_sync_block(); }
 DEVICE void sync_warp() { twin_sync_warp(); }
 
-template <int COUNT> DEVICE void sync_some() { twin_sync_some(1, COUNT); }
+template <int COUNT> DEVICE void sync_some(int barrier = 1) { twin_sync_some(barrier, COUNT); }
 
+DEVICE u32 shuffle(u32 value, int lane) { return twin_shuffle(value, lane); }
 DEVICE u32 shuffle_xor(u32 value, int mask) { return twin_shuffle(value, thread_index() ^ mask); }
+DEVICE bool any_in_warp(bool holds) { return twin_vote(holds); }
 DEVICE int uniform(int value) { return twin_shuffle(value, 0); }
 
 /* Launches never overlap here. */
@@ -81,6 +83,12 @@ template <class T, class FROM> DEVICE T bits_as(const FROM &value) {
     T same;
     __builtin_memcpy(&same, &value, sizeof same);
     return same;
+}
+
+DEVICE u32 pick_bytes(u32 low, u32 high, u32 order) {
+    u32 picked = 0;
+    for (int i = 0; i < 4; i++) picked |= (u32)(((u64)high << 32 | low) >> (order >> 4 * i & 7) * 8 & 0xFF) << 8 * i;
+    return picked;
 }
 
 DEVICE u32 high_product(u32 a, u32 b) { return (u64)a * b >> 32; }
@@ -143,8 +151,6 @@ template <class T> DEVICE void twin_add_atomically(T *to, T value) {
 DEVICE void add_atomically(f32 *to, float value) { twin_add_atomically(to, value); }
 DEVICE void add_atomically(f64 *to, double value) { twin_add_atomically(to, value); }
 
-DEVICE void prefetch_sector(const void *at) { twin_check_load(at, 1, 1); }
-
 DEVICE u32 shared_base() { return twin_shared_base(); }
 
 template <class T> DEVICE T load_shared(u32 from) { return *(const T *)twin_shared_range(from, sizeof(T), alignof(T)); }
@@ -166,6 +172,8 @@ template <int PENDING> DEVICE void wait_for_copies() { twin_wait_for_copies(PEND
 
 DEVICE void load_matrices(u32 (&words)[4], u32 row) { twin_load_matrices(words, row); }
 DEVICE void load_transposed(u32 (&words)[4], u32 row) { twin_load_transposed(words, row); }
+
+DEVICE u32 transpose_matrix(u32 word) { return twin_transpose_matrix(word); }
 
 template <class A, class B, class SUM> DEVICE void mma_16x8(A, B, SUM *sums, const u32 *a, const u32 *b) {
     static_assert(TWIN_MULTIPLIES<A, B, SUM>);
@@ -214,6 +222,12 @@ DEVICE void commit_stores() { twin_commit_stores(); }
 template <int PENDING> DEVICE void wait_for_store_reads() { twin_wait_for_stores(PENDING); }
 
 DEVICE void store_matrices(u32 row, const u32 (&words)[4]) { twin_store_matrices(row, words); }
+
+DEVICE void store_transposed(u32 row, const u32 (&words)[4]) {
+    u32 turned[4];
+    for (int i = 0; i < 4; i++) turned[i] = transpose_matrix(words[i]);
+    store_matrices(row, turned);
+}
 
 /* ---- Hopper: clusters ---- */
 

@@ -26,6 +26,7 @@ void twin_sync_block(void);
 void twin_sync_some(int barrier, int count);
 void twin_sync_cluster(void);
 unsigned twin_shuffle(unsigned value, int source_lane);
+int twin_vote(int holds);
 
 /* numbers.c */
 float twin_widen(twin_type type, unsigned short bits);
@@ -48,6 +49,7 @@ void twin_wait_for_copies(int pending);
 void twin_load_matrices(unsigned *words, unsigned row);
 void twin_load_transposed(unsigned *words, unsigned row);
 void twin_store_matrices(unsigned row, const unsigned *words);
+unsigned twin_transpose_matrix(unsigned word);
 void twin_mma(twin_type a_type, twin_type b_type, void *sums, const unsigned *a, const unsigned *b);
 
 /* mbarrier.c */

@@ -47,6 +47,20 @@ void twin_store_matrices(unsigned row, const unsigned *words) {
     twin_as_warp("stmatrix", store_matrices, &(matrices_operands){(unsigned *)words, twin_shared(row, ROW_BYTES)});
 }
 
+static void transpose_matrix(void *const *lanes) {
+    unsigned given[TWIN_LANES];
+    for (int lane = 0; lane < TWIN_LANES; lane++) given[lane] = *(unsigned *)lanes[lane];
+    for (int lane = 0; lane < TWIN_LANES; lane++) {
+        const unsigned *column = &given[lane % 4 * 8 + lane / 8], shift = lane / 4 % 2 * 16;
+        *(unsigned *)lanes[lane] = (column[0] >> shift & 0xFFFF) | column[4] >> shift << 16;
+    }
+}
+
+unsigned twin_transpose_matrix(unsigned word) {
+    twin_as_warp("movmatrix", transpose_matrix, &word);
+    return word;
+}
+
 void twin_set_row(twin_rows *a, int row, twin_type type, const twin_line *line) {
     float values[TWIN_LINE_BYTES];
     const int depth = twin_widen_line(type, line, values);

@@ -63,3 +63,14 @@ unsigned twin_shuffle(unsigned value, int source_lane) {
     twin_as_warp("a shuffle", shuffle, &own);
     return own.taken;
 }
+
+static void vote(void *const *lanes) {
+    int any = 0;
+    for (int lane = 0; lane < TWIN_LANES; lane++) any |= *(int *)lanes[lane];
+    for (int lane = 0; lane < TWIN_LANES; lane++) *(int *)lanes[lane] = any;
+}
+
+int twin_vote(int holds) {
+    twin_as_warp("a vote", vote, &holds);
+    return holds;
+}
