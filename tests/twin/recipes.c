@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nans.h"
+
 enum { MOST_MATCHES = 1024, RECIPE_BYTES = 192 };
 
 typedef struct {
@@ -41,7 +43,10 @@ static check_result check_recipe(cvk_context *context, const cvk_problem *proble
     printf("  %s\n", recipe);
     if (cvk_plan_create(context, problem, &options, &plan) != CVK_OK) return failure(cvk_last_error());
     const check_subject subject = check_plan_subject(plan);
-    const check_result result = check_run(check, &subject);
+    check_result result = check_run(check, &subject);
+    if (result.status == CHECK_OK && spreads_nans(context, problem, plan))
+        result = failure("a NaN or infinity in the image changes other outputs than on the CPU");
+
     cvk_plan_destroy(plan);
     return result;
 }
