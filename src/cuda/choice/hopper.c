@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 
 #include "cuda/choice/tma.h"
+#include "cuda/choice/wgmma.h"
 
 _Static_assert(sizeof(cvk_hopper_choice) <= CVK_CHOICE_BYTES, "a kernel holds its choice");
 
@@ -151,26 +152,6 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     (product.correlates ? cvk_hopper_list_correlate : cvk_hopper_list_contract)(listing, &product);
 }
 
-static const char *ptx_name(const cvk_product *product, const cvk_view *operand) {
-    if (product->type != CVK_I8) return cvk_type(product->type)->name;
-    return operand->place.type == CVK_I8 ? "s8" : "u8";
-}
-
-static void define_wgmma(cvk_program *program, const cvk_product *product, int32_t width) {
-    const int sums = width / 2, bytes = (int)cvk_type_bytes(product->type);
-    cvk_program_append(program,
-                       "#define WGMMA_TEXT \"{ .reg .pred add; setp.ne.b32 add, %%%d, 0; "
-                       "wgmma.mma_async.sync.aligned.m64n%dk%d.%s.%s.%s {%%0",
-                       sums + 2, width, 32 / bytes, bytes == 1 ? "s32" : "f32", ptx_name(product, &product->conv->in),
-                       ptx_name(product, &product->conv->filter));
-    for (int i = 1; i < sums; i++) cvk_program_append(program, ",%%%d", i);
-    cvk_program_append(program, "}, %%%d, %%%d, add%s", sums, sums + 1, bytes == 1 ? "" : ", 1, 1");
-    if (bytes == 2) cvk_program_append(program, ", %%%d, %%%d", sums + 3, sums + 4);
-    cvk_program_append(program, "; }\"\n#define WGMMA_SUMS(d) ");
-    for (int i = 0; i < sums; i++)
-        cvk_program_append(program, "\"+%c\"(d[%d])%c", bytes == 1 ? 'r' : 'f', i, i + 1 < sums ? ',' : '\n');
-}
-
 /* It may be the output, so a tile moves back only by what it can leave to its neighbour. */
 static void add_residual(const cvk_hopper_choice *choice, cvk_launch *launch) {
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
@@ -193,7 +174,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "STAGED_COLUMNS", choice->staged_columns);
     if (choice->staged_columns) cvk_define(program, "STAGED_BOXES", staged_boxes(&product, choice));
     cvk_define(program, "SPLIT", choice->cluster > 1);
-    define_wgmma(program, &product, choice->tile.n);
+    cvk_define_wgmma(program, cvk_image_type(&product), cvk_other_type(&product), choice->tile.n);
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
     cvk_fill_matrix_arguments(arguments, &product, choice->tile, choice->splits);

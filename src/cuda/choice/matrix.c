@@ -150,15 +150,20 @@ int64_t cvk_even_splits(int64_t steps, int64_t wanted) {
     return cvk_ceil_div(steps, cvk_ceil_div(steps, cvk_max(1, wanted)));
 }
 
-static const cvk_view *other_operand(const cvk_product *product) {
-    return product->correlates ? &product->conv->out : &product->conv->filter;
+int32_t cvk_image_type(const cvk_product *product) {
+    return product->type == CVK_TF32 ? CVK_TF32 : product->conv->in.place.type;
+}
+
+int32_t cvk_other_type(const cvk_product *product) {
+    const cvk_view *other = product->correlates ? &product->conv->out : &product->conv->filter;
+    return product->type == CVK_TF32 ? CVK_TF32 : other->place.type;
 }
 
 void cvk_define_tile(cvk_program *program, const cvk_product *product, cvk_tile tile) {
     const cvk_conv *conv = product->conv;
-    const bool has_list = cvk_is_phased(product) && product->lists_residues, is_tf32 = product->type == CVK_TF32;
-    cvk_define_type(program, "IN_TYPE", is_tf32 ? CVK_TF32 : conv->in.place.type);
-    cvk_define_type(program, "OTHER_TYPE", is_tf32 ? CVK_TF32 : other_operand(product)->place.type);
+    const bool has_list = cvk_is_phased(product) && product->lists_residues;
+    cvk_define_type(program, "IN_TYPE", cvk_image_type(product));
+    cvk_define_type(program, "OTHER_TYPE", cvk_other_type(product));
     cvk_define_type(program, "OUT_TYPE", cvk_result_view(product)->place.type);
     cvk_define(program, "TILE_M", tile.m);
     cvk_define(program, "TILE_N", tile.n);

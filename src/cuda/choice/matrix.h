@@ -37,6 +37,10 @@ static inline const cvk_view *cvk_result_view(const cvk_product *product) {
     return product->correlates ? &product->conv->filter : &product->conv->out;
 }
 
+/* Of the two operands, as the kernel multiplies them. */
+int32_t cvk_image_type(const cvk_product *product);
+int32_t cvk_other_type(const cvk_product *product);
+
 static inline bool cvk_has_residual(const cvk_product *product) {
     return product->conv->epilogue.features & CVK_RESIDUAL;
 }
