@@ -220,6 +220,14 @@ DEVICE void load_transposed(u32 (&words)[4], u32 row) {
                  : "memory");
 }
 
+/* Two matrices, whose rows the first 16 lanes name. */
+DEVICE void load_two_matrices(u32 *words, u32 row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(words[0]), "=r"(words[1])
+                 : "r"(row)
+                 : "memory");
+}
+
 /* Of one such matrix, held as load_matrices leaves it. */
 DEVICE u32 transpose_matrix(u32 word) {
     asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
@@ -245,6 +253,15 @@ DEVICE void mma_16x8(i8, i8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("
 DEVICE void mma_16x8(i8, u8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.s8.u8.s32", "+r"); }
 DEVICE void mma_16x8(u8, i8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.u8.s8.s32", "+r"); }
 DEVICE void mma_16x8(u8, u8, u32 *sums, const u32 *a, const u32 *b) { MMA_16X8("k32.row.col.s32.u8.u8.s32", "+r"); }
+
+#define HALF_MMA_16X8(types)                                                                                           \
+    asm("mma.sync.aligned.m16n8k8.row.col.f32." types ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"       \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                                   \
+        : "r"(a[0]), "r"(a[1]), "r"(b))
+
+/* The same over 16 bytes. */
+DEVICE void half_mma_16x8(f16, float *sums, const u32 *a, u32 b) { HALF_MMA_16X8("f16.f16"); }
+DEVICE void half_mma_16x8(bf16, float *sums, const u32 *a, u32 b) { HALF_MMA_16X8("bf16.bf16"); }
 
 #if __CUDA_ARCH__ == 900
 #include "device_hopper.cuh"

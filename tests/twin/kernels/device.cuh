@@ -173,11 +173,22 @@ template <int PENDING> DEVICE void wait_for_copies() { twin_wait_for_copies(PEND
 DEVICE void load_matrices(u32 (&words)[4], u32 row) { twin_load_matrices(words, row); }
 DEVICE void load_transposed(u32 (&words)[4], u32 row) { twin_load_transposed(words, row); }
 
+DEVICE void load_two_matrices(u32 *words, u32 row) {
+    u32 twice[4];
+    load_matrices(twice, shuffle(row, thread_index() % 16));
+    words[0] = twice[0], words[1] = twice[1];
+}
+
 DEVICE u32 transpose_matrix(u32 word) { return twin_transpose_matrix(word); }
 
 template <class A, class B, class SUM> DEVICE void mma_16x8(A, B, SUM *sums, const u32 *a, const u32 *b) {
     static_assert(TWIN_MULTIPLIES<A, B, SUM>);
     twin_mma(twin_type_of(A{}), twin_type_of(B{}), sums, a, b);
+}
+
+template <class T> DEVICE void half_mma_16x8(T, float *sums, const u32 *a, u32 b) {
+    const u32 whole_a[4] = {a[0], a[1]}, whole_b[2] = {b};
+    mma_16x8(T{}, T{}, sums, whole_a, whole_b);
 }
 
 #if __CUDA_ARCH__ == 900
