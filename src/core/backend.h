@@ -47,6 +47,7 @@ typedef struct {
     bool filter_only;       /* cvk_pack_filter can do it ahead of the runs */
     bool once;              /* its result serves all rounds of a run */
     bool follows_closely;   /* the step before it is of the same run, so their launches may overlap */
+    bool independent;       /* it shares nothing that is written with the steps before it, so it need not wait */
     bool fixed_shape;       /* a back end that compiles may build every size in */
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
 } cvk_step;

@@ -102,6 +102,17 @@ int64_t cvk_workspace_limit(const cvk_search *search) {
     return limit && limit < MOST_BYTES ? (int64_t)limit : MOST_BYTES - 1;
 }
 
+static bool copies_an_input(const cvk_step *step) {
+    const cvk_move *move = &step->primitive.move;
+    return step->primitive.kind == CVK_REARRANGE && move->terms == 1 && move->from.buffer <= CVK_BUFFER_B;
+}
+
+/* The copies that open a run each fill a place of their own. In a later round, that may still be in use. */
+static void mark_independent_steps(cvk_plan *plan) {
+    for (int i = 0; plan->rounds.count == 1 && i < plan->main_step && copies_an_input(&plan->steps[i]); i++)
+        plan->steps[i].independent = true;
+}
+
 static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, const char recipe[CVK_RECIPE_BYTES]) {
     const cvk_search *search = draft->search;
     const int32_t step_count = draft->opening_count + 1 + draft->closing_count;
@@ -134,6 +145,7 @@ static cvk_plan *make_plan(const cvk_draft *draft, const cvk_step *main_step, co
     for (int i = 0; i < draft->closing_count; i++) plan->steps[step_count - 1 - i] = search->closing[i];
     for (int i = 1; i < step_count; i++)
         plan->steps[i].follows_closely = !plan->steps[i].filter_only && !plan->steps[i - 1].filter_only;
+    mark_independent_steps(plan);
     return plan;
 }
 

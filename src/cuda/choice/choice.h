@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
 
 enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAP_RESIDUAL, CVK_MAPS }; /* as in cvk_operands */
@@ -27,6 +28,7 @@ typedef union {
     cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
+    cvk_transpose_arguments transpose;
     cvk_winograd_arguments winograd;
     cvk_transform_arguments transform;
     cvk_fourier_arguments fourier;

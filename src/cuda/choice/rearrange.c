@@ -109,6 +109,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "SLICES", choice->slices);
     cvk_define(program, "SUMS", move->terms != 1);
     cvk_define(program, "ACCUMULATES", move->accumulates);
+    cvk_define(program, "INDEPENDENT", step->independent);
 
     cvk_move_arguments *arguments = &launch->arguments.move;
     *arguments = (cvk_move_arguments){.pieces = 1,

@@ -8,6 +8,11 @@ template <class T> DEVICE constexpr T smaller(T a, T b) { return a < b ? a : b; 
 
 DEVICE bool is_inside(i64 coordinate, i64 extent) { return (u64)coordinate < (u64)extent; }
 
+/* Ends a kernel that has not waited for the launch ahead of it, so that whoever waits for this one waits for both. */
+DEVICE void outlast_last_launch() {
+    if (block_x() == grid_x() - 1) wait_for_last_launch();
+}
+
 template <class T> using sum_of = decltype(widen(T{}));
 
 template <class SUM> constexpr bool IS_WHOLE = false;

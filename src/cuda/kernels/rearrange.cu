@@ -1,6 +1,7 @@
 /* `rearrange`. If TRANSPOSE_SIDE is 0 a thread gathers and stores RUN neighbouring elements, or SLICES threads share
  * their terms; it loads LOAD_RUN at once. Otherwise a block turns a square of that side in shared memory, so that loads
- * and stores are both coalesced. SUMS is for any number of terms but one, and ACCUMULATES adds the old value. */
+ * and stores are both coalesced. SUMS is for any number of terms but one, and ACCUMULATES adds the old value.
+ * An INDEPENDENT step need not wait for those before it. */
 #include "finish.cuh"
 
 typedef cvk_move_arguments arguments;
@@ -97,7 +98,8 @@ KERNEL(THREADS, sizeof(sum) > 4 || HAS_EPILOGUE || READS_OLD ? 2 : 4) cvk_rearra
     const arguments &args = resolve(given);
     const cvk_move_strides &stored = args.inner[0], &loaded = args.inner[1];
     const int across = thread_index() % SIDE, line = thread_index() / SIDE;
-    wait_for_last_launch();
+    allow_next_launch();
+    if (!INDEPENDENT) wait_for_last_launch();
     for (i64 index = block_x(); index < args.pieces; index += grid_x()) {
         const piece square = locate_piece(args, index);
         const i64 stored_left = stored.extent - square.digits[0] * SIDE;
@@ -128,6 +130,7 @@ KERNEL(THREADS, sizeof(sum) > 4 || HAS_EPILOGUE || READS_OLD ? 2 : 4) cvk_rearra
                 *to = conclude(args, load_shared<sum>(cell(across, line + pass * LINES_AT_ONCE)), old[pass], channel);
         sync_block();
     }
+    if (INDEPENDENT) outlast_last_launch();
 }
 
 #else
@@ -151,11 +154,12 @@ DEVICE void add_slices(sum (&values)[RUN], int own, int slice) {
 KERNEL(THREADS, SUMS || RUN > 8 || HAS_EPILOGUE ? 2 : 4) cvk_rearrange(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int own = thread_index() % PIECES, slice = thread_index() / PIECES;
+    allow_next_launch();
     for (i64 first = (i64)block_x() * PIECES; first < args.pieces; first += (i64)grid_x() * PIECES) {
         const bool exists = first + own < args.pieces;
         const piece run = locate_piece(args, first + own);
         const int readable = exists ? count_under_limit<RUN>(args, run.level, args.inner[0].weight) : 0;
-        wait_for_last_launch();
+        if (!INDEPENDENT) wait_for_last_launch();
         sum values[RUN];
         const auto old = load_if<RUN>(READS_OLD && exists && !slice, old_for(run.to, args));
         gather(values, args, run.from, args.inner[0].from, readable, slice);
@@ -167,6 +171,7 @@ KERNEL(THREADS, SUMS || RUN > 8 || HAS_EPILOGUE ? 2 : 4) cvk_rearrange(PARAMETER
             stored.at[i] = conclude(args, values[i], old.at[i], run.channel + i * args.inner[0].channel);
         *(vector<OUT_TYPE, RUN> *)run.to = stored;
     }
+    if (INDEPENDENT) outlast_last_launch();
 }
 
 #endif
