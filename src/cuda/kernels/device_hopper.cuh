@@ -8,6 +8,10 @@ DEVICE bool elect_one() {
     return elected;
 }
 
+/* A whole warpgroup gives up all but COUNT registers of each thread, or waits until it can have that many. */
+template <int COUNT> DEVICE void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT)); }
+template <int COUNT> DEVICE void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT)); }
+
 /* ---- Barriers in shared memory ---- */
 
 DEVICE void barrier_init(u32 barrier, int arrivals) {

@@ -195,6 +195,9 @@ template <class T> DEVICE void half_mma_16x8(T, float *sums, const u32 *a, u32 b
 
 DEVICE bool elect_one() { return uniform(thread_index()) == thread_index(); }
 
+template <int COUNT> DEVICE void shrink_registers() { static_assert(COUNT % 8 == 0 && COUNT >= 24); }
+template <int COUNT> DEVICE void grow_registers() { static_assert(COUNT % 8 == 0 && COUNT <= 256); }
+
 /* ---- Hopper: barriers in shared memory ---- */
 
 DEVICE void barrier_init(u32 barrier, int arrivals) { twin_barrier_init(barrier, arrivals); }
