@@ -124,10 +124,9 @@ static void add_contender(const session *run, trial *work, const char *algorithm
     contender *added = &work->contenders[work->contender_count++];
     *added = (contender){.algorithm = algorithm, .kernel = kernel, .first = work->entry_count};
     listing list = {work, added, plan_request(run, work, algorithm)};
-    if (kernel && strcmp(kernel, "all") == 0)
-        cvk_list_plans(run->device.context, &work->problem, &list.request, add_listed_kernel, &list);
-    else
-        list.request.kernel = kernel;
+    const bool forces_each = kernel && strcmp(kernel, "all") == 0;
+    list.request.kernel = forces_each ? "*" : kernel;
+    if (forces_each) cvk_list_plans(run->device.context, &work->problem, &list.request, add_listed_kernel, &list);
     /* If the listing came to nothing, planning this entry will say why. */
     if (work->entry_count == added->first) add_entry(work, algorithm)->request = list.request;
     refuse_foreign_family(work, &work->entries[added->first]);

@@ -28,6 +28,18 @@ static cvk_status read_options(const cvk_plan_options *given, int32_t operation,
                     options->algorithm);
 }
 
+/* What a GPU plan that is neither measured nor named may take unasked: as much as the problem's own tensors. Else 0. */
+static uint64_t modest_workspace(const cvk_search *search, const cvk_checked_problem *problem) {
+    const cvk_plan_options *options = &search->options;
+    if (!search->backend->info.is_gpu || options->workspace_limit ||
+        options->flags & (CVK_MEASURE | CVK_NO_WORKSPACE) || options->algorithm || options->kernel || options->recipe)
+        return 0;
+    uint64_t bytes = 0;
+    for (cvk_buffer buffer = CVK_BUFFER_A; buffer <= CVK_BUFFER_OUT; buffer++)
+        bytes += cvk_buffer_bytes(problem, buffer);
+    return bytes;
+}
+
 typedef struct {
     cvk_checked_problem problem;
     cvk_search search;
@@ -50,7 +62,15 @@ static cvk_status find_plans(const cvk_context *context, const cvk_problem *prob
     const int32_t alignment = search->options.flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
     const cvk_task task = cvk_problem_task(&found->problem, alignment);
     cvk_buffer_alignments(&found->problem, alignment, search->alignments);
-    cvk_solve((cvk_draft){.search = search, .rounds.count = 1}, &task);
+    const cvk_draft empty = {.search = search, .rounds.count = 1};
+    const uint64_t modest = modest_workspace(search, &found->problem);
+    if (modest) {
+        search->options.workspace_limit = modest;
+        cvk_solve(empty, &task);
+        search->options.workspace_limit = 0;
+    }
+    /* Only blocks of channels that have to be copied can need more. */
+    if (!search->plan_count) cvk_solve(empty, &task);
     CVK_TRY(cvk_search_result(search));
 
     const int64_t wanted = every_plan ? search->plan_count : cvk_make_shortlist(search->plan_count, search->plans);

@@ -55,6 +55,22 @@ static void fold_taps(cvk_conv *conv, int axis) {
     absorb_stride(conv, axis);
 }
 
+/* A patch embedding on planes has long runs along W, so those taps become the channels, and the channels taps of D. */
+static void fold_rows_of_patches(cvk_conv *conv) {
+    enum { SHORTEST_ROW = 8 };
+    const int64_t taps = conv->taps[CVK_W];
+    if (taps < SHORTEST_ROW || conv->stride[CVK_W] != taps || conv->dilation[CVK_W] != 1 ||
+        cvk_axis_is_padded(conv, CVK_W) || conv->pad[CVK_W] || conv->in.axis[CVK_W] != 1 ||
+        conv->filter.axis[CVK_W] != 1 || conv->output[CVK_D] != 1 || !is_pointwise(conv, CVK_D))
+        return;
+    conv->input[CVK_D] = conv->taps[CVK_D] = conv->c;
+    conv->in.axis[CVK_D] = conv->in.channel;
+    conv->filter.axis[CVK_D] = conv->filter.channel;
+    conv->c = taps;
+    conv->in.channel = conv->filter.channel = conv->taps[CVK_W] = 1;
+    absorb_stride(conv, CVK_W);
+}
+
 /* One axis of the output with all that belongs to it. The batch is such an axis too. */
 typedef struct {
     int64_t input, output, taps, pad, stride, dilation, upsample;
@@ -121,6 +137,7 @@ static void merge_axes(cvk_conv *conv) {
 
 void cvk_fold(cvk_conv *conv) {
     for (int axis = CVK_W; axis >= CVK_D; axis--) fold_taps(conv, axis);
+    fold_rows_of_patches(conv);
     merge_axes(conv);
     cvk_tidy_views(conv);
 }

@@ -159,16 +159,15 @@ static cvk_status run(const cvk_driver *driver, const cvk_step *step, const cvk_
         if (launch->maps[i].rank)
             CVK_TRY(CVK_CU(driver, cuTensorMapReplaceAddress, &maps[i], tensors[i] + launch->maps[i].offset));
 
-    /* No kernel has both. */
-    cu_launch_attribute attribute = {.id = CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, launch->cluster, 1}};
-    if (launch->starts_early) attribute = (cu_launch_attribute){.id = CU_LAUNCH_OVERLAP, .allowed = true};
+    cu_launch_attribute attributes[] = {{.id = CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, launch->cluster, 1}},
+                                        {.id = CU_LAUNCH_OVERLAP, .allowed = true}};
     const cu_launch_config config = {
         .grid = {launch->blocks[0], launch->blocks[1], 1},
         .block = {launch->threads, 1, 1},
         .shared_bytes = launch->shared_bytes,
         .stream = stream,
-        .attributes = &attribute,
-        .attribute_count = launch->cluster > 1 || launch->starts_early,
+        .attributes = attributes + (launch->cluster <= 1),
+        .attribute_count = (launch->cluster > 1) + launch->starts_early,
     };
     void *parameters[] = {maps, &arguments};
     return CVK_CU(driver, cuLaunchKernelEx, &config, prepared->function, parameters + !launch->takes_maps, NULL);

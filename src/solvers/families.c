@@ -12,22 +12,28 @@ enum {
     EVERYTHING = PASSES | 1 << CVK_IM2COL | 1 << CVK_COL2IM
 };
 
-/* These are an implicit GEMM with extra work, so they hardly ever win, and estimating them would slow every plan. */
-#define NEVER_BY_DEFAULT INT64_MAX
+/* A table saves little, and costs a launch. */
+static bool never(const cvk_task *task) {
+    (void)task;
+    return false;
+}
+
+static bool has_many_taps(const cvk_task *task) { return cvk_volume(task->conv.taps) >= 25; }
 
 static const cvk_family families[] = {
     {"implicit_gemm", cvk_solve_implicit_gemm, PASSES, .handling = CVK_MULTIPLIES},
     {"direct", cvk_solve_direct, EVERYTHING, .handling = CVK_AS_GIVEN},
-    {"precomp_gemm", cvk_solve_precomp_gemm, PASSES, CVK_MULTIPLIES, .fewest_taps = NEVER_BY_DEFAULT},
-    {"gemm", cvk_solve_gemm, PASSES, CVK_UNFOLDS, .fewest_taps = NEVER_BY_DEFAULT},
-    {"fft", cvk_solve_fft, PASSES, CVK_TRANSFORMS, .fewest_taps = 25, .refusal = cvk_fft_refusal},
-    {"fft_tiling", cvk_solve_fft_tiling, PASSES, CVK_TRANSFORMS, .fewest_taps = 25, .refusal = cvk_fft_refusal},
+    {"precomp_gemm", cvk_solve_precomp_gemm, PASSES, CVK_MULTIPLIES, .is_promising = never},
+    {"gemm", cvk_solve_gemm, PASSES, CVK_UNFOLDS, .is_promising = cvk_gemm_is_promising},
+    {"fft", cvk_solve_fft, PASSES, CVK_TRANSFORMS, .is_promising = has_many_taps, .refusal = cvk_fft_refusal},
+    {"fft_tiling", cvk_solve_fft_tiling, PASSES, CVK_TRANSFORMS, .is_promising = has_many_taps,
+     .refusal = cvk_fft_refusal},
     {"winograd", cvk_solve_winograd, READING_FILTER, CVK_TRANSFORMS, .refusal = cvk_winograd_refusal},
     {"winograd_nonfused", cvk_solve_winograd_nonfused, PASSES, CVK_TRANSFORMS,
      .refusal = cvk_winograd_nonfused_refusal},
     {"implicit_gemm_atomic", cvk_solve_implicit_gemm_atomic, WRITING_FILTER, CVK_MULTIPLIES, .uses_atomics = true},
     {"precomp_gemm_atomic", cvk_solve_precomp_gemm_atomic, WRITING_FILTER, CVK_MULTIPLIES, .uses_atomics = true,
-     .fewest_taps = NEVER_BY_DEFAULT},
+     .is_promising = never},
 };
 
 const char *cvk_algorithm_name(int32_t operation, int32_t index) {
@@ -48,7 +54,7 @@ static bool is_wanted(const cvk_family *family, const cvk_plan_options *options,
     if (options->recipe) return strstr(options->recipe, family->name);
     if (family->uses_atomics && !(options->flags & CVK_ALLOW_ATOMICS)) return false;
     if (family->handling == CVK_TRANSFORMS && has_16_bit_operand(task)) return false;
-    return options->flags & CVK_MEASURE || cvk_volume(task->conv.taps) >= family->fewest_taps;
+    return options->flags & CVK_MEASURE || !family->is_promising || family->is_promising(task);
 }
 
 static const char *refusal_of(const cvk_family *family, const cvk_plan_options *options, const cvk_conv *conv) {

@@ -1,23 +1,21 @@
-/* The resources and launches of hopper.cu. Its kernels' names run hopper_LOADER_MxNxK, then _splitS for a cluster of S
- * blocks on each tile, _partsP for P such clusters or blocks that add up through memory, _spread for a block to each
- * phase, _xB for B blocks an SM, _resident for a filter that is loaded once, and _direct for stores without TMA. */
+/* The resources and launches of hopper.cu. docs/gpu.md explains its kernels' names. */
 #include "cuda/choice/hopper.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "core/arithmetic.h"
-
 #include "cuda/choice/tma.h"
 #include "cuda/choice/wgmma.h"
 
 _Static_assert(sizeof(cvk_hopper_choice) <= CVK_CHOICE_BYTES, "a kernel holds its choice");
 
 enum {
-
     STORED_ROWS = 16,
     PATCH_COLUMNS = 16,
     WIDE_BOXES_AT_ONCE = 2,
-    MOST_SUMS = 128, /* to a thread */
+    TURNING_BYTES = 8192, /* for each warpgroup that stores planes */
+    MOST_SUMS = 128,      /* to a thread */
     MOST_STAGES = 12,
     MOST_WARPS = 12, /* that multiply */
     FEWEST_RESIDENT_STAGES = 4,
@@ -50,8 +48,49 @@ bool cvk_is_useful_width(int64_t columns, int64_t width, int64_t unit) {
     return cvk_round_up(cvk_ceil_div(columns, parts), unit) == width && (parts <= 2 * fewest + 2 || power_of_two);
 }
 
+int64_t cvk_hopper_tiles(const cvk_product *product, const cvk_hopper_choice *choice) {
+    cvk_tile span = choice->tile;
+    span.n *= choice->sharing == CVK_SHARES_A ? 2 : 1;
+    span.m *= choice->sharing == CVK_SHARES_B ? 2 : 1;
+    return cvk_tile_count(product, span);
+}
+
+/* Of the taps along an axis, on average over tiles that span this many of its outputs. */
+static double share_inside(const cvk_conv *conv, int axis, double spanned) {
+    enum { SAMPLES = 8 }; /* taps */
+    const double outputs = (double)conv->output[axis], stride = (double)conv->stride[axis];
+    const int64_t count = cvk_min(conv->taps[axis], SAMPLES);
+    double lost = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t tap = i * (conv->taps[axis] - 1) / (count - 1);
+        const double start = (double)(tap * conv->dilation[axis] - conv->pad[axis]);
+        lost += fmax(0, ceil(-start / stride) - spanned) +
+                fmax(0, outputs - ceil(((double)conv->input[axis] - start) / stride) - spanned);
+    }
+    return fmax(1 / (double)conv->taps[axis], 1 - lost / outputs / (double)count);
+}
+
+int cvk_cropped_axis(const cvk_product *product, const cvk_hopper_choice *choice, double *kept) {
+    const double worthwhile = 0.97;
+    const cvk_conv *conv = product->conv;
+    int best = -1;
+    *kept = 1;
+    if (product->correlates || cvk_is_phased(product) || cvk_threads_load(choice) || choice->splits > 1 ||
+        choice->ring.resident || choice->sharing == CVK_SHARES_B)
+        return best;
+    double spanned = choice->tile.m;
+    for (int axis = CVK_W; axis >= CVK_D; spanned /= (double)conv->output[axis--]) {
+        const double share =
+            conv->taps[axis] > 1 && spanned < (double)conv->output[axis] ? share_inside(conv, axis, spanned) : 1;
+        if (share >= fmin(*kept, worthwhile)) continue;
+        *kept = share;
+        best = axis;
+    }
+    return best;
+}
+
 static int32_t threads_of(const cvk_hopper_choice *choice) {
-    return 128 * choice->warpgroups + (choice->gathers ? 128 : 64);
+    return 128 * choice->warpgroups * choice->teams + (cvk_threads_load(choice) ? 128 : 64);
 }
 
 static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
@@ -61,15 +100,18 @@ static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
 /* As many as leave each thread the registers that it needs not to spill; 0 if even one does not. */
 static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_choice *choice) {
     const int64_t for_phases = cvk_is_phased(product) ? 16 : 0;
-    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns ? 32 : 40) +
-                                (!cvk_has_epilogue(&product->conv->epilogue) ? 0
-                                 : choice->staged_columns                    ? 8
-                                                                             : 32);
-    const int64_t gathering = choice->gathers ? 40 + choice->tile.m * 7 / 16 : 0;
+    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns || choice->plane_run ? 32 : 40) +
+                                (!cvk_has_epilogue(&product->conv->epilogue)   ? 0
+                                 : choice->staged_columns || choice->plane_run ? 8
+                                                                               : 32);
+    const int64_t gathering = choice->loader == CVK_GATHERS        ? 40 + choice->tile.m * 7 / 16
+                              : choice->loader == CVK_LOADS_PLANES ? 64
+                                                                   : 0;
     const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering) + for_phases, 8));
     /* Each quarter of an SM has its own registers and takes whole warps. */
     const int64_t warps = CVK_REGISTERS_PER_SM / 4 / 32 / registers * 4;
-    return (int32_t)cvk_min(product->correlates ? 1 : 4, warps * 32 / threads_of(choice));
+    return (int32_t)cvk_min(product->correlates || choice->teams > 1 || choice->sharing ? 1 : 4,
+                            warps * 32 / threads_of(choice));
 }
 
 /* That a warp has room for. Results of four bytes would take the ring's, so their boxes take turns. */
@@ -83,8 +125,9 @@ static int64_t staged_boxes(const cvk_product *product, const cvk_hopper_choice 
 static int64_t epilogue_bytes(const cvk_product *product, const cvk_hopper_choice *choice) {
     const cvk_tile tile = choice->tile;
     if (choice->cluster > 1) return cvk_round_up(tile.m * tile.n / 256, choice->cluster) * 256 * (int64_t)sizeof(float);
-    if (!choice->staged_columns) return 0;
-    return staged_boxes(product, choice) * 4 * choice->warpgroups * STORED_ROWS * choice->staged_columns *
+    const int64_t warpgroups = (int64_t)choice->warpgroups * choice->teams;
+    if (!choice->staged_columns) return choice->plane_run ? warpgroups * TURNING_BYTES : 0;
+    return staged_boxes(product, choice) * 4 * warpgroups * STORED_ROWS * choice->staged_columns *
            cvk_type_bytes(product->conv->out.place.type);
 }
 
@@ -96,7 +139,7 @@ static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hop
     const int64_t room =
         cvk_min(gpu->shared_per_block, gpu->shared_per_sm / choice->blocks_per_sm - CVK_SHARED_RESERVED) -
         SWIZZLE_PERIOD - BARRIER_BYTES;
-    const int64_t rounds = cvk_ceil_div(cvk_tile_count(product, choice->tile), choice->blocks),
+    const int64_t rounds = cvk_ceil_div(cvk_hopper_tiles(product, choice), choice->blocks),
                   epilogue = epilogue_bytes(product, choice);
     const int64_t useful = cvk_min(MOST_STAGES, rounds * choice->steps);
     cvk_ring_layout *ring = &choice->ring;
@@ -116,15 +159,17 @@ static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hop
 }
 
 static void name_kernel(const cvk_product *product, const cvk_hopper_choice *choice, cvk_kernel *kernel) {
+    static const char *const loaders[] = {"tma", "gather", "planar"}, *const pairs[] = {"", "_wide", "_tall"};
     char split[24] = "", parts[24] = "", blocks[24] = "";
     if (choice->cluster > 1) snprintf(split, sizeof split, "_split%d", choice->cluster);
     if (choice->splits > choice->cluster) snprintf(parts, sizeof parts, "_parts%d", choice->splits / choice->cluster);
     if (choice->blocks_per_sm > 1) snprintf(blocks, sizeof blocks, "_x%d", choice->blocks_per_sm);
     const bool could_stage = !product->correlates && !cvk_is_phased(product) && choice->cluster == 1;
-    const int length = snprintf(
-        kernel->name, sizeof kernel->name, "hopper_%s_%dx%dx%d%s%s%s%s%s%s", choice->gathers ? "gather" : "tma",
-        choice->tile.m, choice->tile.n, choice->tile.k, split, parts, choice->spreads_phases ? "_spread" : "", blocks,
-        choice->ring.resident ? "_resident" : "", could_stage && !choice->staged_columns ? "_direct" : "");
+    const int length = snprintf(kernel->name, sizeof kernel->name, "hopper_%s_%dx%dx%d%s%s%s%s%s%s%s%s",
+                                loaders[choice->loader], choice->tile.m, choice->tile.n, choice->tile.k, split, parts,
+                                choice->spreads_phases ? "_spread" : "", pairs[choice->sharing],
+                                choice->teams > 1 ? "_turns" : "", blocks, choice->ring.resident ? "_resident" : "",
+                                could_stage && !choice->staged_columns && !choice->plane_run ? "_direct" : "");
     kernel->name[cvk_min(length, CVK_KERNEL_NAME_BYTES - 1)] = '\0';
 }
 
@@ -160,17 +205,42 @@ static void add_residual(const cvk_hopper_choice *choice, cvk_launch *launch) {
     if (arguments->last_column % cvk_max(PATCH_COLUMNS, choice->staged_columns)) arguments->last_column = INT32_MAX;
 }
 
+/* Threads stand in for some of the maps. */
+static void load_planes(const cvk_product *product, const cvk_hopper_choice *choice, cvk_program *program,
+                        cvk_launch *launch) {
+    cvk_define(program, "A_COPY", cvk_planar_copy(product, product->correlates && choice->b_box));
+    if (!product->correlates || !choice->b_box) launch->maps[CVK_MAP_A].rank = 0;
+    if (product->correlates) launch->maps[CVK_MAP_B].rank = 0;
+}
+
+/* Each block of a pair loads half the rows of the shared operand's box. */
+static void pair_up(const cvk_product *product, const cvk_hopper_choice *choice, cvk_launch *launch) {
+    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
+    arguments->tiles = (int)cvk_hopper_tiles(product, choice);
+    if (choice->sharing == CVK_SHARES_B) {
+        launch->maps[CVK_MAP_B].box[2] /= 2;
+        return;
+    }
+    launch->maps[CVK_MAP_A].box[1] /= 2;
+    arguments->column_tiles = cvk_make_divisor(arguments->column_tiles.value / 2);
+}
+
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
-    (void)gpu;
     const cvk_hopper_choice *choice = chosen;
+    double kept;
     cvk_product product;
     cvk_describe_product(&step->primitive, &product);
     cvk_define_tile(program, &product, choice->tile);
     cvk_define_operands(program, &product, choice->a_box, choice->b_box);
     cvk_define(program, "WARPGROUPS", choice->warpgroups);
     cvk_define(program, "BLOCKS_PER_SM", most_blocks_per_sm(&product, choice));
-    cvk_define(program, "GATHER", choice->gathers);
+    cvk_define(program, "TEAMS", choice->teams);
+    cvk_define(program, "GATHER", choice->loader == CVK_GATHERS);
+    cvk_define(program, "PLANAR", choice->loader == CVK_LOADS_PLANES);
+    cvk_define(program, "SHARING", choice->sharing);
+    cvk_define(program, "CROPPED_AXIS", cvk_cropped_axis(&product, choice, &kept));
+    cvk_define(program, "PLANE_RUN", choice->plane_run);
     cvk_define(program, "STAGED_COLUMNS", choice->staged_columns);
     if (choice->staged_columns) cvk_define(program, "STAGED_BOXES", staged_boxes(&product, choice));
     cvk_define(program, "SPLIT", choice->cluster > 1);
@@ -178,10 +248,12 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
     cvk_fill_matrix_arguments(arguments, &product, choice->tile, choice->splits);
-    if (choice->gathers)
+    if (choice->loader == CVK_GATHERS)
         cvk_define_gather(program, &product);
     else
         cvk_tma_plan_loads(&product, choice->tile, choice->a_box, choice->b_box, launch);
+    if (choice->loader == CVK_LOADS_PLANES) load_planes(&product, choice, program, launch);
+    if (choice->sharing) pair_up(&product, choice, launch);
     if (choice->staged_columns)
         launch->maps[CVK_MAP_RESULT] = cvk_tma_output_map(product.conv, STORED_ROWS, choice->staged_columns);
     if (cvk_has_residual(&product)) add_residual(choice, launch);
@@ -194,6 +266,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->threads = threads_of(choice);
     launch->shared_bytes = choice->ring.barriers_at + BARRIER_BYTES;
     launch->cluster = choice->cluster;
+    if (choice->sharing) launch->blocks[1] = launch->cluster = 2;
+    launch->starts_early = cvk_may_start_early(gpu, step);
     launch->takes_maps = true;
 }
 

@@ -8,12 +8,16 @@
 
 enum { CVK_HOPPER_WIDEST = 256 };
 
+enum { CVK_LOADS_BY_TMA, CVK_GATHERS, CVK_LOADS_PLANES };
+enum { CVK_SHARES_NOTHING, CVK_SHARES_A, CVK_SHARES_B }; /* as in tile.cuh */
+
 typedef struct {
     cvk_tile tile;
-    int32_t warpgroups;
-    int32_t a_box, b_box;   /* 0 unless the operand lies across */
-    int32_t gathers;        /* else TMA loads */
+    int32_t warpgroups, teams; /* of a team, and of a block */
+    int32_t a_box, b_box;      /* 0 unless the operand lies across */
+    int32_t loader, sharing;
     int32_t staged_columns; /* of a box that TMA stores; 0 if the sums leave from registers */
+    int32_t plane_run;      /* pixels that a thread stores, if the sums are turned into planes */
     int32_t splits;         /* blocks that share a tile's reduction */
     int32_t cluster;        /* of them, those that add up their sums before they store */
     int32_t spreads_phases; /* over blocks; else a block takes all phases of its tiles */
@@ -30,6 +34,15 @@ static inline int64_t cvk_sms_for_clusters(const cvk_gpu *gpu, int64_t size) {
         cvk_min((int64_t)gpu->sms * SURE_PERCENT / 100 / size, gpu->sms / USUAL_GROUP * (USUAL_GROUP / size));
     return size <= 2 ? gpu->sms : size * cvk_max(1, clusters);
 }
+
+/* Whether the loading threads copy for themselves. */
+static inline bool cvk_threads_load(const cvk_hopper_choice *choice) { return choice->loader != CVK_LOADS_BY_TMA; }
+
+/* Of one phase. A pair counts as one. */
+int64_t cvk_hopper_tiles(const cvk_product *product, const cvk_hopper_choice *choice);
+
+/* The axis along which tiles leave out the taps that meet only padding, or -1. `kept` gets the share that is left. */
+int cvk_cropped_axis(const cvk_product *product, const cvk_hopper_choice *choice, double *kept);
 
 void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product);
 void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *product);

@@ -24,6 +24,37 @@ static void offer_persistent(const cvk_listing *listing, const cvk_product *prod
     }
 }
 
+/* Pairs pay where loads set the pace. A half tile has to be whole, and two teams need two tiles. */
+static void offer_pairs(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    enum { FEWEST_STEPS = 4, FEWEST_SUMS = 128 * 96 };
+    const cvk_tile tile = choice.tile;
+    if (cvk_threads_load(&choice) || cvk_is_phased(product) || choice.steps < FEWEST_STEPS ||
+        tile.m * tile.n < FEWEST_SUMS || product->rows < tile.m || product->columns < tile.n)
+        return;
+    choice.blocks_per_sm = 1;
+    for (choice.sharing = CVK_SHARES_A; choice.sharing <= CVK_SHARES_B; choice.sharing++) {
+        if (choice.sharing == CVK_SHARES_A && cvk_ceil_div(product->columns, tile.n) % 2) continue;
+        const int64_t pairs = cvk_hopper_tiles(product, &choice);
+        choice.blocks = (int32_t)cvk_min(pairs, listing->gpu->sms / 2);
+        if (choice.blocks && pairs > (int64_t)choice.blocks * (choice.teams - 1))
+            cvk_hopper_offer(listing, product, choice);
+    }
+}
+
+/* With one team, and then with two of one warpgroup each. */
+static void offer_teams(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    enum { TALLEST_FOR_A_WARPGROUP = 128, FEWEST_SUMS = 64 * 128 };
+    offer_persistent(listing, product, choice);
+    offer_pairs(listing, product, choice);
+    if (choice.tile.m > TALLEST_FOR_A_WARPGROUP || choice.tile.m * choice.tile.n < FEWEST_SUMS ||
+        cvk_tile_count(product, choice.tile) <= listing->gpu->sms)
+        return;
+    choice.teams = 2;
+    choice.warpgroups = 1;
+    offer_persistent(listing, product, choice);
+    offer_pairs(listing, product, choice);
+}
+
 static void offer_splits(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
     const int64_t steps = choice.steps;
     choice.blocks = (int32_t)cvk_tile_count(product, choice.tile);
@@ -47,8 +78,8 @@ static void offer_spread_phases(const cvk_listing *listing, const cvk_product *p
     for (int axis = 0; axis < CVK_AXES; axis++)
         most_taps *= cvk_ceil_div(conv->taps[axis], cvk_phase_tap_step(conv, axis));
     if (blocks_per_sm > 4 || product->phases == 1) return;
-    choice.steps = (int32_t)cvk_max(1, choice.gathers ? cvk_ceil_div(most_taps * conv->c, choice.tile.k)
-                                                      : most_taps * cvk_ceil_div(conv->c, choice.tile.k));
+    choice.steps = (int32_t)cvk_max(1, choice.loader == CVK_GATHERS ? cvk_ceil_div(most_taps * conv->c, choice.tile.k)
+                                                                    : most_taps * cvk_ceil_div(conv->c, choice.tile.k));
     choice.spreads_phases = true;
     choice.blocks = (int32_t)tiles;
     choice.blocks_per_sm = (int32_t)blocks_per_sm;
@@ -62,22 +93,30 @@ static int32_t staged_columns(const cvk_product *product, int32_t width) {
     return columns * bytes >= 32 ? (int32_t)columns : 0;
 }
 
-static void offer_loader(const cvk_listing *listing, const cvk_product *product, bool gathers, int32_t depth) {
-    const bool can_stage = cvk_tma_can_store(product);
-    cvk_hopper_choice choice = {.tile.k = depth, .gathers = gathers, .splits = 1, .cluster = 1};
+static void offer_loader(const cvk_listing *listing, const cvk_product *product, int32_t loader, int32_t depth) {
+    const bool can_stage = cvk_tma_can_store(product), gathers = loader == CVK_GATHERS;
+    const int32_t plane_run = cvk_plane_run(product);
+    cvk_hopper_choice choice = {.tile.k = depth,
+                                .teams = 1,
+                                .a_box = loader == CVK_LOADS_PLANES ? 64 : 0,
+                                .loader = loader,
+                                .splits = 1,
+                                .cluster = 1};
     choice.steps = (int32_t)(gathers ? cvk_gather_steps(product, choice.tile) : cvk_tma_steps(product, depth));
     for (choice.tile.n = WIDTH_UNIT; choice.tile.n <= CVK_HOPPER_WIDEST; choice.tile.n += WIDTH_UNIT) {
         /* Gathering threads hold state for each of their rows, and have too few registers for large tiles. */
-        if (!cvk_is_useful_width(product->columns, choice.tile.n, WIDTH_UNIT) || (gathers && choice.tile.n > 128))
+        if (!cvk_is_useful_width(product->columns, choice.tile.n, WIDTH_UNIT) ||
+            (gathers && choice.tile.n > 128 && product->a_copy < 16))
             continue;
         /* A box that is loaded may overhang its tile anywhere, and few wide ones are quicker than many that fit. */
         choice.b_box = !gathers && cvk_filter_lies_across(product->conv) ? cvk_box_width(0, choice.tile.n) : 0;
         for (int i = 0; cvk_hopper_height(i, &choice) && !(gathers && choice.tile.m > 128); i++) {
-            choice.staged_columns = 0;
+            choice.staged_columns = choice.plane_run = 0;
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
-            offer_persistent(listing, product, choice);
+            choice.plane_run = plane_run;
+            offer_teams(listing, product, choice);
             choice.staged_columns = staged_columns(product, choice.tile.n);
-            if (can_stage && choice.staged_columns) offer_persistent(listing, product, choice);
+            if (can_stage && choice.staged_columns) offer_teams(listing, product, choice);
             if (choice.tile.m >= product->rows) break;
         }
     }
@@ -86,15 +125,16 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
 void cvk_hopper_list_contract(const cvk_listing *listing, const cvk_product *product) {
     const int64_t c = product->conv->c;
     const int32_t deepest = (int32_t)(CVK_GATHER_ROW_BYTES / cvk_type_bytes(product->type));
-    offer_loader(listing, product, true, deepest);
+    const bool has_planes = cvk_planar_copy(product, false) && cvk_tma_can_load_filter(product->conv);
+    if (!has_planes) offer_loader(listing, product, CVK_GATHERS, deepest);
     /* A shallower step is only worth having if it spares a quarter of the zeros that fill a tap's last step. Where the
      * filter lies across those are whole rows outside it, which TMA is slow over, so sparing any is worth it. */
     int64_t padded = INT64_MAX / 4;
     for (int32_t depth = deepest; depth >= deepest / 4; depth /= 2) {
         const int64_t worthwhile = cvk_filter_lies_across(product->conv) ? padded - 1 : padded * 3 / 4;
         if (c <= depth / 2 && depth > deepest / 4) continue;
-        if (cvk_round_up(c, depth) > worthwhile || !cvk_tma_can_contract(product, depth)) continue;
-        offer_loader(listing, product, false, depth);
+        if (cvk_round_up(c, depth) > worthwhile || !(has_planes || cvk_tma_can_contract(product, depth))) continue;
+        offer_loader(listing, product, has_planes ? CVK_LOADS_PLANES : CVK_LOADS_BY_TMA, depth);
         padded = cvk_round_up(c, depth);
     }
 }

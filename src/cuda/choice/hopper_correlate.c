@@ -4,7 +4,7 @@
 #include "cuda/choice/hopper.h"
 #include "cuda/choice/tma.h"
 
-enum { DEPTH = 64, FULL_BOX = 64 };
+enum { DEPTH = 64, FULL_BOX = 64, NARROWEST_BOX = 16 };
 
 static const int32_t cluster_sizes[] = {1, 2, 3, 4, 6, 8};
 
@@ -41,9 +41,10 @@ static void offer_tile(const cvk_listing *listing, const cvk_product *product, c
 }
 
 static void offer_loader(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
-    for (choice.tile.n = choice.b_box; choice.tile.n <= CVK_HOPPER_WIDEST; choice.tile.n += choice.b_box) {
-        if (!cvk_is_useful_width(product->columns, choice.tile.n, choice.b_box)) continue;
-        for (int i = 0; cvk_hopper_height(i, &choice) && !(choice.gathers && choice.tile.m > 128); i++) {
+    const int32_t unit = choice.b_box ? choice.b_box : NARROWEST_BOX;
+    for (choice.tile.n = unit; choice.tile.n <= CVK_HOPPER_WIDEST; choice.tile.n += unit) {
+        if (!cvk_is_useful_width(product->columns, choice.tile.n, unit)) continue;
+        for (int i = 0; cvk_hopper_height(i, &choice) && !(choice.loader == CVK_GATHERS && choice.tile.m > 128); i++) {
             if (choice.tile.m >= product->rows + FULL_BOX) break;
             offer_tile(listing, product, choice);
         }
@@ -51,17 +52,21 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
 }
 
 void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *product) {
-    cvk_hopper_choice choice = {.tile.k = DEPTH, .a_box = FULL_BOX, .b_box = FULL_BOX};
-    choice.b_box = cvk_volume(product->conv->taps) == 1
-                       ? cvk_box_width(product->columns, (int32_t)product->columns)
-                       : cvk_box_width(INT64_MAX, (int32_t)product->conv->c | FULL_BOX);
-    const bool has_tma = cvk_tma_can_correlate(product, choice.b_box);
-    if (has_tma) {
-        choice.a_box = cvk_box_width(product->rows, (int32_t)product->rows);
+    const int32_t box = cvk_volume(product->conv->taps) == 1
+                            ? cvk_box_width(product->columns, (int32_t)product->columns)
+                            : cvk_box_width(INT64_MAX, (int32_t)product->conv->c | FULL_BOX);
+    const bool has_tma = cvk_tma_can_correlate(product, box), maps_windows = cvk_tma_can_load_windows(product, box);
+    const bool has_planes = cvk_planar_copy(product, maps_windows);
+    cvk_hopper_choice choice = {.tile.k = DEPTH, .teams = 1};
+    if (has_tma || has_planes) {
+        choice.loader = has_tma ? CVK_LOADS_BY_TMA : CVK_LOADS_PLANES;
+        choice.a_box = has_tma ? cvk_box_width(product->rows, (int32_t)product->rows) : 0;
+        choice.b_box = maps_windows ? box : 0;
         offer_loader(listing, product, choice);
     }
     /* TMA takes as long over a narrow box as over a full one, so thin channels may be quicker to gather. */
-    if (!has_tma || choice.b_box < FULL_BOX)
-        offer_loader(listing, product,
-                     (cvk_hopper_choice){.tile.k = DEPTH, .a_box = FULL_BOX, .b_box = FULL_BOX, .gathers = true});
+    if (has_planes || (has_tma && box == FULL_BOX)) return;
+    choice.loader = CVK_GATHERS;
+    choice.a_box = choice.b_box = FULL_BOX;
+    offer_loader(listing, product, choice);
 }

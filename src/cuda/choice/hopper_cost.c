@@ -14,7 +14,9 @@ static double issue_clocks(const cvk_product *product, const cvk_hopper_choice *
     const cvk_tile tile = choice->tile;
     const double a_rows = rows_of(choice->a_box && choice->a_box < 64 ? choice->a_box : tile.m, choice->a_box, tile.k);
     const double b_rows = b_share * rows_of(tile.n, choice->b_box, tile.k);
-    if (choice->gathers)
+    if (choice->loader == CVK_LOADS_PLANES)
+        return 2.6 * 16 / cvk_planar_copy(product, product->correlates && choice->b_box) * a_rows + 1.4 * b_rows;
+    if (choice->loader == CVK_GATHERS)
         return a_rows * (3.7 * 16 / product->a_copy - 1.1) + b_rows * (3.7 * 16 / product->b_copy - 1.1);
     const int64_t c = product->conv->c;
     const double ragged = !product->correlates && c % tile.k ? 1 / (double)cvk_ceil_div(c, tile.k) : 0;
@@ -34,6 +36,7 @@ static double transfer_clocks(const cvk_product *product, const cvk_hopper_choic
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.156 * sums;
+    if (choice->plane_run) return (0.06 + 0.12 / choice->plane_run) * sums;
     const double widening = cvk_type_bytes(cvk_result_view(product)->place.type) == 4 && !product->correlates ? 2 : 1;
     if (choice->staged_columns) return (0.028 * widening + 1.02 / choice->staged_columns) * sums;
     const double used =
@@ -50,18 +53,23 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
     const double stores = choice->spreads_phases ? 1 : (double)product->phases;
 
     /* An SM with several phases gets short ones too. */
-    const double steps = choice->steps * (choice->spreads_phases && per_sm > 1 ? 0.84 : 1);
+    double kept;
+    cvk_cropped_axis(product, choice, &kept);
+    const double steps = choice->steps * (per_sm > 1 ? kept : 1) * (choice->spreads_phases && per_sm > 1 ? 0.84 : 1);
 
     const double multiply =
         0.48 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
     const double store = store_clocks(product, choice) * (cvk_has_residual(product) ? 2 : 1);
-    const double working = (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store);
+    const double working =
+        (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store * (choice->teams > 1 ? 0.5 : 1));
 
     /* Blocks that share an SM wait at the same time. */
     const double step_latency = fmax(86, 570 / fmax(1, choice->ring.stages - 1));
-    const double tile_latency = stores * (choice->gathers ? 7.2 * tile.m : product->phases > 1 ? 610 : 100);
+    const double tile_latency = stores * (choice->loader == CVK_GATHERS ? 7.2 * tile.m
+                                          : product->phases > 1         ? 610
+                                                                        : 100);
     const double waiting = (double)cvk_ceil_div(per_sm, choice->blocks_per_sm) * (steps * step_latency + tile_latency);
 
     const double on_chip = (working + waiting) / gpu->clock_hz, memory = 1.02 * product->bytes / gpu->bytes_per_second;

@@ -70,6 +70,40 @@ static int32_t widest_copy(const cvk_view *view, int64_t channels) {
     return bytes >= 4 ? bytes : (int32_t)cvk_type_bytes(view->place.type);
 }
 
+/* The longest aligned run of adjacent pixels, which may go on from row to row along the axes from `first` on. */
+static int32_t pixel_run(const cvk_view *view, const int64_t sizes[CVK_AXES], int first) {
+    int64_t length = 1, strides = view->group | view->outer | view->channel;
+    bool goes_on = true;
+    for (int axis = CVK_W; axis >= CVK_D; axis--) {
+        goes_on &= axis >= first && (sizes[axis] == 1 || view->axis[axis] == length);
+        if (goes_on)
+            length *= sizes[axis];
+        else
+            strides |= view->axis[axis];
+    }
+    if (length == 1 || view->channel == 1 || cvk_type_bytes(view->place.type) != 2) return 0;
+    int32_t run = view->place.alignment / 2;
+    while ((length | strides) % run) run /= 2;
+    return run;
+}
+
+int32_t cvk_plane_run(const cvk_product *product) {
+    const cvk_conv *conv = product->conv;
+    return product->correlates || cvk_is_phased(product) || cvk_has_residual(product)
+               ? 0
+               : pixel_run(&conv->out, conv->output, CVK_D);
+}
+
+int32_t cvk_planar_copy(const cvk_product *product, bool mapped) {
+    const cvk_conv *conv = product->conv;
+    int32_t run = product->correlates ? pixel_run(&conv->out, conv->output, CVK_D) : INT32_MAX;
+    if (!mapped) run = (int32_t)cvk_min(run, pixel_run(&conv->in, conv->output, CVK_W));
+    for (int axis = product->correlates ? CVK_D : CVK_W; axis < CVK_AXES && !mapped; axis++)
+        if (conv->taps[axis] != 1 || conv->stride[axis] != 1 || cvk_axis_is_padded(conv, axis) || conv->pad[axis])
+            return 0;
+    return run < 2 || cvk_is_phased(product) || product->tabulated || !cvk_volume(conv->taps) ? 0 : 2 * run;
+}
+
 /* The image's layout decides, unless so few pixels are summed that storing the gradient takes longer. */
 static bool has_taps_fastest(const cvk_conv *conv, bool correlates) {
     enum { FEW_PIXELS = 128 };

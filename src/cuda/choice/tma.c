@@ -67,7 +67,7 @@ static cvk_view filter_in_memory(const cvk_conv *conv) {
     return view;
 }
 
-static bool filter_fits(const cvk_conv *conv) {
+bool cvk_tma_can_load_filter(const cvk_conv *conv) {
     const cvk_view view = filter_in_memory(conv);
     const bool across = cvk_filter_lies_across(conv);
     for (int axis = 0; axis < CVK_AXES; axis++)
@@ -87,7 +87,7 @@ static bool groups_fit(const cvk_conv *conv) {
 bool cvk_tma_can_contract(const cvk_product *product, int32_t depth) {
     const cvk_conv *conv = product->conv;
     return !product->tabulated && groups_fit(conv) && (conv->groups == 1 || conv->c % depth == 0) &&
-           filter_fits(conv) && image_fits(&product->envelope);
+           cvk_tma_can_load_filter(conv) && image_fits(&product->envelope);
 }
 
 /* The stride from each output pixel to the next, or 0 if it varies. */
@@ -117,10 +117,14 @@ bool cvk_tma_can_store(const cvk_product *product) {
 }
 
 /* The columns run on from one tap to the next, so boxes have to fill a tap exactly. */
-bool cvk_tma_can_correlate(const cvk_product *product, int32_t box) {
+bool cvk_tma_can_load_windows(const cvk_product *product, int32_t box) {
     const cvk_conv *conv = product->conv;
     const bool fills = cvk_volume(conv->taps) > 1 ? conv->c % box == 0 : fills_units(&conv->in, conv->c);
-    return !product->tabulated && fills && groups_fit(conv) && output_is_a_matrix(conv) && image_fits(conv);
+    return !product->tabulated && fills && groups_fit(conv) && image_fits(conv);
+}
+
+bool cvk_tma_can_correlate(const cvk_product *product, int32_t box) {
+    return cvk_tma_can_load_windows(product, box) && output_is_a_matrix(product->conv);
 }
 
 int64_t cvk_tma_steps(const cvk_product *product, int32_t depth) {

@@ -6,12 +6,14 @@
 
 /* For `contract`. `depth` is the channels that one step takes. */
 bool cvk_tma_can_contract(const cvk_product *product, int32_t depth);
+bool cvk_tma_can_load_filter(const cvk_conv *conv);
 bool cvk_tma_can_store(const cvk_product *product);
 
 /* Whether the filter's output channels are the contiguous ones, as they are in backward-data. */
 static inline bool cvk_filter_lies_across(const cvk_conv *conv) { return conv->filter.channel != 1; }
 
 /* For `correlate`. `box` is the channels of the image that one copy takes. */
+bool cvk_tma_can_load_windows(const cvk_product *product, int32_t box);
 bool cvk_tma_can_correlate(const cvk_product *product, int32_t box);
 
 /* Of a tile in all phases together. In `contract` every tap takes whole steps. */

@@ -152,6 +152,47 @@ template <class SUM> DEVICE void send_to_block(int rank, u32 to, u32 barrier, co
         : "memory");
 }
 
+DEVICE void barrier_arrive_in_block(int rank, u32 barrier) {
+    asm volatile(
+        "{ .reg .b32 at; mapa.shared::cluster.u32 at, %1, %0; mbarrier.arrive.shared::cluster.b64 _, [at]; }" ::"r"(
+            rank),
+        "r"(barrier)
+        : "memory");
+}
+
+/* As load_box and load_im2col, to the same place and barrier in both blocks of a cluster of two. */
+#define TMA_SHARED_LOAD(shape, mode)                                                                                   \
+    "cp.async.bulk.tensor." shape ".shared::cluster.global" mode ".mbarrier::complete_tx::bytes.multicast::cluster "
+
+DEVICE void share_box(u32 to, const tensor_map *map, u32 barrier, int x, int y) {
+    asm volatile(TMA_SHARED_LOAD("2d", "") "[%0], [%1, {%3, %4}], [%2], 3;" ::TMA_OPERANDS, "r"(x), "r"(y) : "memory");
+}
+
+DEVICE void share_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w) {
+    asm volatile(TMA_SHARED_LOAD("4d", "") "[%0], [%1, {%3, %4, %5, %6}], [%2], 3;" ::TMA_OPERANDS, "r"(x), "r"(y),
+                 "r"(z), "r"(w)
+                 : "memory");
+}
+
+template <int RANK>
+DEVICE void share_im2col(u32 to, const tensor_map *map, u32 barrier, int channel, const int (&start)[3], int image,
+                         const int (&offset)[3]) {
+    const unsigned short d = offset[0], h = offset[1], w = offset[2];
+    if constexpr (RANK == 1)
+        asm volatile(TMA_SHARED_LOAD("3d", ".im2col") "[%0], [%1, {%3, %4, %5}], [%2], {%6}, 3;" ::TMA_OPERANDS,
+                     "r"(channel), "r"(start[2]), "r"(image), "h"(w)
+                     : "memory");
+    else if constexpr (RANK == 2)
+        asm volatile(TMA_SHARED_LOAD("4d", ".im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8}, 3;" ::TMA_OPERANDS,
+                     "r"(channel), "r"(start[2]), "r"(start[1]), "r"(image), "h"(w), "h"(h)
+                     : "memory");
+    else
+        asm volatile(
+            TMA_SHARED_LOAD("5d", ".im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10}, 3;" ::TMA_OPERANDS,
+            "r"(channel), "r"(start[2]), "r"(start[1]), "r"(start[0]), "r"(image), "h"(w), "h"(h), "h"(d)
+            : "memory");
+}
+
 /* ---- wgmma ---- */
 
 DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -1,5 +1,5 @@
 /* The matrix primitives for Hopper. Blocks are persistent: loading warps run ahead through the ring, into the next tile
- * too, while WARPGROUPS groups of four warps multiply with wgmma and store. */
+ * too, while the other warps multiply with wgmma and store. */
 #include "hopper_epilogues.cuh"
 #include "hopper_loaders.cuh"
 
@@ -18,18 +18,17 @@ template <class TILE> DEVICE constexpr int bytes_to_depth(int depth) {
 }
 
 DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, int first_slot, int warp,
-                          const tile_store &way_out) {
+                          const turns &turn, const tile_store &way_out) {
     constexpr int STEPS_TO_FETCH = 12;
     constexpr int SLAB_BYTES = 64 * ROW_BYTES;
-    const bool releases = thread_index() % 32 == 0;
     u32 in_use = 0;
     int step = work.first_step;
 #pragma unroll 1
     do {
-        const u64 a = describe<a_tile>(ring.a() + warp / 4 * SLABS * SLAB_BYTES);
+        const u64 a = describe<a_tile>(ring.a() + warp % TEAM_WARPS / 4 * SLABS * SLAB_BYTES);
         const u64 b = describe<b_tile>(ring.b(first_slot + step));
         ring.wait_until_full();
-        if (GATHER) fence_async_proxy();
+        if (GATHER || PLANAR) fence_async_proxy();
         wgmma_fence();
 #pragma unroll
         for (int depth = 0; depth < TILE_K; depth += DEPTH)
@@ -41,17 +40,24 @@ DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, 
         wgmma_commit();
         if (step == work.end_step - smaller(STEPS_TO_FETCH, work.end_step - work.first_step)) way_out.expect(work);
         wgmma_wait<1>(); /* the step before this one is done */
-        if (releases && step > work.first_step) barrier_arrive(in_use);
+        if (step > work.first_step) hand_back(in_use);
         in_use = ring.empty();
         ring.advance();
     } while (++step < work.end_step);
 
+    turn.pass_on();
     wgmma_wait<0>();
 #pragma unroll
     for (int slab = 0; slab < SLABS; slab++)
 #pragma unroll
         for (int i = 0; i < TILE_N / 2; i++) pin(sums[slab][i]);
-    if (releases) barrier_arrive(in_use);
+    hand_back(in_use);
+}
+
+/* Once the barriers are there. */
+DEVICE void meet() {
+    SHARING ? sync_cluster() : sync_block();
+    wait_for_last_launch();
 }
 
 KERNEL(MULTIPLIER_THREADS + LOADER_THREADS, BLOCKS_PER_SM)
@@ -59,29 +65,33 @@ cvk_hopper(PARAMETER tensor_maps maps, PARAMETER arguments given) {
     const arguments &args = resolve(given);
     const int thread = thread_index(), warp = uniform(thread / 32);
     schedule tiles(args, given.residues);
-    if (CORRELATE) allow_next_launch();
+    allow_next_launch();
     if (warp >= MULTIPLIER_WARPS) {
         if (warp == MULTIPLIER_WARPS && elect_one()) {
-            if (!GATHER) prefetch_map(&maps.a);
-            if (!GATHER) prefetch_map(&maps.b);
+            if (MAPS_IMAGE) prefetch_map(&maps.a);
+            if (MAPS_OTHER_OPERAND) prefetch_map(&maps.b);
             if (STAGED_COLUMNS) prefetch_map(&maps.result);
             if (STAGED_COLUMNS && HAS_RESIDUAL) prefetch_map(&maps.residual);
         }
-        sync_block();
+        meet();
         return load_tiles(args, tiles, maps, thread - MULTIPLIER_THREADS);
     }
-    if (elect_one()) init_barriers<MULTIPLIER_WARPS>(args.ring, warp, LOADER_ARRIVALS, STAGED_COLUMNS && HAS_RESIDUAL);
-    sync_block();
+    if (elect_one()) init_barriers(args.ring, warp, LOADER_ARRIVALS, STAGED_COLUMNS && HAS_RESIDUAL);
+    meet();
 
     ring_cursor ring(args.ring);
+    turns turn(args.ring, warp / TEAM_WARPS);
     tile_store way_out(args, maps, warp);
     warp_sums sums;
     while (tiles.goes_on()) {
         const tile work = tiles.current();
-        if (PHASED && !work.end_step) {
+        if (!turn.is_mine()) {
+            ring.skip(work.end_step - work.first_step);
+        } else if (turn.wait(); PHASED && !work.end_step) {
+            turn.pass_on();
             store_zeros(args, work, warp);
         } else {
-            multiply_tile(sums, ring, work, tiles.first_slot, warp, way_out);
+            multiply_tile(sums, ring, work, tiles.first_slot, warp, turn, way_out);
             way_out.store(work, sums);
         }
         tiles.advance(work);

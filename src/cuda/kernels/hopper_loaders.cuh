@@ -1,4 +1,5 @@
-/* The warps that fill Hopper's ring: two that drive TMA, or with GATHER four that copy for themselves. */
+/* The warps that fill Hopper's ring: two that drive TMA, or four that copy for themselves. Those copy any strides with
+ * GATHER, and runs of pixels with PLANAR. */
 #pragma once
 
 #include "ring.cuh"
@@ -6,16 +7,41 @@
 #if GATHER
 #include "gather.cuh"
 
-constexpr int LOADER_THREADS = 128, LOADER_ARRIVALS = LOADER_THREADS;
+constexpr bool MAPS_IMAGE = false, MAPS_OTHER_OPERAND = false;
+#elif CORRELATE
+#include "tma_correlate.cuh"
 
-DEVICE void load_tiles(const arguments &args, schedule tiles, const tensor_maps &, int thread) {
+constexpr bool MAPS_IMAGE = b_tile::ACROSS, MAPS_OTHER_OPERAND = !PLANAR;
+#else
+#include "tma_contract.cuh"
+
+constexpr bool MAPS_IMAGE = !PLANAR, MAPS_OTHER_OPERAND = true;
+#endif
+
+#if PLANAR
+#include "planar_loader.cuh"
+#endif
+
+#if GATHER || PLANAR
+
+constexpr int LOADER_THREADS = 128, LOADER_ARRIVALS = LOADER_THREADS + (MAPS_IMAGE || MAPS_OTHER_OPERAND);
+
+DEVICE void load_tiles(const arguments &args, schedule tiles, const tensor_maps &maps, int thread) {
     ring_cursor ring(args.ring);
     while (tiles.goes_on()) {
         const tile work = tiles.current();
+#if GATHER
         const gather_loader<LOADER_THREADS> loader(args, work, thread);
+#else
+        planar_loader<LOADER_THREADS> loader(args, work, thread);
+#endif
 #pragma unroll 1
         for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
             ring.wait_until_empty();
+#if PLANAR
+            if (uniform(thread / 32) == 0 && elect_one())
+                loader.load_by_map(step, ring.b(tiles.first_slot + step), tiles.needs_b(), maps, ring.full());
+#endif
             loader.load(step, ring.a(), ring.b(tiles.first_slot + step), tiles.needs_b());
             if constexpr (COPIES_ARE_ASYNC)
                 barrier_arrive_after_copies(ring.full());
@@ -34,50 +60,13 @@ DEVICE void load_tiles(const arguments &args, schedule tiles, const tensor_maps 
  * image announces the other's bytes too. Those may land first: the phase stays open until it has arrived. */
 constexpr int LOADER_THREADS = 64, LOADER_ARRIVALS = 1;
 
-/* Moves to the next tap, and tells if that was the last. */
-DEVICE bool next_tap(window_point &point, const tile &work) {
-#pragma unroll
-    for (int axis = 2; axis >= 0; axis--) {
-        if (++point.tap[axis] < (int)work.taps[axis].value) return false;
-        point.tap[axis] = 0;
-    }
-    return true;
-}
-
-/* The pixels from `first` on, whose windows start at `origin`, as one tap of `channel` and its neighbours sees them. */
-template <int RANK>
-DEVICE void load_pixels(u32 to, const tensor_map *map, u32 barrier, const arguments &args, const tile &work, int first,
-                        const pixel &origin, const int (&tap)[3], int channel) {
-    channel += work.group * (int)args.in_strides.group;
-    if constexpr (RANK == 0) {
-        load_box(to, map, barrier, channel, first);
-    } else {
-        int offset[3];
-#pragma unroll
-        for (int axis = 0; axis < 3; axis++) offset[axis] = work.shift[axis] + tap[axis] * args.dilation[axis];
-        load_im2col<RANK>(to, map, barrier, channel, origin.at, origin.image, offset);
-    }
-}
-
-#if CORRELATE
-#include "tma_correlate.cuh"
-#else
-#include "tma_contract.cuh"
-#endif
-
 DEVICE void load_tiles(const arguments &args, const schedule &tiles, const tensor_maps &maps, int thread) {
     const bool loads_image = uniform(thread / 32) == 0;
     if (!elect_one()) return;
-    if (!loads_image)
-        load_other_operand(args, tiles, &maps.b);
-    else if (args.image_rank == 0)
-        load_image<0>(args, tiles, &maps.a);
-    else if (args.image_rank == 1)
-        load_image<1>(args, tiles, &maps.a);
-    else if (args.image_rank == 2)
-        load_image<2>(args, tiles, &maps.a);
+    if (loads_image)
+        with_image_rank(args, [&](auto rank) { load_image<rank.value>(args, tiles, &maps.a); });
     else
-        load_image<3>(args, tiles, &maps.a);
+        load_other_operand(args, tiles, &maps.b);
 }
 
 #endif

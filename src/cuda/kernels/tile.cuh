@@ -16,6 +16,17 @@ typedef sum_of<operand> sum;
 typedef OUT_TYPE result;
 typedef cvk_matrix_arguments arguments;
 
+/* The two blocks of a pair take neighbouring tiles, and each loads half of the operand that those have in common. */
+enum { SHARES_NOTHING, SHARES_A, SHARES_B };
+#ifndef SHARING
+#define SHARING SHARES_NOTHING
+#endif
+
+/* If not -1, a tile leaves out the taps along this axis that meet only padding. No axis before it has taps. */
+#ifndef CROPPED_AXIS
+#define CROPPED_AXIS -1
+#endif
+
 struct tile {
     int row, column, group, phase;
     int shared_rows, shared_columns; /* with the tile before, if it has moved back */
@@ -61,27 +72,6 @@ DEVICE void enter_phase(tile &work, const arguments &args, const cvk_residue *re
     work.end_step = GATHER ? (work.reduction + TILE_K - 1) / TILE_K : taps * args.steps_per_tap;
 }
 
-/* Neighbouring blocks share their pixels, which then come from memory once. `part` is the phase or else the split. */
-DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int index, int part) {
-    tile work = {};
-    const int column = take_digit(index, args.column_tiles) * TILE_N;
-    work.column = smaller(column, args.last_column);
-    work.shared_columns = column - work.column;
-    work.group = take_digit(index, args.groups);
-    work.row = smaller(index * TILE_M, args.last_row);
-    work.shared_rows = index * TILE_M - work.row;
-    if (PHASED) {
-        enter_phase(work, args, residues, part);
-        return work;
-    }
-    work.first_step = part * args.steps_per_split;
-    work.end_step = smaller(args.steps, work.first_step + args.steps_per_split);
-    work.reduction = args.reduction;
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) work.taps[axis] = args.taps[axis];
-    return work;
-}
-
 struct pixel {
     int image, at[3];
 };
@@ -90,6 +80,50 @@ DEVICE pixel locate_pixel(const arguments &args, int index) {
     const int w = take_digit(index, args.output[2]), h = take_digit(index, args.output[1]);
     const int d = take_digit(index, args.output[0]);
     return {index, {d, h, w}};
+}
+
+template <int AXIS> DEVICE void crop_taps(tile &work, const arguments &args) {
+    const pixel first = locate_pixel(args, work.row),
+                last = locate_pixel(args, smaller(work.row + TILE_M, args.rows) - 1);
+    bool wraps = first.image != last.image;
+#pragma unroll
+    for (int axis = 0; axis < AXIS; axis++) wraps |= first.at[axis] != last.at[axis];
+    if (wraps) return;
+    const int taps = args.taps[AXIS].value, dilation = args.dilation[AXIS];
+    const int lowest = first.at[AXIS] * args.stride[AXIS] - args.pad[AXIS];
+    const int highest = last.at[AXIS] * args.stride[AXIS] - args.pad[AXIS];
+    int begin = 0, end = taps;
+    while (begin < end - 1 && highest + begin * dilation < 0) begin++;
+    while (begin < end - 1 && lowest + (end - 1) * dilation >= args.input[AXIS]) end--;
+    work.taps[AXIS].value = end - begin; /* such a tile starts at step 0, and so never divides by it */
+    work.shift[AXIS] = begin * dilation;
+    work.filter_offset = begin * args.filter_window.tap[AXIS];
+    work.end_step = args.steps_per_tap * work.taps[0].value * work.taps[1].value * work.taps[2].value;
+}
+
+/* Neighbouring blocks share their pixels, which then come from memory once. `part` is the phase, the split or the place
+ * in a pair. */
+DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int index, int part) {
+    tile work = {};
+    int column = take_digit(index, args.column_tiles);
+    work.group = take_digit(index, args.groups);
+    if (SHARING == SHARES_A) column = 2 * column + part;
+    if (SHARING == SHARES_B) index = 2 * index + part;
+    work.column = smaller(column * TILE_N, args.last_column);
+    work.shared_columns = column * TILE_N - work.column;
+    work.row = smaller(index * TILE_M, args.last_row);
+    work.shared_rows = index * TILE_M - work.row;
+    if (PHASED) {
+        enter_phase(work, args, residues, part);
+        return work;
+    }
+    work.first_step = SHARING || CROPPED_AXIS >= 0 ? 0 : part * args.steps_per_split;
+    work.end_step = smaller(args.steps, work.first_step + args.steps_per_split);
+    work.reduction = args.reduction;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) work.taps[axis] = args.taps[axis];
+    if constexpr (CROPPED_AXIS >= 0) crop_taps<CROPPED_AXIS>(work, args);
+    return work;
 }
 
 /* Where an output pixel's window starts in the input. */

@@ -2,6 +2,24 @@
  * B_BOX channels of one tap. */
 #pragma once
 
+#include "tma_image.cuh"
+
+/* `point` is that of the tile's first column. */
+template <int RANK>
+DEVICE void load_windows(u32 to, const tensor_map *map, u32 barrier, const arguments &args, const tile &work,
+                         window_point point, int step) {
+    const pixel origin = window_origin(args, locate_pixel(args, step * TILE_K));
+#pragma unroll
+    for (int box = 0; box < b_tile::BOXES; box++) {
+        load_pixels<RANK>(to + box * b_tile::BOX_BYTES, map, barrier, args, work, step * TILE_K, origin, point.tap,
+                          point.channel);
+        point.channel += B_BOX;
+        if (RANK == 0 || point.channel != (int)args.channels.value) continue;
+        point.channel = 0;
+        next_tap(point, work);
+    }
+}
+
 template <int RANK> DEVICE void load_image(const arguments &args, schedule tiles, const tensor_map *map) {
     ring_cursor ring(args.ring);
     while (tiles.goes_on()) {
@@ -9,19 +27,9 @@ template <int RANK> DEVICE void load_image(const arguments &args, schedule tiles
         const window_point first = locate_point(args, work, work.column);
 #pragma unroll 1
         for (int step = work.first_step; step < work.end_step; step++, ring.advance()) {
-            const pixel origin = window_origin(args, locate_pixel(args, step * TILE_K));
-            window_point point = first;
             ring.wait_until_empty();
             barrier_arrive_expecting(ring.full(), a_tile::BYTES + b_tile::BYTES);
-#pragma unroll
-            for (int box = 0; box < b_tile::BOXES; box++) {
-                load_pixels<RANK>(ring.b(0) + box * b_tile::BOX_BYTES, map, ring.full(), args, work, step * TILE_K,
-                                  origin, point.tap, point.channel);
-                point.channel += B_BOX;
-                if (RANK == 0 || point.channel != (int)args.channels.value) continue;
-                point.channel = 0;
-                next_tap(point, work);
-            }
+            load_windows<RANK>(ring.b(0), map, ring.full(), args, work, first, step);
         }
         tiles.advance(work);
     }

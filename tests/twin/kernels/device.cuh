@@ -218,12 +218,16 @@ template <class... Int> DEVICE void load_box(u32 to, const tensor_map *map, u32 
     twin_load_box(to, map, barrier, &box);
 }
 
-template <int RANK>
-DEVICE void load_im2col(u32 to, const tensor_map *map, u32 barrier, int channel, const int (&start)[3], int image,
-                        const int (&offset)[3]) {
+template <int RANK> DEVICE twin_box twin_column(int channel, const int (&start)[3], int image, const int (&offset)[3]) {
     twin_box box = {RANK + 2, {channel}, true};
     for (int i = 0; i < RANK; i++) box.at[1 + i] = start[2 - i], box.offsets[i] = offset[2 - i];
     box.at[RANK + 1] = image;
+    return box;
+}
+
+template <int RANK, class... Place>
+DEVICE void load_im2col(u32 to, const tensor_map *map, u32 barrier, const Place &...at) {
+    const twin_box box = twin_column<RANK>(at...);
     twin_load_box(to, map, barrier, &box);
 }
 
@@ -250,6 +254,19 @@ DEVICE void sync_cluster() { twin_sync_cluster(); }
 template <class SUM> DEVICE void send_to_block(int rank, u32 to, u32 barrier, const SUM *sums) {
     static_assert(sizeof(SUM) == 4);
     twin_send_to_block(rank, to, barrier, sums);
+}
+
+DEVICE void barrier_arrive_in_block(int rank, u32 barrier) { twin_barrier_arrive_in_block(rank, barrier); }
+
+template <class... Int> DEVICE void share_box(u32 to, const tensor_map *map, u32 barrier, Int... at) {
+    const twin_box box = {sizeof...(at), {(int)at...}};
+    twin_share_box(to, map, barrier, &box);
+}
+
+template <int RANK, class... Place>
+DEVICE void share_im2col(u32 to, const tensor_map *map, u32 barrier, const Place &...at) {
+    const twin_box box = twin_column<RANK>(at...);
+    twin_share_box(to, map, barrier, &box);
 }
 
 /* ---- Hopper: wgmma ---- */

@@ -57,6 +57,7 @@ void twin_barrier_init(unsigned address, int arrivals);
 void twin_barrier_arrive(unsigned address, unsigned expected_bytes);
 void twin_barrier_arrive_after_copies(unsigned address);
 void twin_barrier_wait(unsigned address, unsigned parity);
+void twin_barrier_arrive_in_block(int rank, unsigned address);
 void twin_send_to_block(int rank, unsigned to, unsigned barrier, const void *sums);
 
 /* tma.c. Coordinates and offsets go innermost first. */
@@ -66,6 +67,7 @@ typedef struct {
 } twin_box;
 
 void twin_load_box(unsigned to, const void *map, unsigned barrier, const twin_box *box);
+void twin_share_box(unsigned to, const void *map, unsigned barrier, const twin_box *box);
 void twin_store_box(const void *map, unsigned from, const twin_box *box);
 void twin_commit_stores(void);
 void twin_wait_for_stores(int pending);

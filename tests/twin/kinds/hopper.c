@@ -3,6 +3,7 @@
 
 /* With no adapter before them, so that the kernel sees the case's own channels and layout. */
 #define TMA "implicit_gemm/hopper_tma_"
+#define PLANAR "implicit_gemm/hopper_planar_"
 #define GATHER "implicit_gemm/hopper_gather_"
 
 #define STAGED "!(*_direct|*_split*)"
@@ -84,6 +85,41 @@ static const test_case cases[] = {
      SAME_2D(1, 64, 208, 12, 1, FUSED, .x.type = CVK_F16),
      {TMA "64x112*" STAGED, TMA "64x112*_direct"}},
     {"a residual of bytes", SAME_2D(3, 64, 96, 12, 3, .features = QUANTISING, .x.type = CVK_U8), {TMA "64x96x64"}},
+    {"teams",
+     SAME_2D(5, 72, 256, 13, 1, .x.type = CVK_F16),
+     {TMA "*_turns", TMA "*_turns_resident*", GATHER "*_turns*"}},
+    {"teams on phases", SAME_2D(3, 128, 32, 21, 1, DATA, .stride = {2, 2}, .x.type = CVK_F16), {TMA "*_turns*"}},
+    {"teams with a residual", SAME_2D(5, 64, 128, 12, 1, FUSED, .x.type = CVK_F16), {TMA "*_turns"}},
+    {"pairs",
+     SAME_2D(6, 32, 248, 11, 3, .x.type = CVK_F16),
+     {TMA "*_wide", TMA "*_tall*", TMA "*_@(wide|tall)_turns*"}},
+    {"pairs on a matrix", SAME_2D(3, 256, 256, 11, 1, DATA, .x.type = CVK_BF16), {TMA "*_wide*", TMA "*_tall*"}},
+    {"pairs with a residual", SAME_2D(3, 256, 128, 11, 1, FUSED, .x.type = CVK_F16), {TMA "*_tall"}},
+    {"taps that meet only padding",
+     {sizeof(cvk_problem), .rank = 3, .n = 2, .c = 16, .k = 24, .input = {3, 15, 19}, .filter = {4, 1, 2},
+      .pad_begin = {3, 0, 1}, .pad_end = {5}, .x.type = CVK_F16},
+     {TMA "64x32x16"}},
+    {"planes", SAME_2D(3, 72, 136, 12, 1, .x = {CVK_F16, .layout = CVK_NCHW}), {PLANAR "128x*", PLANAR "*_turns*"}},
+    {"planes in runs of 4",
+     SAME_2D(3, 40, 256, 10, 1, DATA, .x = {CVK_BF16, .layout = CVK_NCHW}),
+     {PLANAR "*", PLANAR "*_split*"}},
+    {"planes with taps",
+     {sizeof(cvk_problem), .rank = 3, .n = 2, .c = 48, .k = 40, .groups = 2, .input = {5, 9, 10}, .filter = {2, 3, 1},
+      .stride = {1, 2, 1}, .dilation = {2, 1, 1}, .pad_begin = {2, 1}, .pad_end = {1, 2}, .features = CVK_BIAS,
+      .x = {CVK_F16, .layout = CVK_NCHW}},
+     {"copy_w/" PLANAR "*"}},
+    {"correlate planes", SAME_2D(5, 40, 72, 10, 1, FILTER, .x = {CVK_F16, .layout = CVK_NCHW}), {PLANAR "*"}},
+    {"correlate planes of dy",
+     SAME_2D(5, 32, 72, 12, 3, FILTER, .x = {CVK_F16, .layout = CVK_NCHW}),
+     {"copy_x/" PLANAR "*"}},
+    {"patches in planes",
+     {sizeof(cvk_problem), .rank = 2, .n = 2, .c = 3, .k = 40, .input = {42, 48}, .filter = {6, 8}, .stride = {6, 8},
+      .x = {CVK_F16, .layout = CVK_NCHW}},
+     {GATHER "*"}},
+    {"patches backwards",
+     {sizeof(cvk_problem), DATA, .rank = 2, .n = 2, .c = 3, .k = 40, .input = {36, 48}, .filter = {6, 8},
+      .stride = {6, 8}, .x = {CVK_F16, .layout = CVK_NCHW}},
+     {"gemm/hopper_planar*"}},
     {"bytes in a cluster", SAME_2D(1, 256, 16, 5, 3, .x.type = CVK_I8, .y.type = CVK_BF16), {TMA "*_split*"}},
 };
 

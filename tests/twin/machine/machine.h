@@ -116,6 +116,9 @@ typedef struct {
     unsigned shared;
 } twin_transfer;
 
+/* Faults unless that block of the cluster can be reached now. */
+twin_block *twin_block_of_rank(int rank);
+
 /* Returns the bytes that it counts on its barrier. */
 int twin_land_load(const twin_transfer *load);
 void twin_barrier_attach_load(unsigned address, const twin_transfer *load);

@@ -78,11 +78,20 @@ void twin_barrier_attach_load(unsigned address, const twin_transfer *load) {
     *attach(twin_self->block, address) = (completion){LOAD, .load = *load};
 }
 
-void twin_send_to_block(int rank, unsigned to, unsigned barrier, const void *sums) {
+twin_block *twin_block_of_rank(int rank) {
     if (rank < 0 || rank >= twin_running.block_count) twin_fault("its cluster has no block %d", rank);
     twin_block *block = &twin_running.blocks[rank];
     if (!twin_running.gate.openings) twin_fault("sends to block %d before the cluster has met", rank);
     if (!block->gate.members) twin_fault("sends to block %d, which has exited", rank);
+    return block;
+}
+
+void twin_barrier_arrive_in_block(int rank, unsigned address) {
+    count(barrier_at(twin_block_of_rank(rank), address), 1, 0);
+}
+
+void twin_send_to_block(int rank, unsigned to, unsigned barrier, const void *sums) {
+    twin_block *block = twin_block_of_rank(rank);
     completion sent = {MESSAGE, .message.to = shared_of(block, to, sizeof sent.message.values)};
     memcpy(sent.message.values, sums, sizeof sent.message.values);
     memset(sent.message.to, TWIN_POISON, sizeof sent.message.values);

@@ -101,6 +101,17 @@ void twin_load_box(unsigned to, const void *map, unsigned barrier, const twin_bo
     twin_barrier_attach_load(barrier, &load);
 }
 
+/* The thread issues the load in each block in turn. */
+void twin_share_box(unsigned to, const void *map, unsigned barrier, const twin_box *box) {
+    twin_block *own = twin_self->block;
+    const unsigned base = twin_shared_base();
+    for (int rank = 0; rank < 2; rank++) {
+        twin_self->block = twin_block_of_rank(rank);
+        twin_load_box(to - base + twin_shared_base(), map, barrier - base + twin_shared_base(), box);
+    }
+    twin_self->block = own;
+}
+
 int twin_land_load(const twin_transfer *load) { return move_box(load, LOAD); }
 
 typedef struct {
