@@ -164,7 +164,7 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
     if (choice->cluster > 1) snprintf(split, sizeof split, "_split%d", choice->cluster);
     if (choice->splits > choice->cluster) snprintf(parts, sizeof parts, "_parts%d", choice->splits / choice->cluster);
     if (choice->blocks_per_sm > 1) snprintf(blocks, sizeof blocks, "_x%d", choice->blocks_per_sm);
-    const bool could_stage = !product->correlates && !cvk_is_phased(product) && choice->cluster == 1;
+    const bool could_stage = !product->correlates && !cvk_is_phased(product) && choice->splits == 1;
     const int length = snprintf(kernel->name, sizeof kernel->name, "hopper_%s_%dx%dx%d%s%s%s%s%s%s%s%s",
                                 loaders[choice->loader], choice->tile.m, choice->tile.n, choice->tile.k, split, parts,
                                 choice->spreads_phases ? "_spread" : "", pairs[choice->sharing],

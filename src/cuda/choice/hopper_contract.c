@@ -69,6 +69,24 @@ static void offer_splits(const cvk_listing *listing, const cvk_product *product,
     }
 }
 
+/* Partial sums go through memory, but unlike large clusters they can use every SM. */
+static void offer_parts(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    enum { FEWEST_STEPS = 12, FEWEST_SUMS = 128 * 128, MOST_WAVES = 3 };
+    const int64_t steps = choice.steps, tiles = cvk_tile_count(product, choice.tile), sms = listing->gpu->sms;
+    if (tiles > sms || (choice.tile.m * choice.tile.n < FEWEST_SUMS && tiles * 8 > sms)) return;
+    choice.blocks = (int32_t)tiles;
+    choice.blocks_per_sm = 1;
+    for (choice.cluster = 1; choice.cluster <= 2; choice.cluster++)
+        for (int64_t waves = 1, last = 1; waves <= (choice.cluster > 1 ? 1 : MOST_WAVES); waves++) {
+            const int64_t parts = cvk_min(waves * sms / tiles, steps / FEWEST_STEPS) / choice.cluster;
+            choice.splits = (int32_t)(parts * choice.cluster);
+            if (parts <= last || cvk_even_splits(steps, choice.splits) != choice.splits) continue;
+            choice.steps = (int32_t)cvk_ceil_div(steps, choice.splits);
+            cvk_hopper_offer(listing, product, choice);
+            last = parts;
+        }
+}
+
 /* With few tiles, each phase gets blocks of its own. The longest then sets the pace. */
 static void offer_spread_phases(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
     const cvk_conv *conv = product->conv;
@@ -113,6 +131,7 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
         for (int i = 0; cvk_hopper_height(i, &choice) && !(gathers && choice.tile.m > 128); i++) {
             choice.staged_columns = choice.plane_run = 0;
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
+            if (!cvk_is_phased(product)) offer_parts(listing, product, choice);
             choice.plane_run = plane_run;
             offer_teams(listing, product, choice);
             choice.staged_columns = staged_columns(product, choice.tile.n);

@@ -30,6 +30,7 @@ static const test_case cases[] = {
     {"clusters",
      SAME_2D(1, 128, 48, 7, 3, .x.type = CVK_F16),
      {TMA "*_split2*", TMA "*_split3*", TMA "*_split4*", TMA "*_split6*", GATHER "*_split*"}},
+    {"parts", SAME_2D(1, 192, 128, 11, 3, FUSED, .x.type = CVK_F16), {TMA "*_parts*"}},
     {"largest cluster", SAME_2D(1, 1024, 13, 7, 1, .x.type = CVK_BF16), {TMA "*_split8*"}},
     {"floats out", SAME_2D(2, 64, 34, 9, 3, .x.type = CVK_F16, .y.type = CVK_F32), {TMA "*_direct", TMA "*_split*"}},
     {"copies of 16 bytes",
