@@ -57,7 +57,7 @@ check_result check_recipes(cvk_context *context, const cvk_problem *problem, con
                        &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS | CVK_MEASURE},
                        keep_match, &found) != CVK_OK)
         return failure(cvk_last_error());
-    if (!found.count) return failure("no recipe matches");
+    if (!found.count) return failure(NO_RECIPE);
     check_result result = {.status = CHECK_OK};
     checker *check = check_create(context, problem, 1, &result);
     const int count = found.count < most ? found.count : most;

@@ -267,7 +267,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->shared_bytes = choice->ring.barriers_at + BARRIER_BYTES;
     launch->cluster = choice->cluster;
     if (choice->sharing) launch->blocks[1] = launch->cluster = 2;
-    launch->starts_early = cvk_may_start_early(gpu, step);
+    /* Blocks that start early land on whichever SM is free, and lose the loads that neighbouring SMs share. */
+    launch->starts_early = cvk_may_start_early(gpu, step) && (launch->cluster > 1 || product.columns <= choice->tile.n);
     launch->takes_maps = true;
 }
 

@@ -14,8 +14,12 @@ static double issue_clocks(const cvk_product *product, const cvk_hopper_choice *
     const cvk_tile tile = choice->tile;
     const double a_rows = rows_of(choice->a_box && choice->a_box < 64 ? choice->a_box : tile.m, choice->a_box, tile.k);
     const double b_rows = b_share * rows_of(tile.n, choice->b_box, tile.k);
-    if (choice->loader == CVK_LOADS_PLANES)
-        return 2.6 * 16 / cvk_planar_copy(product, product->correlates && choice->b_box) * a_rows + 1.4 * b_rows;
+    if (choice->loader == CVK_LOADS_PLANES) {
+        /* Copies under 16 bytes pass through what is left of L1, which limits those in flight. */
+        const int32_t bytes = cvk_planar_copy(product, product->correlates && choice->b_box);
+        const double per_row = bytes == 16 ? 2.6 : 64.0 / bytes;
+        return per_row * a_rows + (product->correlates && !choice->b_box ? per_row : 1.4) * b_rows;
+    }
     if (choice->loader == CVK_GATHERS)
         return a_rows * (3.7 * 16 / product->a_copy - 1.1) + b_rows * (3.7 * 16 / product->b_copy - 1.1);
     const int64_t c = product->conv->c;
@@ -63,7 +67,7 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
     const double store = store_clocks(product, choice) * (cvk_has_residual(product) ? 2 : 1);
     const double working =
-        (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store * (choice->teams > 1 ? 0.5 : 1));
+        (double)per_sm * (steps * cvk_overlapped(multiply, load) + stores * store * (choice->teams > 1 ? 0.9 : 1));
 
     /* Blocks that share an SM wait at the same time. */
     const double step_latency = fmax(86, 570 / fmax(1, choice->ring.stages - 1));
@@ -74,5 +78,9 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
 
     const double on_chip = (working + waiting) / gpu->clock_hz, memory = 1.02 * product->bytes / gpu->bytes_per_second;
     const double drain = (0.5 * store + (choice->cluster > 1 ? 280 + 240 * choice->cluster : 0)) / gpu->clock_hz;
-    return CVK_LAUNCH_SECONDS + drain + cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
+    return CVK_LAUNCH_SECONDS + drain +
+           (choice->sharing == CVK_SHARES_B ? 1.08
+            : choice->sharing               ? 1.01
+                                            : 1) *
+               cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
 }
