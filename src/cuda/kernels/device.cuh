@@ -180,13 +180,13 @@ DEVICE u32 shared_base() {
 template <class T> DEVICE T load_shared(u32 from) { return *(const T *)__cvta_shared_to_generic(from); }
 template <class T> DEVICE void store_shared(u32 to, T value) { *(T *)__cvta_shared_to_generic(to) = value; }
 
-/* 4, 8 or 16 bytes. If not `valid`, writes zeros and reads nothing. */
-template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid) {
+/* 4, 8 or 16 bytes. If not `valid`, writes zeros and reads nothing. Only 16 bytes can go round the L1 cache. */
+template <int BYTES, bool CACHED = false> DEVICE void copy_async(u32 to, const void *from, bool valid) {
 #define COPY_ASYNC(cache)                                                                                              \
     asm volatile("{ .reg .pred skip; setp.eq.b32 skip, %3, 0; cp.async." cache                                         \
                  ".shared.global [%0], [%1], %2, skip; }" ::"r"(to),                                                   \
                  "l"(from), "n"(BYTES), "r"((int)valid))
-    if constexpr (BYTES == 16)
+    if constexpr (BYTES == 16 && !CACHED)
         COPY_ASYNC("cg");
     else
         COPY_ASYNC("ca");

@@ -158,7 +158,7 @@ template <class T> DEVICE void store_shared(u32 to, T value) {
     __builtin_memcpy(twin_shared_range(to, sizeof(T), alignof(T)), &value, sizeof(T));
 }
 
-template <int BYTES> DEVICE void copy_async(u32 to, const void *from, bool valid) {
+template <int BYTES, bool CACHED = false> DEVICE void copy_async(u32 to, const void *from, bool valid) {
     static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16);
     twin_copy_async(to, valid ? from : nullptr, BYTES, valid ? BYTES : 0);
 }
