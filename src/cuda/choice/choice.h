@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
 
@@ -29,6 +30,7 @@ typedef union {
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
     cvk_transpose_arguments transpose;
+    cvk_planes_arguments planes;
     cvk_winograd_arguments winograd;
     cvk_transform_arguments transform;
     cvk_fourier_arguments fourier;
@@ -98,5 +100,8 @@ unsigned cvk_blocks_for(int64_t items, int64_t per_block);
 
 /* What any kernel takes to start and drain. */
 #define CVK_LAUNCH_SECONDS 2.45e-6
+
+/* What is left of that for a copy, which overlaps the launch before or after it. */
+#define CVK_MOVE_START_SECONDS (0.45 * CVK_LAUNCH_SECONDS)
 
 #endif

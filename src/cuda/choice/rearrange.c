@@ -52,16 +52,20 @@ static int32_t densest_source_axis(const cvk_move *move) {
 
 static double filled_share(int64_t extent) { return (double)extent / (double)cvk_round_up(extent, SIDE); }
 
-static void offer(const cvk_listing *listing, const cvk_move *move, rearrange_choice choice,
-                  double clocks_per_element) {
+typedef struct {
+    double once, per_term;
+    double latency; /* of the whole launch */
+} element_clocks;
+
+static void offer(const cvk_listing *listing, const cvk_move *move, rearrange_choice choice, element_clocks clocks) {
     const cvk_gpu *gpu = listing->gpu;
     const double elements = (double)cvk_move_elements(move), terms = (double)move->terms;
     const double bytes = terms * (double)cvk_type_bytes(move->from.type) + (double)cvk_type_bytes(move->to.type);
-    const double working = terms * clocks_per_element / (gpu->sms * gpu->clock_hz);
-    /* A launch that adds partial sums starts early, and is charged for their writing too. */
-    const double start = move->terms > 1 ? 0.45 * CVK_LAUNCH_SECONDS : CVK_LAUNCH_SECONDS,
-                 slowness = move->terms > 1 ? 1.5 : 1.1;
-    cvk_kernel kernel = {.seconds = start + elements * fmax(working, slowness * bytes / gpu->bytes_per_second)};
+    const double working = (clocks.once + terms * clocks.per_term) / (gpu->sms * gpu->clock_hz);
+    /* A launch that adds partial sums is charged for their writing too. */
+    const double slowness = move->terms > 1 ? 1.5 : 1.1;
+    cvk_kernel kernel = {.seconds = CVK_MOVE_START_SECONDS + clocks.latency / gpu->clock_hz +
+                                    elements * fmax(working, slowness * bytes / gpu->bytes_per_second)};
     snprintf(kernel.name, sizeof kernel.name, choice.loaded_axis < 0 ? "rearrange_copy" : "rearrange_transpose");
     cvk_list_kernel(listing, &kernel, &choice, sizeof choice);
 }
@@ -75,10 +79,12 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     const double lanes_along = fmin(32, (double)inner->extent / run);
     const double scattered = fmin(1, (double)llabs(inner->from * cvk_type_bytes(move->from.type)) / SECTOR_BYTES);
     offer(listing, move, (rearrange_choice){run, slice_count(listing->gpu, move, run), -1},
-          load_run(move, run) > 1 ? 0.1 : 0.08 + 0.5 / run + scattered * lanes_along / 32);
+          (element_clocks){2.4 / run,
+                           load_run(move, run) > 1 ? 0.1 : 0.08 + 0.85 * scattered * scattered * lanes_along / 32,
+                           400 * scattered});
     if (loaded == move->rank - 1) return;
-    offer(listing, move, (rearrange_choice){1, 1, loaded},
-          0.16 / (filled_share(inner->extent) * filled_share(move->axes[loaded].extent)));
+    const double filled = filled_share(inner->extent) * filled_share(move->axes[loaded].extent);
+    offer(listing, move, (rearrange_choice){1, 1, loaded}, (element_clocks){0.25 / filled, 0.16 / filled, 200});
 }
 
 /* Appends the axis that steps from piece to piece, where a piece takes `span` elements of it. */

@@ -126,16 +126,18 @@ static int64_t shared_bytes(const tiling *tiles) {
 }
 
 static double estimate(const cvk_gpu *gpu, const transposition *turn, const tiling *tiles, double elements) {
-    const double read = (double)turn->rows.planar / (double)turn->columns.extent;
-    const double packets = (double)(tiles->channels / turn->vector * tiles->rows * turn->columns.extent);
-    const double clocks = (double)cvk_ceil_div(tiles->count, gpu->sms) * (100 + 0.5 * packets);
-    return CVK_LAUNCH_SECONDS + fmax(clocks / gpu->clock_hz, elements * (read + 1) * 1.7 / gpu->bytes_per_second);
+    const double written = 2 * elements, read = written * (double)turn->rows.planar / (double)turn->columns.extent *
+                                                (double)turn->channels_read / (double)turn->channels.extent;
+    const double packets =
+        (double)tiles->channels / (double)turn->vector * (double)(tiles->rows * turn->columns.extent);
+    const double clocks = (double)cvk_ceil_div(tiles->count, gpu->sms) * (50 + 0.7 * packets);
+    return CVK_MOVE_START_SECONDS + fmax(clocks / gpu->clock_hz, (read + written) / gpu->bytes_per_second);
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     if (!is_plain_copy(&primitive->move)) return;
     for (int32_t packs = 1; packs >= 0; packs--) {
-        const transpose_choice choice = {packs, 256, 8192, LANES};
+        const transpose_choice choice = {packs, 128, 4096, LANES};
         transposition turn;
         if (!describe(&primitive->move, packs, &turn)) continue;
         const tiling tiles = cut(listing->gpu, &turn, &choice);
@@ -196,6 +198,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "VECTOR", turn.vector);
     cvk_define(program, "OUTER_AXES", cvk_max(1, turn.outer_count));
     cvk_define(program, "HAS_COLUMNS", turn.columns.extent > 1);
+    cvk_define(program, "RAGGED", !choice->packs && (!turn.aligned || turn.rows.extent % CHUNK));
     cvk_define(program, "PADS", turn.channels_read < turn.channels.extent);
     cvk_define(program, "SKIPS", tiles.run_channels == 1 && turn.rows.planar - row_span(&turn) >= SECTOR);
     cvk_define(program, "INDEPENDENT", step->independent);

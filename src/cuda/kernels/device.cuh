@@ -163,6 +163,23 @@ template <class T> DEVICE T load_global(const T *from) {
 /* For memory that may be written while the kernel is running, so that the load may not move up. */
 template <class T> DEVICE T load_fresh(const T *from) { return *from; }
 
+/* 2, 4, 8 or 16 bytes of global memory. An `if` would often become a branch, and split the code around it. */
+template <class T> DEVICE void store_if(bool holds, T *to, const T &value) {
+#define STORE_IF(type, source, ...)                                                                                    \
+    asm volatile("{ .reg .pred holds; setp.ne.b32 holds, %0, 0; @holds st.global." type " [%1], " source "; }" ::"r"( \
+                     (int)holds), "l"(to), __VA_ARGS__)
+    u32 words[4];
+    memcpy(words, &value, sizeof value);
+    if constexpr (sizeof value == 2)
+        STORE_IF("b16", "%2", "h"(bits_as<unsigned short>(value)));
+    else if constexpr (sizeof value == 4)
+        STORE_IF("b32", "%2", "r"(words[0]));
+    else if constexpr (sizeof value == 8)
+        STORE_IF("v2.b32", "{%2, %3}", "r"(words[0]), "r"(words[1]));
+    else
+        STORE_IF("v4.b32", "{%2, %3, %4, %5}", "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+}
+
 DEVICE void add_atomically(f32 *to, float value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
 }

@@ -5,8 +5,8 @@
  * sides move 16 bytes at a time. Single elements move only between shared memory and registers, which is several times
  * as fast as memory. A plain plane is rows of one column; a filter's taps or a strided image's pixels are more.
  *
- * PADS is for channels that are written as zeros, SKIPS for gaps between rows that are worth leaving unread, and
- * INDEPENDENT for a step that need not wait for those before it. */
+ * RAGGED is for runs that may not be whole chunks, PADS for channels that are written as zeros, SKIPS for gaps between
+ * rows that are worth leaving unread, and INDEPENDENT for a step that need not wait for those before it. */
 #include "runs.cuh"
 #include "transpose_arguments.h"
 
@@ -54,18 +54,16 @@ DEVICE bool touches_row(const arguments &args, int first) {
     return take_digit(last, args.row_stride) < args.row_span + 7;
 }
 
-DEVICE void move_runs(const arguments &args, const tile &own) {
+/* Calls move(global, shared, bytes, part) for this thread's share of the runs, each of which has `parts`. */
+template <class MOVE>
+DEVICE void for_each_part(const arguments &args, const tile &own, const cvk_divisor &parts, const MOVE &move) {
 #pragma unroll 2
     for (int index = thread_index();; index += THREADS) {
         int run = index;
-        const int part = take_digit(run, args.run_chunks), channel = run * args.run_channels;
+        const int part = take_digit(run, parts), channel = run * args.run_channels;
         if (channel >= own.channels_read) break;
-        element *start = own.planar + channel * args.plane_stride;
         const int bytes = 2 * ((smaller(args.run_channels, own.channels_read - channel) - 1) * args.pitch + own.span);
-        if (!PACKS)
-            store_chunk(start, shared_plane(args, own, channel), bytes, part);
-        else if (!SKIPS || touches_row(args, 8 * part - misalignment(start) / 2))
-            load_chunk(shared_plane(args, own, channel), start, bytes, part);
+        move((char *)(own.planar + channel * args.plane_stride), shared_plane(args, own, channel), bytes, part);
     }
 }
 
@@ -93,7 +91,9 @@ DEVICE packet_place locate_packet(const arguments &args, const tile &own, int in
 DEVICE int packet_count(const arguments &args) { return args.tile_channels / VECTOR * args.tile_positions.value; }
 
 DEVICE void pack(const arguments &args, const tile &own) {
-    move_runs(args, own);
+    for_each_part(args, own, args.run_chunks, [&](char *from, u32 to, int bytes, int part) {
+        if (!SKIPS || touches_row(args, 8 * part - misalignment(from) / 2)) load_chunk(to, from, bytes, part);
+    });
     commit_copies();
     wait_for_copies<0>();
     sync_block();
@@ -134,7 +134,12 @@ DEVICE void unpack(const arguments &args, const tile &own) {
                     store_shared(places[j].shared + 2 * i * args.pitch, (element)(loaded[j].at[i / 2] >> i % 2 * 16));
     }
     sync_block();
-    move_runs(args, own);
+    for_each_part(args, own, args.run_chunks, [](char *to, u32 from, int bytes, int part) {
+        store_whole_chunk(to, from, bytes, head_bytes(to, bytes) + 16 * part);
+    });
+    if (RAGGED)
+        for_each_part(args, own, divisor_of(2),
+                      [](char *to, u32 from, int bytes, int part) { store_ragged_end(to, from, bytes, part); });
 }
 
 KERNEL(THREADS, 1024 / THREADS) cvk_transpose(PARAMETER arguments given) {

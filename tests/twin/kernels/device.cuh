@@ -141,6 +141,12 @@ template <class T> DEVICE T load_global(const T *from) {
 
 template <class T> DEVICE T load_fresh(const T *from) { return load_global(from); }
 
+template <class T> DEVICE void store_if(bool holds, T *to, const T &value) {
+    if (!holds) return;
+    twin_check_store(to, sizeof value);
+    __builtin_memcpy((void *)to, &value, sizeof value);
+}
+
 template <class T> DEVICE void twin_add_atomically(T *to, T value) {
     twin_check_store(to, sizeof *to);
     T old = load_global(to), sum;

@@ -1,0 +1,109 @@
+/* The estimate for planes.cu and planes_correlate.cu. */
+#include <math.h>
+
+#include "core/arithmetic.h"
+#include "cuda/choice/matrix.h"
+#include "cuda/choice/planes.h"
+
+enum { BANKS = 32 };
+
+/* The clocks of shared memory that the first warp needs for one unit of each window. */
+static double clocks_per_access(const cvk_planes_region *region) {
+    const cvk_planes_axis *rows = &region->axes[0], *columns = &region->axes[1];
+    const int width = (int)cvk_max(1, region->unit * region->size / 4), together = BANKS / width;
+    int hits[BANKS] = {0}, worst = 1, last = -1, plane = 0, down = 0, across = 0;
+    for (int lane = 0; lane < together; lane++) {
+        const int word =
+            (plane * region->plane_pitch + down * rows->advance * region->pitch + across * columns->advance) *
+            region->size / 4;
+        if (word != last) worst = (int)cvk_max(worst, ++hits[word % BANKS]);
+        last = word;
+        if (++across < columns->spread) continue;
+        across = 0;
+        if (++down < rows->spread) continue;
+        down = 0;
+        plane++;
+    }
+    return worst * width;
+}
+
+/* What a warp does in a step. */
+typedef struct {
+    double instructions, shared_clocks;
+} warp_work;
+
+static void add_window(warp_work *work, const cvk_planes_region *region) {
+    const cvk_planes_axis *columns = &region->axes[1];
+    const double rows = region->axes[0].used, halo = fmax(0, columns->used - columns->advance);
+    const double accesses =
+        ceil((columns->used - halo) / region->unit) + ceil(halo / region->unit) + (halo > 1 && region->unit > 2);
+    work->instructions += rows * (3 + accesses + (region->size == 2 ? columns->used : 0) + halo);
+    work->shared_clocks += rows * accesses * clocks_per_access(region);
+}
+
+static double chunks_of(const cvk_planes_region *region) {
+    return (double)region->chunks * (region->by_rows ? cvk_planes_reach(&region->axes[0]) : 1);
+}
+
+static void add_copy(warp_work *work, const cvk_planes_region *region, int32_t threads) {
+    const double runs = region->by_rows ? ceil(cvk_planes_reach(&region->axes[0]) * 16.0 / threads) : 1;
+    work->instructions += 30 + 30 * runs + 5 * chunks_of(region) / threads;
+    work->shared_clocks += 4 * chunks_of(region) / threads;
+}
+
+static double products(const cvk_planes_tiling *tiling) {
+    const cvk_conv *conv = tiling->conv;
+    double count = 1;
+    for (int i = 0; i < 2; i++) {
+        const cvk_planes_axis *in = &tiling->in.axes[i];
+        const double taps = (double)conv->taps[CVK_H + i], skipped = in->window - in->used;
+        count *= fmax(1, (tiling->out.axes[i].used * taps) / (double)conv->upsample[CVK_H + i] -
+                             skipped * (skipped + 2) / 4 / (double)conv->stride[CVK_H + i]);
+    }
+    return count;
+}
+
+static warp_work work_of_step(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
+    warp_work work = {30 + products(tiling) * 128 / cvk_float_products_per_clock(gpu), 0};
+    add_window(&work, &tiling->in);
+    add_copy(&work, &tiling->in, tiling->threads);
+    add_window(&work, &tiling->out);
+    if (tiling->correlates || tiling->staged) add_copy(&work, &tiling->out, tiling->threads);
+    return work;
+}
+
+/* On the busiest SM. A block also loads its weights, or adds up its sums. */
+static double working_clocks(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
+    const int64_t blocks = cvk_planes_blocks(tiling), warps = tiling->threads / 32;
+    const int64_t blocks_on_sm = cvk_ceil_div(blocks, gpu->sms),
+                  resident = cvk_min(blocks_on_sm, tiling->blocks_per_sm);
+    const double steps = (double)tiling->steps / (double)blocks, taps = (double)cvk_volume(tiling->conv->taps);
+    const double channels = tiling->correlates ? 1 : fmax(1, (double)tiling->channel_blocks / (double)blocks);
+    const warp_work step = work_of_step(gpu, tiling);
+    const double instructions = steps * step.instructions + 60 + channels * taps * (tiling->correlates ? 6 : 3);
+    const double shared =
+        steps * step.shared_clocks + channels * taps * fmin(8, fmax(1, 32.0 * tiling->planes / tiling->threads));
+    /* Warps that stay are spread over the four schedulers once and for all. */
+    const double evenness =
+        blocks_on_sm > resident ? 1 : (double)(resident * warps) / (double)cvk_round_up(resident * warps, 4);
+    const double busy = (double)(blocks_on_sm * warps) * cvk_overlapped(instructions / (3.2 * evenness), shared);
+    const double waiting = (double)blocks_on_sm / (double)resident *
+                           (1.5 * instructions + 900 * (steps - 1) + (blocks_on_sm > resident ? 1500 : 0));
+    return cvk_overlapped(busy * (1 + 0.01 * (double)warps), waiting);
+}
+
+static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
+    const cvk_conv *conv = tiling->conv;
+    const double bytes = cvk_conv_bytes(conv),
+                 written = tiling->correlates ? 0 : (double)(cvk_conv_pixels(conv) * conv->groups) * tiling->out.size;
+    /* Rows that two blocks share come from the cache the second time. */
+    const double moved = 16 * (double)tiling->steps * (chunks_of(&tiling->in) + chunks_of(&tiling->out));
+    const double unevenness = tiling->choice.persistent ? 1.07 : 1;
+    return unevenness * (bytes + 0.15 * fmax(0, 2 * written - bytes) + 0.1 * fmax(0, moved - bytes)) /
+           gpu->bytes_per_second;
+}
+
+double cvk_planes_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
+    return CVK_LAUNCH_SECONDS +
+           cvk_overlapped(working_clocks(gpu, tiling) / gpu->clock_hz, memory_seconds(gpu, tiling));
+}
