@@ -4,7 +4,7 @@
 #include "cuda/choice/hopper.h"
 #include "cuda/choice/tma.h"
 
-enum { DEPTH = 64, FULL_BOX = 64, NARROWEST_BOX = 16 };
+enum { DEPTH = 64, FULL_BOX = 64, NARROWEST_BOX = 16, MOST_WAVES = 3, FEWEST_STEPS = 24 };
 
 static const int32_t cluster_sizes[] = {1, 2, 3, 4, 6, 8};
 
@@ -38,6 +38,12 @@ static void offer_tile(const cvk_listing *listing, const cvk_product *product, c
             last = partials;
         }
     }
+
+    /* Where one wave would leave many SMs idle, a few waves of shorter parts may fill them better. */
+    const int64_t sms = listing->gpu->sms;
+    choice.cluster = 1;
+    for (int64_t waves = 2; waves <= MOST_WAVES && tiles <= sms && 8 * (sms % tiles) > sms; waves++)
+        if (steps / (waves * sms / tiles) >= FEWEST_STEPS) offer_split(listing, product, choice, waves * sms / tiles);
 }
 
 static void offer_loader(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
