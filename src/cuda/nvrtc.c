@@ -10,7 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 
-enum { OLDEST_MAJOR = 12, MOST_SOURCE_FILES = 64 };
+enum { OLDEST_MAJOR = 12, MOST_SOURCE_FILES = 128 };
 
 #define PIP_FOLDER "/lib/python3*/*-packages/nvidia/*/lib"
 

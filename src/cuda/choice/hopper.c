@@ -49,10 +49,7 @@ bool cvk_is_useful_width(int64_t columns, int64_t width, int64_t unit) {
 }
 
 int64_t cvk_hopper_tiles(const cvk_product *product, const cvk_hopper_choice *choice) {
-    cvk_tile span = choice->tile;
-    span.n *= choice->sharing == CVK_SHARES_A ? 2 : 1;
-    span.m *= choice->sharing == CVK_SHARES_B ? 2 : 1;
-    return cvk_tile_count(product, span);
+    return cvk_tile_count(product, choice->tile) / (choice->paired ? 2 : 1);
 }
 
 /* Of the taps along an axis, on average over tiles that span this many of its outputs. */
@@ -76,12 +73,16 @@ int cvk_cropped_axis(const cvk_product *product, const cvk_hopper_choice *choice
     int best = -1;
     *kept = 1;
     if (product->correlates || cvk_is_phased(product) || cvk_threads_load(choice) || choice->splits > 1 ||
-        choice->ring.resident || choice->sharing == CVK_SHARES_B)
+        choice->ring.resident)
         return best;
+    /* Blocks share their loads only while they keep in step, so those that run together have to agree on their taps. */
+    const double together =
+        fmax(1, choice->blocks * (choice->paired ? 2.0 : 1) / (double)cvk_ceil_div(product->columns, choice->tile.n));
     double spanned = choice->tile.m;
     for (int axis = CVK_W; axis >= CVK_D; spanned /= (double)conv->output[axis--]) {
-        const double share =
-            conv->taps[axis] > 1 && spanned < (double)conv->output[axis] ? share_inside(conv, axis, spanned) : 1;
+        const double share = conv->taps[axis] > 1 && spanned * together < (double)conv->output[axis] / 2
+                                 ? share_inside(conv, axis, spanned)
+                                 : 1;
         if (share >= fmin(*kept, worthwhile)) continue;
         *kept = share;
         best = axis;
@@ -110,7 +111,7 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
     const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering) + for_phases, 8));
     /* Each quarter of an SM has its own registers and takes whole warps. */
     const int64_t warps = CVK_REGISTERS_PER_SM / 4 / 32 / registers * 4;
-    return (int32_t)cvk_min(product->correlates || choice->teams > 1 || choice->sharing ? 1 : 4,
+    return (int32_t)cvk_min(product->correlates || choice->teams > 1 || choice->paired ? 1 : 4,
                             warps * 32 / threads_of(choice));
 }
 
@@ -159,7 +160,7 @@ static bool lay_out_ring(const cvk_gpu *gpu, const cvk_product *product, cvk_hop
 }
 
 static void name_kernel(const cvk_product *product, const cvk_hopper_choice *choice, cvk_kernel *kernel) {
-    static const char *const loaders[] = {"tma", "gather", "planar"}, *const pairs[] = {"", "_wide", "_tall"};
+    static const char *const loaders[] = {"tma", "gather", "planar"};
     char split[24] = "", parts[24] = "", blocks[24] = "";
     if (choice->cluster > 1) snprintf(split, sizeof split, "_split%d", choice->cluster);
     if (choice->splits > choice->cluster) snprintf(parts, sizeof parts, "_parts%d", choice->splits / choice->cluster);
@@ -167,7 +168,7 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
     const bool could_stage = !product->correlates && !cvk_is_phased(product) && choice->splits == 1;
     const int length = snprintf(kernel->name, sizeof kernel->name, "hopper_%s_%dx%dx%d%s%s%s%s%s%s%s%s",
                                 loaders[choice->loader], choice->tile.m, choice->tile.n, choice->tile.k, split, parts,
-                                choice->spreads_phases ? "_spread" : "", pairs[choice->sharing],
+                                choice->spreads_phases ? "_spread" : "", choice->paired ? "_pairs" : "",
                                 choice->teams > 1 ? "_turns" : "", blocks, choice->ring.resident ? "_resident" : "",
                                 could_stage && !choice->staged_columns && !choice->plane_run ? "_direct" : "");
     kernel->name[cvk_min(length, CVK_KERNEL_NAME_BYTES - 1)] = '\0';
@@ -213,16 +214,13 @@ static void load_planes(const cvk_product *product, const cvk_hopper_choice *cho
     if (product->correlates) launch->maps[CVK_MAP_B].rank = 0;
 }
 
-/* Each block of a pair loads half the rows of the shared operand's box. */
-static void pair_up(const cvk_product *product, const cvk_hopper_choice *choice, cvk_launch *launch) {
+/* Each block of a pair loads half of the pixels. */
+static void pair_up(cvk_launch *launch) {
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    arguments->tiles = (int)cvk_hopper_tiles(product, choice);
-    if (choice->sharing == CVK_SHARES_B) {
-        launch->maps[CVK_MAP_B].box[2] /= 2;
-        return;
-    }
-    launch->maps[CVK_MAP_A].box[1] /= 2;
+    arguments->tiles /= 2;
     arguments->column_tiles = cvk_make_divisor(arguments->column_tiles.value / 2);
+    launch->maps[CVK_MAP_A].box[1] /= 2;
+    launch->blocks[1] = launch->cluster = 2;
 }
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
@@ -238,7 +236,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "TEAMS", choice->teams);
     cvk_define(program, "GATHER", choice->loader == CVK_GATHERS);
     cvk_define(program, "PLANAR", choice->loader == CVK_LOADS_PLANES);
-    cvk_define(program, "SHARING", choice->sharing);
+    cvk_define(program, "PAIRED", choice->paired);
     cvk_define(program, "CROPPED_AXIS", cvk_cropped_axis(&product, choice, &kept));
     cvk_define(program, "PLANE_RUN", choice->plane_run);
     cvk_define(program, "STAGED_COLUMNS", choice->staged_columns);
@@ -253,7 +251,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     else
         cvk_tma_plan_loads(&product, choice->tile, choice->a_box, choice->b_box, launch);
     if (choice->loader == CVK_LOADS_PLANES) load_planes(&product, choice, program, launch);
-    if (choice->sharing) pair_up(&product, choice, launch);
+
     if (choice->staged_columns)
         launch->maps[CVK_MAP_RESULT] = cvk_tma_output_map(product.conv, STORED_ROWS, choice->staged_columns);
     if (cvk_has_residual(&product)) add_residual(choice, launch);
@@ -266,7 +264,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->threads = threads_of(choice);
     launch->shared_bytes = choice->ring.barriers_at + BARRIER_BYTES;
     launch->cluster = choice->cluster;
-    if (choice->sharing) launch->blocks[1] = launch->cluster = 2;
+    if (choice->paired) pair_up(launch);
     /* Blocks that start early land on whichever SM is free, and lose the loads that neighbouring SMs share. */
     launch->starts_early = cvk_may_start_early(gpu, step) && (launch->cluster > 1 || product.columns <= choice->tile.n);
     launch->takes_maps = true;

@@ -9,13 +9,13 @@
 enum { CVK_HOPPER_WIDEST = 256 };
 
 enum { CVK_LOADS_BY_TMA, CVK_GATHERS, CVK_LOADS_PLANES };
-enum { CVK_SHARES_NOTHING, CVK_SHARES_A, CVK_SHARES_B }; /* as in tile.cuh */
 
 typedef struct {
     cvk_tile tile;
     int32_t warpgroups, teams; /* of a team, and of a block */
     int32_t a_box, b_box;      /* 0 unless the operand lies across */
-    int32_t loader, sharing;
+    int32_t loader;
+    int32_t paired;         /* two blocks share their pixels by multicast */
     int32_t staged_columns; /* of a box that TMA stores; 0 if the sums leave from registers */
     int32_t plane_run;      /* pixels that a thread stores, if the sums are turned into planes */
     int32_t splits;         /* blocks that share a tile's reduction */

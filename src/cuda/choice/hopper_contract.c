@@ -24,21 +24,18 @@ static void offer_persistent(const cvk_listing *listing, const cvk_product *prod
     }
 }
 
-/* Pairs pay where loads set the pace. A half tile has to be whole, and two teams need two tiles. */
+/* SMs that are neighbours share their loads anyway, but only a pair is sure to. Its half tiles have to be whole. */
 static void offer_pairs(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
     enum { FEWEST_STEPS = 4, FEWEST_SUMS = 128 * 96 };
     const cvk_tile tile = choice.tile;
     if (cvk_threads_load(&choice) || cvk_is_phased(product) || choice.steps < FEWEST_STEPS ||
-        tile.m * tile.n < FEWEST_SUMS || product->rows < tile.m || product->columns < tile.n)
+        tile.m * tile.n < FEWEST_SUMS || product->rows < tile.m || cvk_ceil_div(product->columns, tile.n) % 2 ||
+        listing->gpu->sms < 2)
         return;
+    choice.paired = true;
     choice.blocks_per_sm = 1;
-    for (choice.sharing = CVK_SHARES_A; choice.sharing <= CVK_SHARES_B; choice.sharing++) {
-        if (choice.sharing == CVK_SHARES_A && cvk_ceil_div(product->columns, tile.n) % 2) continue;
-        const int64_t pairs = cvk_hopper_tiles(product, &choice);
-        choice.blocks = (int32_t)cvk_min(pairs, listing->gpu->sms / 2);
-        if (choice.blocks && pairs > (int64_t)choice.blocks * (choice.teams - 1))
-            cvk_hopper_offer(listing, product, choice);
-    }
+    choice.blocks = (int32_t)cvk_min(cvk_hopper_tiles(product, &choice), listing->gpu->sms / 2);
+    cvk_hopper_offer(listing, product, choice);
 }
 
 /* With one team, and then with two of one warpgroup each. */

@@ -62,7 +62,7 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
     const double steps = choice->steps * (per_sm > 1 ? kept : 1) * (choice->spreads_phases && per_sm > 1 ? 0.84 : 1);
 
     const double multiply =
-        0.48 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
+        0.52 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share), transfer_clocks(product, choice, b_share));
     const double store = store_clocks(product, choice) * (cvk_has_residual(product) ? 2 : 1);
@@ -78,9 +78,5 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
 
     const double on_chip = (working + waiting) / gpu->clock_hz, memory = 1.02 * product->bytes / gpu->bytes_per_second;
     const double drain = (0.5 * store + (choice->cluster > 1 ? 280 + 240 * choice->cluster : 0)) / gpu->clock_hz;
-    return CVK_LAUNCH_SECONDS + drain +
-           (choice->sharing == CVK_SHARES_B ? 1.08
-            : choice->sharing               ? 1.01
-                                            : 1) *
-               cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
+    return CVK_LAUNCH_SECONDS + drain + cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
 }

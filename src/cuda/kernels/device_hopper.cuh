@@ -9,7 +9,9 @@ DEVICE bool elect_one() {
 }
 
 /* A whole warpgroup gives up all but COUNT registers of each thread, or waits until it can have that many. */
-template <int COUNT> DEVICE void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT)); }
+template <int COUNT> DEVICE void shrink_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
 template <int COUNT> DEVICE void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT)); }
 
 /* ---- Barriers in shared memory ---- */
@@ -166,12 +168,6 @@ DEVICE void barrier_arrive_in_block(int rank, u32 barrier) {
 
 DEVICE void share_box(u32 to, const tensor_map *map, u32 barrier, int x, int y) {
     asm volatile(TMA_SHARED_LOAD("2d", "") "[%0], [%1, {%3, %4}], [%2], 3;" ::TMA_OPERANDS, "r"(x), "r"(y) : "memory");
-}
-
-DEVICE void share_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w) {
-    asm volatile(TMA_SHARED_LOAD("4d", "") "[%0], [%1, {%3, %4, %5, %6}], [%2], 3;" ::TMA_OPERANDS, "r"(x), "r"(y),
-                 "r"(z), "r"(w)
-                 : "memory");
 }
 
 template <int RANK>

@@ -56,7 +56,7 @@ DEVICE void multiply_tile(warp_sums &sums, ring_cursor &ring, const tile &work, 
 
 /* Once the barriers are there. */
 DEVICE void meet() {
-    SHARING ? sync_cluster() : sync_block();
+    PAIRED ? sync_cluster() : sync_block();
     wait_for_last_launch();
 }
 

@@ -215,7 +215,7 @@ DEVICE void store_tile(const arguments &args, const tile &work, const warp_sums 
 DEVICE void store_tile(const arguments &args, const tile &work, const warp_sums &sums, int warp) {
 #pragma unroll
     for (int slab = 0; slab < SLABS; slab++)
-        output_rows<result>(args, work, first_row_of(warp, slab), SHARING ? 0 : block_y())
+        output_rows<result>(args, work, first_row_of(warp, slab), PAIRED ? 0 : block_y())
             .store_patches<PATCHES>(0, sums[slab]);
 }
 

@@ -31,15 +31,15 @@ DEVICE void init_barriers(const cvk_ring_layout &layout, int warp, int loader_ar
 #pragma unroll 1
     for (int i = warp; i < 2 * layout.stages + SPLIT; i += MULTIPLIER_WARPS)
         barrier_init(shared_base() + layout.barriers_at + 8 * i,
-                     i % 2 || i == 2 * layout.stages ? (SHARING ? 2 : 1) * TEAM_WARPS : loader_arrivals);
+                     i % 2 || i == 2 * layout.stages ? (PAIRED ? 2 : 1) * TEAM_WARPS : loader_arrivals);
     publish_barriers();
 }
 
 /* For a whole multiplying warp. A pair's loaders write to both rings, so both have to hear of it. */
 DEVICE void hand_back(u32 empty) {
     const int lane = thread_index() % 32;
-    if (SHARING && lane < 2) barrier_arrive_in_block(lane, empty);
-    if (!SHARING && lane == 0) barrier_arrive(empty);
+    if (PAIRED && lane < 2) barrier_arrive_in_block(lane, empty);
+    if (!PAIRED && lane == 0) barrier_arrive(empty);
 }
 
 /* One warp's place in the ring. */

@@ -16,10 +16,9 @@ typedef sum_of<operand> sum;
 typedef OUT_TYPE result;
 typedef cvk_matrix_arguments arguments;
 
-/* The two blocks of a pair take neighbouring tiles, and each loads half of the operand that those have in common. */
-enum { SHARES_NOTHING, SHARES_A, SHARES_B };
-#ifndef SHARING
-#define SHARING SHARES_NOTHING
+/* If PAIRED, two blocks take tiles that lie side by side, and each loads half of their pixels for both. */
+#ifndef PAIRED
+#define PAIRED 0
 #endif
 
 /* If not -1, a tile leaves out the taps along this axis that meet only padding. No axis before it has taps. */
@@ -107,8 +106,7 @@ DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int 
     tile work = {};
     int column = take_digit(index, args.column_tiles);
     work.group = take_digit(index, args.groups);
-    if (SHARING == SHARES_A) column = 2 * column + part;
-    if (SHARING == SHARES_B) index = 2 * index + part;
+    if (PAIRED) column = 2 * column + part;
     work.column = smaller(column * TILE_N, args.last_column);
     work.shared_columns = column * TILE_N - work.column;
     work.row = smaller(index * TILE_M, args.last_row);
@@ -117,7 +115,7 @@ DEVICE tile locate_tile(const arguments &args, const cvk_residue *residues, int 
         enter_phase(work, args, residues, part);
         return work;
     }
-    work.first_step = SHARING || CROPPED_AXIS >= 0 ? 0 : part * args.steps_per_split;
+    work.first_step = PAIRED || CROPPED_AXIS >= 0 ? 0 : part * args.steps_per_split;
     work.end_step = smaller(args.steps, work.first_step + args.steps_per_split);
     work.reduction = args.reduction;
 #pragma unroll

@@ -12,7 +12,7 @@ DEVICE window_point first_point(const tile &work) {
 }
 
 template <int RANK> DEVICE void load_image(const arguments &args, schedule tiles, const tensor_map *map) {
-    const int half = SHARING == SHARES_A ? block_y() : 0;
+    const int half = PAIRED ? block_y() : 0;
     ring_cursor ring(args.ring);
     while (tiles.goes_on()) {
         const tile work = tiles.current();
@@ -29,27 +29,18 @@ template <int RANK> DEVICE void load_image(const arguments &args, schedule tiles
         }
         tiles.advance(work);
     }
-    if (SHARING) ring.drain();
+    if (PAIRED) ring.drain();
 }
 
-template <class... Int> DEVICE void load_filter_box(u32 to, const tensor_map *map, u32 barrier, Int... at) {
-    if constexpr (SHARING == SHARES_B)
-        share_box(to, map, barrier, at...);
-    else
-        load_box(to, map, barrier, at...);
-}
-
-/* Backward-data reads the filter in place, so there it lies across. A block of a pair takes half of each box's rows. */
+/* Backward-data reads the filter in place, so there it lies across. */
 DEVICE void load_filter(u32 to, const tensor_map *map, u32 barrier, const arguments &args, const tile &work,
                         const window_point &point) {
     const int tap_row = args.filter_origin + work.filter_offset + offset_of(point, args.filter_window);
-    const int skipped = SHARING == SHARES_B ? block_y() * (b_tile::ACROSS ? TILE_K : TILE_N) / 2 : 0;
-    to += skipped * b_tile::WIDTH;
-    if (!b_tile::ACROSS) load_filter_box(to, map, barrier, point.channel, tap_row, work.column + skipped, work.group);
+    if (!b_tile::ACROSS) load_box(to, map, barrier, point.channel, tap_row, work.column, work.group);
 #pragma unroll
     for (int box = 0; box < b_tile::BOXES; box++)
-        load_filter_box(to + box * b_tile::BOX_BYTES, map, barrier, work.column + box * B_BOX, tap_row,
-                        point.channel + skipped, work.group);
+        load_box(to + box * b_tile::BOX_BYTES, map, barrier, work.column + box * B_BOX, tap_row, point.channel,
+                 work.group);
 }
 
 DEVICE void load_other_operand(const arguments &args, schedule tiles, const tensor_map *map) {

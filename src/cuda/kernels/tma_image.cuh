@@ -32,11 +32,11 @@ DEVICE void load_pixels(u32 to, const tensor_map *map, u32 barrier, const argume
     int offset[3];
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) offset[axis] = work.shift[axis] + tap[axis] * args.dilation[axis];
-    if constexpr (RANK == 0 && SHARING == SHARES_A)
+    if constexpr (RANK == 0 && PAIRED)
         share_box(to, map, barrier, channel, first);
     else if constexpr (RANK == 0)
         load_box(to, map, barrier, channel, first);
-    else if constexpr (SHARING == SHARES_A)
+    else if constexpr (PAIRED)
         share_im2col<RANK>(to, map, barrier, channel, origin.at, origin.image, offset);
     else
         load_im2col<RANK>(to, map, barrier, channel, origin.at, origin.image, offset);
