@@ -81,12 +81,13 @@ static double working_clocks(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
     const double channels = tiling->correlates ? 1 : fmax(1, (double)tiling->channel_blocks / (double)blocks);
     const warp_work step = work_of_step(gpu, tiling);
     const double instructions = steps * step.instructions + 60 + channels * taps * (tiling->correlates ? 6 : 3);
-    const double shared =
-        steps * step.shared_clocks + channels * taps * fmin(8, fmax(1, 32.0 * tiling->planes / tiling->threads));
+    const double shared = steps * step.shared_clocks +
+                          channels * taps * fmax(1, fmin(1, taps / 32) * 32 * tiling->planes / tiling->threads);
     /* Warps that stay are spread over the four schedulers once and for all. */
     const double evenness =
         blocks_on_sm > resident ? 1 : (double)(resident * warps) / (double)cvk_round_up(resident * warps, 4);
-    const double busy = (double)(blocks_on_sm * warps) * cvk_overlapped(instructions / (3.2 * evenness), shared);
+    const double busy = (double)(blocks_on_sm * warps) *
+                        cvk_overlapped(instructions / ((tiling->stages > 1 ? 3.5 : 3.2) * evenness), shared);
     const double waiting = (double)blocks_on_sm / (double)resident *
                            (1.5 * instructions + 900 * (steps - 1) + (blocks_on_sm > resident ? 1500 : 0));
     return cvk_overlapped(busy * (1 + 0.01 * (double)warps), waiting);
@@ -103,7 +104,10 @@ static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
            gpu->bytes_per_second;
 }
 
+/* The first loads and the last steps overlap nothing. */
 double cvk_planes_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
-    return CVK_LAUNCH_SECONDS +
-           cvk_overlapped(working_clocks(gpu, tiling) / gpu->clock_hz, memory_seconds(gpu, tiling));
+    const double working = working_clocks(gpu, tiling) / gpu->clock_hz, memory = memory_seconds(gpu, tiling);
+    const double resident = (double)cvk_min(cvk_planes_blocks(tiling), (int64_t)gpu->sms * tiling->blocks_per_sm);
+    const double exposed = 0.5 * fmin(working, memory) * resident / (double)tiling->steps;
+    return 0.8 * CVK_LAUNCH_SECONDS + exposed + cvk_overlapped(working, memory);
 }

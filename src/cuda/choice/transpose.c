@@ -7,11 +7,12 @@
 #include "core/types.h"
 #include "cuda/choice/choice.h"
 
-enum { CHUNK = 8, LANES = 8, LONGEST_ROW = 512, SECTOR = 16, SMALLEST_TILE = 2048 }; /* in elements */
+enum { CHUNK = 8, SECTOR = 16, LONGEST_ROW = 512, SMALLEST_TILE = 2048 }; /* in elements */
 
+/* `size` elements, of which neighbouring threads take `width` adjacent channels. */
 typedef struct {
-    int32_t packs, threads, tile, lanes;
-} transpose_choice;
+    int32_t threads, size, width;
+} block_shape;
 
 typedef struct {
     int64_t extent, planar, packed;
@@ -22,6 +23,7 @@ typedef struct {
     sided_axis channels, rows, columns, outer[CVK_MAX_MOVE_AXES];
     int outer_count;
     int64_t channels_read, vector;
+    bool packs;
     bool aligned; /* every plane starts a chunk */
 } transposition;
 
@@ -41,12 +43,12 @@ static int64_t row_span(const transposition *turn) {
 }
 
 /* The densest axis of the planes gives the rows, or the columns if it is short and another continues it. */
-static void find_rows(transposition *turn, bool packs) {
+static void find_rows(transposition *turn) {
     int densest = 0;
     for (int i = 1; i < turn->outer_count; i++)
         if (llabs(turn->outer[i].planar) < llabs(turn->outer[densest].planar)) densest = i;
     turn->columns = take_outer(turn, densest);
-    for (int i = 0; packs && i < turn->outer_count; i++) {
+    for (int i = 0; turn->packs && i < turn->outer_count; i++) {
         const sided_axis *next = &turn->outer[i];
         if (next->packed != turn->columns.extent * turn->columns.packed || next->planar < row_span(turn) ||
             next->planar > cvk_min(LONGEST_ROW, 3 * row_span(turn)))
@@ -59,7 +61,7 @@ static void find_rows(transposition *turn, bool packs) {
 }
 
 static bool describe(const cvk_move *move, bool packs, transposition *turn) {
-    *turn = (transposition){.vector = (packs ? move->to : move->from).alignment / 2};
+    *turn = (transposition){.packs = packs, .vector = (packs ? move->to : move->from).alignment / 2};
     int64_t packed_steps = 0, planar_steps = (packs ? move->from : move->to).alignment / 2;
     for (const cvk_move_axis *axis = move->axes; axis < move->axes + move->rank; axis++) {
         const sided_axis sided = {axis->extent, packs ? axis->from : axis->to, packs ? axis->to : axis->from};
@@ -70,7 +72,7 @@ static bool describe(const cvk_move *move, bool packs, transposition *turn) {
         packed_steps |= is_channel ? sided.extent : sided.packed;
     }
     if (!turn->channels.extent || !turn->outer_count) return false;
-    find_rows(turn, packs);
+    find_rows(turn);
     while (packed_steps % turn->vector) turn->vector /= 2;
     for (int i = 0; i < turn->outer_count; i++) planar_steps |= turn->outer[i].planar;
     turn->aligned = (planar_steps | turn->channels.planar) % CHUNK == 0 && turn->columns.extent == 1;
@@ -90,19 +92,27 @@ static int64_t even_piece(int64_t extent, int64_t wanted, int64_t unit) {
 }
 
 typedef struct {
-    int64_t lanes, channels, rows, count;
+    int64_t threads, lanes, channels, rows, count;
     int64_t run_channels, pitch, skew;
 } tiling;
 
-static tiling cut(const cvk_gpu *gpu, const transposition *turn, const transpose_choice *choice) {
-    const int64_t vectors = turn->channels.extent / turn->vector, line = choice->lanes * CHUNK / turn->vector;
+/* Small blocks of whole cache lines are fastest, unless they cut planes inside sectors: then runs should be long. */
+static block_shape shape_for(const transposition *turn) {
+    static const block_shape wide = {128, 4096, 64}, deep = {256, 8192, 32};
+    const bool is_ragged = !turn->aligned && turn->columns.extent == 1;
+    return is_ragged && turn->rows.extent * wide.width > wide.size ? deep : wide;
+}
+
+static tiling cut(const cvk_gpu *gpu, const transposition *turn) {
+    const block_shape shape = shape_for(turn);
+    const int64_t vectors = turn->channels.extent / turn->vector, line = shape.width / turn->vector;
     int64_t images = 1;
     for (int i = 0; i < turn->outer_count; i++) images *= turn->outer[i].extent;
     const int64_t plane = turn->rows.extent * turn->rows.planar;
     const int64_t size =
-        cvk_max(SMALLEST_TILE, cvk_min(choice->tile, images * turn->channels.extent * plane / (2 * gpu->sms)));
+        cvk_max(SMALLEST_TILE, cvk_min(shape.size, images * turn->channels.extent * plane / (2 * gpu->sms)));
 
-    tiling tiles = {.lanes = vectors % line && vectors < 2 * line ? vectors : line};
+    tiling tiles = {shape.threads, .lanes = vectors % line && vectors < 2 * line ? vectors : line};
     const int64_t across = tiles.lanes * turn->vector;
     tiles.rows = even_piece(turn->rows.extent, cvk_max(1, size / across / turn->rows.planar),
                             turn->columns.extent > 1 ? 1 : SECTOR);
@@ -112,7 +122,7 @@ static tiling cut(const cvk_gpu *gpu, const transposition *turn, const transpose
 
     /* Whole planes that follow each other make one run. Other runs get room for the chunks at their ends. */
     const int64_t span = span_of(turn, tiles.rows), gap = turn->channels.planar - span;
-    const bool flat = gap >= 0 && gap <= (choice->packs ? SECTOR : 0) && tiles.rows == turn->rows.extent;
+    const bool flat = gap >= 0 && gap <= (turn->packs ? SECTOR : 0) && tiles.rows == turn->rows.extent;
     tiles.run_channels = flat ? CHUNK : 1;
     tiles.pitch = flat ? turn->channels.planar
                        : cvk_round_up(span, CHUNK) + (turn->aligned ? 0 : CHUNK + turn->channels.planar % CHUNK);
@@ -130,22 +140,23 @@ static double estimate(const cvk_gpu *gpu, const transposition *turn, const tili
                                                 (double)turn->channels_read / (double)turn->channels.extent;
     const double packets =
         (double)tiles->channels / (double)turn->vector * (double)(tiles->rows * turn->columns.extent);
-    const double clocks = (double)cvk_ceil_div(tiles->count, gpu->sms) * (50 + 0.7 * packets);
-    return CVK_MOVE_START_SECONDS + fmax(clocks / gpu->clock_hz, (read + written) / gpu->bytes_per_second);
+    const double clocks = (double)cvk_ceil_div(tiles->count, gpu->sms) * (50 + 0.5 * packets);
+    /* Sectors that two blocks share are moved twice. */
+    const double waste = turn->aligned || tiles->run_channels > 1 ? 1.05 : 1.15;
+    return CVK_MOVE_START_SECONDS + fmax(clocks / gpu->clock_hz, waste * (read + written) / gpu->bytes_per_second);
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     if (!is_plain_copy(&primitive->move)) return;
     for (int32_t packs = 1; packs >= 0; packs--) {
-        const transpose_choice choice = {packs, 128, 4096, LANES};
         transposition turn;
         if (!describe(&primitive->move, packs, &turn)) continue;
-        const tiling tiles = cut(listing->gpu, &turn, &choice);
+        const tiling tiles = cut(listing->gpu, &turn);
         if (tiles.count > INT32_MAX || shared_bytes(&tiles) > listing->gpu->shared_per_block) continue;
         cvk_kernel kernel = {.seconds =
                                  estimate(listing->gpu, &turn, &tiles, (double)cvk_move_elements(&primitive->move))};
         snprintf(kernel.name, sizeof kernel.name, packs ? "transpose_pack" : "transpose_unpack");
-        cvk_list_kernel(listing, &kernel, &choice, sizeof choice);
+        cvk_list_kernel(listing, &kernel, &packs, sizeof packs);
     }
 }
 
@@ -182,23 +193,21 @@ static cvk_transpose_arguments arguments_of(const transposition *turn, const til
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
-    const transpose_choice *choice = chosen;
     transposition turn;
-    describe(&step->primitive.move, choice->packs, &turn);
-    const tiling tiles = cut(gpu, &turn, choice);
+    describe(&step->primitive.move, *(const int32_t *)chosen, &turn);
+    const tiling tiles = cut(gpu, &turn);
     launch->arguments.transpose = arguments_of(&turn, &tiles);
     launch->blocks[0] = (unsigned)tiles.count;
     launch->blocks[1] = 1;
-    launch->threads = choice->threads;
+    launch->threads = (unsigned)tiles.threads;
     launch->shared_bytes = (unsigned)shared_bytes(&tiles);
     launch->starts_early = cvk_may_start_early(gpu, step);
-    cvk_define(program, "THREADS", choice->threads);
-    cvk_define(program, "IN_FLIGHT", choice->packs || choice->tile / choice->threads <= 32 ? 4 : 8);
-    cvk_define(program, "PACKS", choice->packs);
+    cvk_define(program, "THREADS", tiles.threads);
+    cvk_define(program, "PACKS", turn.packs);
     cvk_define(program, "VECTOR", turn.vector);
     cvk_define(program, "OUTER_AXES", cvk_max(1, turn.outer_count));
     cvk_define(program, "HAS_COLUMNS", turn.columns.extent > 1);
-    cvk_define(program, "RAGGED", !choice->packs && (!turn.aligned || turn.rows.extent % CHUNK));
+    cvk_define(program, "RAGGED", !turn.packs && (!turn.aligned || turn.rows.extent % CHUNK));
     cvk_define(program, "PADS", turn.channels_read < turn.channels.extent);
     cvk_define(program, "SKIPS", tiles.run_channels == 1 && turn.rows.planar - row_span(&turn) >= SECTOR);
     cvk_define(program, "INDEPENDENT", step->independent);

@@ -112,6 +112,7 @@ DEVICE void pack(const arguments &args, const tile &own) {
 }
 
 DEVICE void unpack(const arguments &args, const tile &own) {
+    constexpr int IN_FLIGHT = 4;
     typedef vector<u32, (VECTOR + 1) / 2> words; /* which take half the registers of elements */
 #pragma unroll 1
     for (int first = thread_index(); first < packet_count(args); first += IN_FLIGHT * THREADS) {
