@@ -201,7 +201,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->blocks[1] = 1;
     launch->threads = (unsigned)tiles.threads;
     launch->shared_bytes = (unsigned)shared_bytes(&tiles);
-    launch->starts_early = cvk_may_start_early(gpu, step);
+    /* Blocks that had to wait would crowd onto the SMs that fall free first. */
+    launch->starts_early = step->independent && cvk_may_start_early(gpu, step);
     cvk_define(program, "THREADS", tiles.threads);
     cvk_define(program, "PACKS", turn.packs);
     cvk_define(program, "VECTOR", turn.vector);
@@ -210,7 +211,6 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "RAGGED", !turn.packs && (!turn.aligned || turn.rows.extent % CHUNK));
     cvk_define(program, "PADS", turn.channels_read < turn.channels.extent);
     cvk_define(program, "SKIPS", tiles.run_channels == 1 && turn.rows.planar - row_span(&turn) >= SECTOR);
-    cvk_define(program, "INDEPENDENT", step->independent);
 }
 
 const cvk_kernel_source cvk_transpose_source = {"transpose", 1 << CVK_REARRANGE, list, configure};

@@ -5,8 +5,8 @@
  * sides move 16 bytes at a time. Single elements move only between shared memory and registers, which is several times
  * as fast as memory. A plain plane is rows of one column; a filter's taps or a strided image's pixels are more.
  *
- * RAGGED is for runs that may not be whole chunks, PADS for channels that are written as zeros, SKIPS for gaps between
- * rows that are worth leaving unread, and INDEPENDENT for a step that need not wait for those before it. */
+ * RAGGED is for runs that may not be whole chunks, PADS for channels that are written as zeros, and SKIPS for gaps
+ * between rows that are worth leaving unread. It may start early only if it is independent of the steps before it. */
 #include "runs.cuh"
 #include "transpose_arguments.h"
 
@@ -147,10 +147,9 @@ KERNEL(THREADS, 1024 / THREADS) cvk_transpose(PARAMETER arguments given) {
     const arguments &args = resolve(given);
     allow_next_launch();
     const tile own = locate_tile(args);
-    if (!INDEPENDENT) wait_for_last_launch();
     if (PACKS)
         pack(args, own);
     else
         unpack(args, own);
-    if (INDEPENDENT) outlast_last_launch();
+    outlast_last_launch();
 }
