@@ -21,18 +21,21 @@ static bool is_planar(const cvk_view *view, const int64_t *sizes) {
            sizes[CVK_W] < LARGEST_OFFSET && view->axis[CVK_H] < LARGEST_OFFSET / (sizes[CVK_H] + 4L * LONGEST_SPAN);
 }
 
+/* These bounds keep a block's part of the input, and every offset in it, small. */
+static bool has_short_windows(const cvk_conv *conv, int axis) {
+    return conv->taps[axis] && conv->dilation[axis] <= LONGEST_SPAN / conv->taps[axis] &&
+           llabs(conv->pad[axis]) <= LONGEST_SPAN && conv->stride[axis] * conv->upsample[axis] <= LARGEST_STEP &&
+           conv->input[axis] <= conv->output[axis] * conv->stride[axis] + 2L * LONGEST_SPAN &&
+           llabs(conv->filter.axis[axis]) <= LARGEST_OFFSET / LONGEST_SPAN;
+}
+
 static bool accepts(const cvk_primitive *primitive) {
     const cvk_conv *conv = &primitive->conv;
-    if (conv->c != 1 || conv->k != 1 || !is_planar(&conv->in, conv->input) || !is_planar(&conv->out, conv->output) ||
-        !is_float(&conv->filter) || primitive->sums_only || conv->has_zero_point ||
-        conv->epilogue.features & CVK_RESIDUAL)
+    if (conv->c != 1 || conv->k != 1 || conv->taps[CVK_D] != 1 || conv->pad[CVK_D] || primitive->sums_only ||
+        conv->has_zero_point || conv->epilogue.features & CVK_RESIDUAL)
         return false;
-    for (int axis = CVK_H; axis <= CVK_W; axis++)
-        if (!conv->taps[axis] || conv->dilation[axis] > LONGEST_SPAN / conv->taps[axis] ||
-            llabs(conv->pad[axis]) > LONGEST_SPAN || conv->stride[axis] * conv->upsample[axis] > LARGEST_STEP ||
-            llabs(conv->filter.axis[axis]) > LARGEST_OFFSET / LONGEST_SPAN)
-            return false;
-    return conv->taps[CVK_D] == 1 && !conv->pad[CVK_D] && cvk_volume(conv->taps) <= MOST_TAPS &&
+    return is_planar(&conv->in, conv->input) && is_planar(&conv->out, conv->output) && is_float(&conv->filter) &&
+           has_short_windows(conv, CVK_H) && has_short_windows(conv, CVK_W) && cvk_volume(conv->taps) <= MOST_TAPS &&
            cvk_max(conv->groups, conv->n) <= INT32_MAX / 2;
 }
 

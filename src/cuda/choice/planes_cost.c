@@ -74,23 +74,25 @@ static warp_work work_of_step(const cvk_gpu *gpu, const cvk_planes_tiling *tilin
 
 /* On the busiest SM. A block also loads its weights, or adds up its sums. */
 static double working_clocks(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
+    const double per_block = 35, per_sum = 60, per_weight = 5, per_clock = tiling->stages > 1 ? 3.55 : 3.4;
+    const double step_latency = 1800, block_latency = 900;
     const int64_t blocks = cvk_planes_blocks(tiling), warps = tiling->threads / 32;
     const int64_t blocks_on_sm = cvk_ceil_div(blocks, gpu->sms),
                   resident = cvk_min(blocks_on_sm, tiling->blocks_per_sm);
     const double steps = (double)tiling->steps / (double)blocks, taps = (double)cvk_volume(tiling->conv->taps);
-    const double channels = tiling->correlates ? 1 : fmax(1, (double)tiling->channel_blocks / (double)blocks);
+    const double weights = taps * fmax(1, (double)tiling->channel_blocks / (double)blocks);
     const warp_work step = work_of_step(gpu, tiling);
-    const double instructions = steps * step.instructions + 60 + channels * taps * (tiling->correlates ? 6 : 3);
-    const double shared = steps * step.shared_clocks +
-                          channels * taps * fmax(1, fmin(1, taps / 32) * 32 * tiling->planes / tiling->threads);
+    const double instructions =
+        steps * step.instructions + per_block + weights * (tiling->correlates ? per_sum : per_weight);
+    const double lines_per_weight = fmax(1, fmin(1, taps / 32) * 32 * tiling->planes / tiling->threads);
+    const double shared = steps * step.shared_clocks + 0.7 * weights * lines_per_weight;
     /* Warps that stay are spread over the four schedulers once and for all. */
-    const double evenness =
-        blocks_on_sm > resident ? 1 : (double)(resident * warps) / (double)cvk_round_up(resident * warps, 4);
-    const double busy = (double)(blocks_on_sm * warps) *
-                        cvk_overlapped(instructions / ((tiling->stages > 1 ? 3.5 : 3.2) * evenness), shared);
-    const double waiting = (double)blocks_on_sm / (double)resident *
-                           (1.5 * instructions + 900 * (steps - 1) + (blocks_on_sm > resident ? 1500 : 0));
-    return cvk_overlapped(busy * (1 + 0.01 * (double)warps), waiting);
+    const int64_t slots = blocks_on_sm > resident ? blocks_on_sm * warps : cvk_round_up(resident * warps, 4);
+    const double busy =
+        cvk_overlapped((double)slots * instructions / per_clock, (double)(blocks_on_sm * warps) * shared);
+    const double waves = (double)cvk_ceil_div(blocks_on_sm, resident);
+    const double waiting = waves * (1.2 * instructions + step_latency * (steps - 1)) + block_latency * (waves - 1);
+    return cvk_overlapped(busy * (1 + 0.013 * (double)warps), waiting);
 }
 
 static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
@@ -99,8 +101,9 @@ static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
                  written = tiling->correlates ? 0 : (double)(cvk_conv_pixels(conv) * conv->groups) * tiling->out.size;
     /* Rows that two blocks share come from the cache the second time. */
     const double moved = 16 * (double)tiling->steps * (chunks_of(&tiling->in) + chunks_of(&tiling->out));
-    const double unevenness = tiling->choice.persistent ? 1.07 : 1;
-    return unevenness * (bytes + 0.15 * fmax(0, 2 * written - bytes) + 0.1 * fmax(0, moved - bytes)) /
+    /* Memory idles while an SM's few blocks all compute, and while the slowest persistent ones finish. */
+    const double idling = (tiling->choice.persistent ? 1.02 : 0.98) + 0.11 / tiling->blocks_per_sm;
+    return idling * (bytes + 0.12 * fmax(0, 2 * written - bytes) + 0.05 * fmax(0, moved - bytes)) /
            gpu->bytes_per_second;
 }
 
@@ -108,6 +111,6 @@ static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
 double cvk_planes_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
     const double working = working_clocks(gpu, tiling) / gpu->clock_hz, memory = memory_seconds(gpu, tiling);
     const double resident = (double)cvk_min(cvk_planes_blocks(tiling), (int64_t)gpu->sms * tiling->blocks_per_sm);
-    const double exposed = 0.5 * fmin(working, memory) * resident / (double)tiling->steps;
-    return 0.8 * CVK_LAUNCH_SECONDS + exposed + cvk_overlapped(working, memory);
+    const double exposed = 0.7 * fmin(working, memory) * resident / (double)tiling->steps;
+    return 0.65 * CVK_LAUNCH_SECONDS + exposed + cvk_overlapped(working, memory);
 }
