@@ -119,6 +119,12 @@ int main(int argc, char **argv) {
     add(&described_h100, (described_layer){64, 96, 96, 14, 5, 1, 96, CVK_FORWARD}, CVK_F16, CVK_NCHW, "planes", false);
     add(&described_a100, (described_layer){2, 32, 32, 7, 3, 2, 32, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NCHW,
         "planes_correlate", false);
+    add(&described_h100, (described_layer){64, 576, 576, 14, 3, 1, 24, CVK_FORWARD}, CVK_F16, CVK_NHWC, "groups",
+        false);
+    add(&described_h100, (described_layer){64, 128, 128, 28, 3, 2, 32, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NHWC,
+        "groups_correlate", false);
+    add(&described_a100, (described_layer){1, 32, 32, 7, 3, 1, 8, CVK_FORWARD}, CVK_F16, CVK_NCHW, "groups_planar",
+        false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

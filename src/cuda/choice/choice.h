@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/kernels/groups_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
@@ -26,6 +27,7 @@ typedef struct {
 typedef union {
     cvk_addresses addresses; /* what each of the others starts with */
     cvk_matrix_arguments matrix;
+    cvk_groups_arguments groups;
     cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
