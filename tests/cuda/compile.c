@@ -125,6 +125,12 @@ int main(int argc, char **argv) {
         "groups_correlate", false);
     add(&described_a100, (described_layer){1, 32, 32, 7, 3, 1, 8, CVK_FORWARD}, CVK_F16, CVK_NCHW, "groups_planar",
         false);
+    add(&described_h100, (described_layer){128, 384, 384, 14, 7, 1, 384, CVK_FORWARD}, CVK_F16, CVK_NHWC, "depthwise",
+        false);
+    add(&described_h100, (described_layer){8, 96, 96, 56, 3, 2, 96, CVK_BACKWARD_DATA}, CVK_F32, CVK_NHWC,
+        "depthwise_tile", false);
+    add(&described_a100, (described_layer){8, 512, 512, 14, 9, 1, 512, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NHWC,
+        "depthwise_correlate", false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/kernels/depthwise_arguments.h"
 #include "cuda/kernels/groups_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
@@ -28,6 +29,7 @@ typedef union {
     cvk_addresses addresses; /* what each of the others starts with */
     cvk_matrix_arguments matrix;
     cvk_groups_arguments groups;
+    cvk_depthwise_arguments depthwise;
     cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;

@@ -1,5 +1,8 @@
 /* Each .cu file in kernels/, for whoever defines CVK_SOURCE. */
 CVK_SOURCE(blocks)
+CVK_SOURCE(depthwise)
+CVK_SOURCE(depthwise_correlate)
+CVK_SOURCE(depthwise_tile)
 CVK_SOURCE(fma)
 CVK_SOURCE(fold)
 CVK_SOURCE(fourier)
