@@ -180,6 +180,9 @@ template <class T> DEVICE void store_if(bool holds, T *to, const T &value) {
         STORE_IF("v4.b32", "{%2, %3, %4, %5}", "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
 }
 
+/* Brings the line that holds this byte to L2. */
+DEVICE void prefetch_line(const char *byte) { asm volatile("prefetch.global.L2 [%0];" ::"l"(byte)); }
+
 DEVICE void add_atomically(f32 *to, float value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value) : "memory");
 }

@@ -147,6 +147,8 @@ template <class T> DEVICE void store_if(bool holds, T *to, const T &value) {
     __builtin_memcpy((void *)to, &value, sizeof value);
 }
 
+DEVICE void prefetch_line(const char *byte) { twin_check_load(byte, 1, 1); }
+
 template <class T> DEVICE void twin_add_atomically(T *to, T value) {
     twin_check_store(to, sizeof *to);
     T old = load_global(to), sum;
