@@ -7,6 +7,7 @@
 #include "cuda/kernels/arguments.h"
 #include "cuda/kernels/depthwise_arguments.h"
 #include "cuda/kernels/groups_arguments.h"
+#include "cuda/kernels/halo_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
@@ -30,6 +31,7 @@ typedef union {
     cvk_matrix_arguments matrix;
     cvk_groups_arguments groups;
     cvk_depthwise_arguments depthwise;
+    cvk_halo_arguments halo;
     cvk_narrow_arguments narrow;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;

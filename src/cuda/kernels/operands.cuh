@@ -1,19 +1,13 @@
 /* How the matrix units' operands sit in shared memory. */
 #pragma once
 
+#include "swizzle.cuh"
 #include "tile.cuh"
 
 /* What one instruction takes of the reduction. */
 constexpr int DEPTH = 32 / sizeof(operand);
 
 constexpr int ROW_BYTES = TILE_K * sizeof(operand);
-
-/* The layout that TMA and wgmma call swizzled: in rows of WIDTH bytes, the 16-byte pieces trade places so that a
- * column of them spreads over all banks. The tile starts at a multiple of 8 * WIDTH. */
-template <int WIDTH> DEVICE u32 swizzled(int row, int byte) {
-    const u32 offset = row * WIDTH + byte;
-    return offset ^ (offset >> 7 & (WIDTH / 16 - 1)) << 4;
-}
 
 /* One step of an operand with EXTENT rows or columns. If BOX is 0 each of them is a row in shared memory. Otherwise the
  * operand lies across: in boxes of TILE_K rows, each of which holds BOX of them. */
