@@ -74,7 +74,7 @@ static int64_t share_strips(const cvk_depthwise_grid *grid) {
 /* As many as keep the memory busy. More would crowd the L1 cache, which copies pass through. */
 static int32_t stage_count(const cvk_depthwise_grid *grid) {
     enum { FEWEST = 3, MOST = 6, RING_BYTES_PER_SM = 72 << 10 };
-    const int64_t warps = grid->choice.sm_warps / grid->choice.warps * grid->choice.warps;
+    const int64_t warps = grid->choice.sm_warps - grid->choice.sm_warps % grid->choice.warps;
     return (int32_t)cvk_max(FEWEST, cvk_min(MOST, RING_BYTES_PER_SM / (warps * cvk_depthwise_stage_bytes(grid))));
 }
 
@@ -125,7 +125,7 @@ static void consider_whole_pixels(shortlist *list, cvk_depthwise_grid grid, int6
     grid.choice.whole_pixels = true;
     grid.choice.share_strips = (int32_t)strips;
     grid.choice.warps = (int32_t)cvk_ceil_div(strips * grid.vectors, 32);
-    if (2 * grid.choice.warps <= most_warps && most_warps == grid.choice.sm_warps) return; /* the smaller block's */
+    if (grid.choice.warps <= most_warps / 2 && most_warps == grid.choice.sm_warps) return; /* the smaller block's */
     consider_teams(list, grid);
 }
 

@@ -75,7 +75,7 @@ KERNEL(32 * WARPS, BLOCKS_PER_SM) cvk_depthwise(PARAMETER arguments given) {
     wait_for_copies<STAGES - 1>();
     sync_warp();
     const weights filter(
-        [&](int piece) { return load_shared<packed>(staged + (lane_index() * TAPS + piece) * sizeof(packed)); });
+        [&](int piece) { return load_shared<words>(staged + (lane_index() * TAPS + piece) * sizeof(packed)); });
     segment rows(args);
 #pragma unroll 1
     do {

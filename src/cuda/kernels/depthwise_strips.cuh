@@ -13,6 +13,7 @@
 
 typedef cvk_depthwise_arguments arguments;
 typedef vector<IN_TYPE, VECTOR> packed;
+typedef vector<u32, sizeof(packed) / sizeof(u32)> words; /* the same bytes, which then move without being taken apart */
 
 enum { D, H, W };
 
@@ -64,9 +65,17 @@ DEVICE int tap_offset(const arguments &args, int tap) {
            tap % TAPS_W * args.filter_tap[W];
 }
 
-DEVICE void unpack(float (&values)[VECTOR], const packed &loaded) {
+template <class T> constexpr bool IS_BF16 = false;
+template <> constexpr bool IS_BF16<bf16> = true;
+
+/* The compiler would repeat the shift that widens a bf16 wherever the value is used, but leaves a permutation alone. */
+DEVICE void unpack(float (&values)[VECTOR], const words &loaded) {
 #pragma unroll
-    for (int i = 0; i < VECTOR; i++) values[i] = widen(loaded.at[i]);
+    for (int i = 0; i < VECTOR; i++)
+        if (IS_BF16<IN_TYPE>)
+            values[i] = bits_as<float>(pick_bytes(loaded.at[i / 2], 0, i % 2 ? 0x3244 : 0x1044));
+        else
+            values[i] = widen(bits_as<packed>(loaded).at[i]);
 }
 
 /* By plane, then line. */

@@ -5,9 +5,6 @@
 
 constexpr int STEPS = TILE_ROWS + LAGS - 1;
 
-/* In whole words, since halves would be zeroed one by one. */
-typedef vector<u32, sizeof(packed) / sizeof(u32)> words;
-
 DEVICE words load_words(const void *from, bool exists) { return exists ? load_fresh((const words *)from) : words{}; }
 
 struct patch {
@@ -37,8 +34,7 @@ struct patch {
         for (int line = 0; line < LINES; line++)
 #pragma unroll
             for (int pixel = 0; pixel < SPAN; pixel++)
-                unpack(input.at[line][pixel],
-                       bits_as<packed>(at[line / STRIDE_H][index * STRIDE_H + line % STRIDE_H][pixel]));
+                unpack(input.at[line][pixel], at[line / STRIDE_H][index * STRIDE_H + line % STRIDE_H][pixel]);
         return input;
     }
 };
@@ -76,7 +72,7 @@ KERNEL(32 * WARPS, BLOCKS_PER_SM) cvk_depthwise_tile(PARAMETER arguments given) 
     writer.aim(strip, 0);
     words pieces[TAPS] = {};
     load_filter(pieces, args, own.channel);
-    const weights filter([&](int piece) { return bits_as<packed>(pieces[piece]); });
+    const weights filter([&](int piece) { return pieces[piece]; });
     row_sums sums[TILE_ROWS] = {};
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {

@@ -164,7 +164,7 @@ class ring {
 
 template <int PIXELS> DEVICE void read_line(float (&values)[PIXELS][VECTOR], u32 from) {
 #pragma unroll
-    for (int pixel = 0; pixel < PIXELS; pixel++) unpack(values[pixel], load_shared<packed>(from + pixel * PIXEL_BYTES));
+    for (int pixel = 0; pixel < PIXELS; pixel++) unpack(values[pixel], load_shared<words>(from + pixel * PIXEL_BYTES));
 }
 
 DEVICE step_input read_step(u32 stage) {
