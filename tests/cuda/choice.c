@@ -39,6 +39,8 @@ static void test_launches_fit_their_cards(void) {
 static void compare_with_earlier(void *repeats, const described_step *seen) {
     /* Copies pick among a few widths and depths by their size. */
     if (seen->step->primitive.kind == CVK_REARRANGE || seen->step->primitive.kind == CVK_UNFOLD) return;
+    /* The stem kernels build in how the rows are aligned and how deep their ring is, which follow from the size. */
+    if (!strncmp(seen->program.name, "stem", strlen("stem"))) return;
     char step[CVK_MESSAGE_BYTES];
     snprintf(step, sizeof step, "%s.cu in %s", seen->program.name, seen->recipe);
     const ENTRY *earlier = hsearch((ENTRY){step, NULL}, FIND);

@@ -8,7 +8,7 @@
 #include "expect.h"
 #include "sample.h"
 
-enum { MOST_PROGRAMS = 8192 };
+enum { MOST_PROGRAMS = 8192, STEMS_OF_A_LAYER = 2 };
 
 typedef struct {
     cvk_program program;
@@ -25,11 +25,15 @@ static bool every_program;
 typedef struct {
     const cvk_gpu *gpu;
     const char *only; /* a file of device code, or NULL */
+    int stems;
 } selection;
 
 static void collect(void *user, const described_step *seen) {
-    const selection *wanted = user;
+    selection *wanted = user;
     if (wanted->only && strcmp(wanted->only, seen->program.name) != 0) return;
+    /* Each of a stem's plans is a program of its own, so the sample has only the best, of layers that ask for them. */
+    const bool is_stem = !strncmp(seen->program.name, "stem", strlen("stem"));
+    if (is_stem && !every_program && (!wanted->only || wanted->stems++ >= STEMS_OF_A_LAYER)) return;
     sample_offer(seen, wanted->gpu->architecture);
 }
 
@@ -57,14 +61,14 @@ static void compile_until_none_left(const void *unused, cvk_range share) {
 
 static void add(const cvk_gpu *gpu, described_layer layer, int32_t type, int32_t layout, const char *only, bool fixed) {
     const cvk_problem problem = described_problem(layer, type, layout);
-    described_visit(gpu, &problem, fixed, collect, &(selection){gpu, only});
+    described_visit(gpu, &problem, fixed, collect, &(selection){.gpu = gpu, .only = only});
 }
 
 static void add_fused(described_layer layer, cvk_tensor x, uint32_t features, const char *only) {
     cvk_problem problem = described_problem(layer, x.type, x.layout);
     problem.features = CVK_BIAS | features;
     problem.activation = CVK_RELU;
-    described_visit(&described_h100, &problem, false, collect, &(selection){&described_h100, only});
+    described_visit(&described_h100, &problem, false, collect, &(selection){.gpu = &described_h100, .only = only});
 }
 
 /* The check can fail: this tile's sums alone take every register that its launch bounds allow. */
@@ -131,6 +135,10 @@ int main(int argc, char **argv) {
         "depthwise_tile", false);
     add(&described_a100, (described_layer){8, 512, 512, 14, 9, 1, 512, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NHWC,
         "depthwise_correlate", false);
+    add_fused(stem, (cvk_tensor){.type = CVK_F16}, 0, "stem");
+    add(&described_a100, (described_layer){32, 5, 3, 256, 3, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NCHW, "stem_band", false);
+    add(&described_h100, (described_layer){64, 3, 64, 224, 7, 2, 1, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NHWC,
+        "stem_correlate", false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

@@ -9,6 +9,7 @@
 #include "cuda/kernels/groups_arguments.h"
 #include "cuda/kernels/halo_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
+#include "cuda/kernels/stem_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
 
@@ -33,6 +34,7 @@ typedef union {
     cvk_depthwise_arguments depthwise;
     cvk_halo_arguments halo;
     cvk_narrow_arguments narrow;
+    cvk_stem_arguments stem;
     cvk_stencil_arguments stencil;
     cvk_move_arguments move;
     cvk_transpose_arguments transpose;
