@@ -51,6 +51,7 @@ static void add_copy(warp_work *work, const cvk_planes_region *region, int32_t t
     work->shared_clocks += 4 * chunks_of(region) / threads;
 }
 
+/* Less the triangles of padding, where one tile spans an axis. */
 static double products(const cvk_planes_tiling *tiling) {
     const cvk_conv *conv = tiling->conv;
     double count = 1;

@@ -76,7 +76,7 @@ static bool describe(const cvk_move *move, bool packs, transposition *turn) {
     while (packed_steps % turn->vector) turn->vector /= 2;
     for (int i = 0; i < turn->outer_count; i++) planar_steps |= turn->outer[i].planar;
     turn->aligned = (planar_steps | turn->channels.planar) % CHUNK == 0 && turn->columns.extent == 1;
-    const bool dense = turn->columns.extent > 1 || (turn->rows.planar >= 1 && turn->rows.planar <= (packs ? 4 : 1));
+    const bool dense = turn->rows.planar >= 1 && (turn->columns.extent > 1 || turn->rows.planar <= (packs ? 4 : 1));
     return dense && turn->channels.planar > 1 && turn->outer_count <= CVK_TRANSPOSE_OUTER_AXES &&
            cvk_max(turn->channels.extent, turn->rows.extent * turn->columns.extent) <= INT32_MAX / 2;
 }
@@ -110,7 +110,7 @@ static tiling cut(const cvk_gpu *gpu, const transposition *turn) {
     for (int i = 0; i < turn->outer_count; i++) images *= turn->outer[i].extent;
     const int64_t plane = turn->rows.extent * turn->rows.planar;
     const int64_t size =
-        cvk_max(SMALLEST_TILE, cvk_min(shape.size, images * turn->channels.extent * plane / (2 * gpu->sms)));
+        cvk_max(SMALLEST_TILE, cvk_min(shape.size, images * turn->channels.extent * plane / (2L * gpu->sms)));
 
     tiling tiles = {shape.threads, .lanes = vectors % line && vectors < 2 * line ? vectors : line};
     const int64_t across = tiles.lanes * turn->vector;
@@ -194,7 +194,7 @@ static cvk_transpose_arguments arguments_of(const transposition *turn, const til
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,
                       cvk_launch *launch) {
     transposition turn;
-    describe(&step->primitive.move, *(const int32_t *)chosen, &turn);
+    if (!describe(&step->primitive.move, *(const int32_t *)chosen, &turn)) return; /* then it was never listed */
     const tiling tiles = cut(gpu, &turn);
     launch->arguments.transpose = arguments_of(&turn, &tiles);
     launch->blocks[0] = (unsigned)tiles.count;
