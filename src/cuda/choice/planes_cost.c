@@ -5,7 +5,7 @@
 #include "cuda/choice/matrix.h"
 #include "cuda/choice/planes.h"
 
-enum { BANKS = 32 };
+enum { BANKS = 32, SECTOR_BYTES = 32 };
 
 /* The clocks of shared memory that the first warp needs for one unit of each window. */
 static double clocks_per_access(const cvk_planes_region *region) {
@@ -96,6 +96,15 @@ static double working_clocks(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
     return cvk_overlapped(busy * (1 + 0.013 * (double)warps), waiting);
 }
 
+/* What stores to parts of sectors add, for each byte written. The parts of a persistent block's come far apart. */
+static double ragged_share(const cvk_planes_tiling *tiling) {
+    const cvk_planes_region *out = &tiling->out;
+    const double sectors = (double)out->axes[1].extent * out->size / SECTOR_BYTES;
+    if (sectors == floor(sectors)) return 0;
+    if (out->by_rows) return tiling->choice.persistent ? 0.9 : 0.2;
+    return tiling->staged ? 0 : fmin(0.5, 0.5 / (sectors * sectors));
+}
+
 static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
     const cvk_conv *conv = tiling->conv;
     const double bytes = cvk_conv_bytes(conv),
@@ -104,8 +113,8 @@ static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
     const double moved = 16 * (double)tiling->steps * (chunks_of(&tiling->in) + chunks_of(&tiling->out));
     /* Memory idles while an SM's few blocks all compute, and while the slowest persistent ones finish. */
     const double idling = (tiling->choice.persistent ? 1.02 : 0.98) + 0.11 / tiling->blocks_per_sm;
-    return idling * (bytes + 0.12 * fmax(0, 2 * written - bytes) + 0.05 * fmax(0, moved - bytes)) /
-           gpu->bytes_per_second;
+    const double stores = 0.12 * fmax(0, 2 * written - bytes) + ragged_share(tiling) * written;
+    return idling * (bytes + stores + 0.05 * fmax(0, moved - bytes)) / gpu->bytes_per_second;
 }
 
 /* The first loads and the last steps overlap nothing. */
