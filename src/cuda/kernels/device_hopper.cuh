@@ -77,6 +77,15 @@ DEVICE void load_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, i
                  : "memory");
 }
 
+/* For data that is soon of no more use: L2 evicts it before anything else. */
+DEVICE void load_passing_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w, int v) {
+    asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy; "
+                 "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+                 "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], policy; }" ::TMA_OPERANDS,
+                 "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+                 : "memory");
+}
+
 /* A column of pixels from `start` on, each moved by `offset`. Both arrays are (d, h, w), of which the last RANK count.
  */
 template <int RANK>

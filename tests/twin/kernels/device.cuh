@@ -239,6 +239,10 @@ DEVICE void load_im2col(u32 to, const tensor_map *map, u32 barrier, const Place 
     twin_load_box(to, map, barrier, &box);
 }
 
+DEVICE void load_passing_box(u32 to, const tensor_map *map, u32 barrier, int x, int y, int z, int w, int v) {
+    load_box(to, map, barrier, x, y, z, w, v);
+}
+
 template <class... Int> DEVICE void store_box(const tensor_map *map, u32 from, Int... at) {
     const twin_box box = {sizeof...(at), {(int)at...}};
     twin_store_box(map, from, &box);
