@@ -139,6 +139,8 @@ int main(int argc, char **argv) {
     add(&described_a100, (described_layer){32, 5, 3, 256, 3, 1, 1, CVK_FORWARD}, CVK_F16, CVK_NCHW, "stem_band", false);
     add(&described_h100, (described_layer){64, 3, 64, 224, 7, 2, 1, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NHWC,
         "stem_correlate", false);
+    add(&described_h100, (described_layer){16, 128, 128, 128, 3, 1, 1, CVK_BACKWARD_FILTER}, CVK_F16, CVK_NHWC,
+        "halo_correlate", false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

@@ -8,6 +8,7 @@
 #include "cuda/kernels/depthwise_arguments.h"
 #include "cuda/kernels/groups_arguments.h"
 #include "cuda/kernels/halo_arguments.h"
+#include "cuda/kernels/halo_correlate_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/stem_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
@@ -33,6 +34,7 @@ typedef union {
     cvk_groups_arguments groups;
     cvk_depthwise_arguments depthwise;
     cvk_halo_arguments halo;
+    cvk_halo_correlate_arguments halo_correlate;
     cvk_narrow_arguments narrow;
     cvk_stem_arguments stem;
     cvk_stencil_arguments stencil;
