@@ -141,6 +141,8 @@ int main(int argc, char **argv) {
         "stem_correlate", false);
     add(&described_h100, (described_layer){16, 128, 128, 128, 3, 1, 1, CVK_BACKWARD_FILTER}, CVK_F16, CVK_NHWC,
         "halo_correlate", false);
+    add_fused((described_layer){1, 128, 3, 256, 3, 1, 1, CVK_FORWARD}, (cvk_tensor){CVK_BF16, .layout = CVK_NCHW},
+              CVK_RESIDUAL, "strips");
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

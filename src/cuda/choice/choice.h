@@ -11,6 +11,7 @@
 #include "cuda/kernels/halo_correlate_arguments.h"
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/stem_arguments.h"
+#include "cuda/kernels/strips_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
 
@@ -38,6 +39,7 @@ typedef union {
     cvk_narrow_arguments narrow;
     cvk_stem_arguments stem;
     cvk_stencil_arguments stencil;
+    cvk_strips_arguments strips;
     cvk_move_arguments move;
     cvk_transpose_arguments transpose;
     cvk_planes_arguments planes;
