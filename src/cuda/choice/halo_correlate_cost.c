@@ -92,7 +92,7 @@ static double tile_clocks(const cvk_gpu *gpu, const cvk_conv *conv, const cvk_ha
     const double products = (double)counts->warpgroups * part->tile_h * part->tile_w / 16;
     const double multiply = products * (1.05 * columns / 2 + 12) + 0.14 * bytes / 128;
     const double rows = (double)(stage.patches * stage.dy_rows * part->tile_w + stage.x_width * part->tile_h);
-    const double load = fmax(1.8 * rows, bytes / (part->cluster > 1 ? 43 : 70));
+    const double load = fmax(1.8 * rows, bytes / (part->cluster > 1 ? 38 : 70));
     const double each = cvk_overlapped(cvk_overlapped(multiply, load), 280);
     const double memory = cvk_conv_bytes(conv) / gpu->bytes_per_second * gpu->clock_hz / (double)most;
     const double pace = fmax(fmax(products * columns / 2, bytes / 50), memory);
@@ -129,9 +129,12 @@ double cvk_complete_halo_part(const cvk_gpu *gpu, const cvk_conv *conv, const cv
         if (length(counts->planes[i])) blocks += counts->columns * part->clusters[i] * part->cluster;
     const double waves = (double)cvk_ceil_div(cvk_max(1, blocks), cvk_sms_for_clusters(gpu, part->cluster));
     const double sums = (double)counts->warpgroups * 64 * part->span * part->c_box;
-    const double leaving = 0.06 * sums / part->cluster + (part->cluster > 1 ? 320 + 0.14 * sums : 0);
+    const double storing = (cvk_halo_partials(part) > 1 ? 0.06 : 0.2) * sums / part->cluster;
+    const double leaving = storing + (part->cluster > 1 ? 320 + 0.14 * sums : 0);
     const double on_chip = waves * (choose_tile(gpu, conv, counts, part) + 800) / gpu->clock_hz;
-    /* The launch that adds partial sums is charged for a trip to memory that they seldom make. */
-    const double memory = 0.92 * cvk_conv_bytes(conv) / gpu->bytes_per_second + 800 / gpu->clock_hz;
+    /* The launch that adds partial sums is charged for a trip to memory that they seldom make. Clusters keep apart the
+     * blocks that would share a line. */
+    const double traffic = part->cluster > 1 && counts->columns > 1 ? 0.86 + 6.4 / part->c_box : 0.92;
+    const double memory = traffic * cvk_conv_bytes(conv) / gpu->bytes_per_second + 800 / gpu->clock_hz;
     return CVK_LAUNCH_SECONDS + waves * leaving / gpu->clock_hz + cvk_overlapped(on_chip, memory);
 }

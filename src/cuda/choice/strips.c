@@ -91,14 +91,23 @@ static double estimate(const cvk_gpu *gpu, const cvk_strip_layout *layout) {
     return CVK_LAUNCH_SECONDS + (waves * 1400 + cvk_overlapped(cvk_overlapped(busy, waiting), memory)) / gpu->clock_hz;
 }
 
+static bool fits(const cvk_gpu *gpu, cvk_strip_layout layout, int index) {
+    if (index == CVK_COUNT(block_counts)) return false;
+    layout.per_sm = block_counts[index];
+    return layout.per_sm <= most_blocks_per_sm(&layout) && stage_count(gpu, &layout) >= FEWEST_STAGES;
+}
+
+/* A ring is sized for its share of an SM, so only counts that the grid comes near are offered. */
 static void offer_blocks(const cvk_listing *listing, cvk_strip_layout *layout) {
-    for (int i = 0; i < CVK_COUNT(block_counts); i++) {
+    const cvk_gpu *gpu = listing->gpu;
+    for (int i = 0; fits(gpu, *layout, i); i++) {
         const strips_choice choice = {(int32_t)layout->planes, block_counts[i]};
         layout->per_sm = choice.per_sm;
-        if (choice.per_sm > most_blocks_per_sm(layout) || stage_count(listing->gpu, layout) < FEWEST_STAGES) break;
-        cvk_kernel kernel = {.seconds = estimate(listing->gpu, layout), .uses_matrix_units = true};
+        if (column_count(layout) > gpu->sms * layout->per_sm && fits(gpu, *layout, i + 1)) continue;
+        cvk_kernel kernel = {.seconds = estimate(gpu, layout), .uses_matrix_units = true};
         snprintf(kernel.name, sizeof kernel.name, "strips_%d_x%d", choice.planes, choice.per_sm);
         cvk_list_kernel(listing, &kernel, &choice, sizeof choice);
+        if (segment_rows(gpu, layout) == 1) break;
     }
 }
 
