@@ -162,14 +162,12 @@ static void list_walks(const cvk_listing *listing, const cvk_primitive *primitiv
 /* ---- Tiles ---- */
 
 static void list_tiles(const cvk_listing *listing, const cvk_primitive *primitive) {
-    enum { MOST_SM_WARPS = 32, FEWEST_SM_WARPS = 12 };
-    static const int32_t shapes[][3] = {{2, 2, 1}, {2, 2, 2}, {2, 4, 1}, {2, 4, 2}, {2, 4, 4},
-                                        {2, 8, 1}, {4, 2, 2}, {4, 4, 1}, {4, 8, 1}};
-    const int64_t widest = cvk_depthwise_widest_vector(primitive);
-    if (widest < 2) return;
+    enum { VECTOR = 2, MOST_SM_WARPS = 32, FEWEST_SM_WARPS = 12 };
+    static const int32_t shapes[][2] = {{2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}}; /* columns and rows */
+    if (cvk_depthwise_widest_vector(primitive) < VECTOR) return;
     shortlist list = {.gpu = listing->gpu, .room = MOST_TILES};
-    for (int i = 0; i < CVK_COUNT(shapes) && shapes[i][0] <= widest; i++) {
-        const cvk_depthwise_choice shape = {shapes[i][0], shapes[i][1], shapes[i][2], .warps = CVK_DEPTHWISE_WARPS,
+    for (int i = 0; i < CVK_COUNT(shapes); i++) {
+        const cvk_depthwise_choice shape = {VECTOR, shapes[i][0], shapes[i][1], .warps = CVK_DEPTHWISE_WARPS,
                                             .rows_per_team = 1};
         cvk_depthwise_grid grid = cvk_depthwise_form_strips(primitive, &shape);
         grid.choice.sm_warps = warps_with_registers(&grid, MOST_SM_WARPS);

@@ -58,8 +58,8 @@ static double finishing_instructions(const cvk_depthwise_grid *grid) {
 }
 
 static warp_load tile_load(const cvk_depthwise_grid *grid) {
-    const double start = 48, per_load = 1.6, per_product = 3.4, per_pixel = 2.6, per_filter_line = 0.992,
-                 per_misfit = 0.038, per_byte = 0.982, per_live_row = 0.0046;
+    const double start = 42, per_load = 1.5, per_product = 3.5, per_pixel = 2.6, per_filter_line = 0.927,
+                 per_misfit = 0.036, per_byte = 0.97, per_live_row = 0.0047;
     const double vector = grid->choice.vector, taps = (double)cvk_volume(grid->conv->taps),
                  rows = grid->choice.tile_rows;
     const double loads = (double)(tile_steps(grid) * grid->lines * grid->span),
@@ -92,8 +92,8 @@ static walk_length length_of(const cvk_depthwise_grid *grid) {
 
 /* Long walks drift apart, until what one brought into L2 for its neighbour is gone. */
 static double walk_traffic(const cvk_depthwise_grid *grid, const walk_length *length) {
-    const double per_byte = 0.937, per_drift = 0.21, per_halo = 0.088, per_misfit = 0.12, drift_steps = 12;
-    const double per_read_byte = 0.913, per_read_halo = 1.4, per_read_misfit = 0.22, per_read_drift = 0.094;
+    const double per_byte = 1.01, per_drift = 0.18, per_halo = 0.11, per_misfit = 0.11, drift_steps = 24;
+    const double per_read_byte = 0.993, per_read_halo = 1.23, per_read_misfit = 0.14, per_read_drift = 0.04;
     const double drift = length->steps / (length->steps + drift_steps),
                  halo = fmax(0, length->steps / length->rows - 1);
     const double straddled = misfit(grid) * 128 / (double)grid->pixel_bytes;
@@ -103,9 +103,9 @@ static double walk_traffic(const cvk_depthwise_grid *grid, const walk_length *le
 }
 
 static warp_load walk_load(const cvk_depthwise_grid *grid) {
-    const double start = 190, per_weight = 6.8, per_total = 18, per_segment = 87, per_step = 44, per_input = 0.849,
-                 per_pixel = 7, per_copy = 16;
-    const double per_product = 1.4, per_skipped_product = 1.5, per_gradient_product = 1.25;
+    const double start = 160, per_weight = 9.4, per_total = 21, per_segment = 69, per_step = 42, per_input = 1.7,
+                 per_pixel = 5.8, per_copy = 12;
+    const double per_product = 1.4, per_skipped_product = 1.5, per_gradient_product = 1.27;
     const cvk_depthwise_choice *choice = &grid->choice;
     const walk_length length = length_of(grid);
     const double vector = choice->vector, taps = (double)cvk_volume(grid->conv->taps);
@@ -129,8 +129,8 @@ static warp_load walk_load(const cvk_depthwise_grid *grid) {
 }
 
 double cvk_depthwise_seconds(const cvk_gpu *gpu, const cvk_depthwise_grid *grid) {
-    const double start = 2.5e-6, per_wait = 630, per_lone_instruction = 1.19, per_line = 0.856, per_empty_slot = 0.51,
-                 per_wave = 150, per_sum_start = 3.4e-7;
+    const double start = 2.5e-6, per_wait = 1300, per_lone_instruction = 1.2, per_line = 0.76, per_empty_slot = 0.48,
+                 per_wave = 130, per_sum_start = 2.4e-7;
     const warp_load load = grid->choice.tile_rows ? tile_load(grid) : walk_load(grid);
     const int64_t blocks = cvk_ceil_div(grid->team_blocks * grid->teams, gpu->sms),
                   slots = cvk_depthwise_blocks_per_sm(gpu, grid);

@@ -1,9 +1,8 @@
 /* The filter's gradient of depthwise layers in channels-last memory. A thread keeps a sum for each tap, and the
  * gradients of the last LAGS rows. At the end a block adds up the sums of the threads that have the same channels.
  *
- * With WHOLE_PIXELS a block is a team. Its warps then keep in step, so that what two of them read, or what shares a
- * burst of the card's memory, is fetched once. Otherwise they all take the same 32 lanes, which the grid's x picks,
- * each in its own share of the bundle's strips.
+ * With WHOLE_PIXELS a block is a team, so that one SM reads all the channels in a burst of the card's memory. Otherwise
+ * its warps all take the same 32 lanes, which the grid's x picks, each in its own share of the bundle's strips.
  *
  * With SKIPS a step branches round the rows that are not its segment's. ACCUMULATES adds the old gradient. */
 #include "depthwise_walk.cuh"
@@ -46,7 +45,6 @@ DEVICE void correlate_segment(tap_sums &sums, const arguments &args, const segme
         const u32 stage = inputs.wait(), wanted = step < args.first_step ? 0 : held;
         const step_input input = read_step(stage);
         read_line(window[0].at, stage + GRADIENTS_AT);
-        if (WHOLE_PIXELS) sync_block();
         inputs.refill();
         unrolled<LAGS>([&](auto lag) {
             if (!SKIPS || wanted >> lag.value & 1) add_step<lag.value>(sums, input, window[lag.value]);
