@@ -61,6 +61,7 @@ void cvk_adapt(cvk_draft draft, const cvk_task *task) {
         how.types[operand] = favourite_type(&draft, task, operand, view->place.type);
         awkward |= is_awkward(backend, view, how.types[operand]) << operand;
     }
+    awkward |= (cvk_staged_pitch(&draft, task, how.types[CVK_OUT]) > conv.k) << CVK_OUT;
     if (handling == CVK_AS_GIVEN) awkward = 0;
     if (handling == CVK_TRANSFORMS) awkward &= ~(1 << CVK_FILTER);
     /* The last transform has no epilogue, so a copy applies it. */

@@ -49,6 +49,10 @@ const char *cvk_winograd_nonfused_refusal(const cvk_conv *conv);
 /* When an operand is copied or transformed. */
 cvk_moment cvk_moment_of(const cvk_task *task, cvk_operand operand);
 
+/* The channels that a copy of the output has room for. Zeros lengthen those of dy to whole vectors, where that helps.
+ */
+int64_t cvk_staged_pitch(const cvk_draft *draft, const cvk_task *task, int32_t type);
+
 /* Replaces an operand by a dense channels-last copy. Of the task's `c` channels, those past `given_c` become zeros. */
 void cvk_stage(cvk_draft *draft, cvk_task *task, cvk_operand operand, int32_t type, int64_t given_c);
 

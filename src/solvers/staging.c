@@ -53,12 +53,20 @@ static void copy_blocks(cvk_draft *draft, const cvk_task *task, cvk_operand oper
     }
 }
 
+int64_t cvk_staged_pitch(const cvk_draft *draft, const cvk_task *task, int32_t type) {
+    const int64_t k = task->conv.k, per_vector = draft->search->backend->vector_bytes / cvk_type_bytes(type);
+    const bool helps = task->correlates && draft->family->handling == CVK_MULTIPLIES && cvk_type_bytes(type) == 2 &&
+                       !task->blocks[CVK_OUT].lanes;
+    return helps && per_vector && k > 2 * per_vector ? cvk_round_up(k, per_vector) : k;
+}
+
 void cvk_stage(cvk_draft *draft, cvk_task *task, cvk_operand operand, int32_t type, int64_t given_c) {
     cvk_conv *conv = &task->conv;
     cvk_view *view = cvk_view_of(conv, operand);
     const cvk_moment moment = cvk_moment_of(task, operand);
     cvk_extents extents = cvk_extents_of(conv, operand);
     const int64_t given = operand == CVK_OUT ? extents.channels : given_c;
+    if (operand == CVK_OUT) extents.channels = cvk_staged_pitch(draft, task, type);
     /* An epilogue stays with the kernel if it can, since its results may be narrower than the sums. */
     const bool takes_epilogue = operand == CVK_OUT && cvk_has_epilogue(&conv->epilogue) &&
                                 (type != view->place.type || conv->epilogue.features & CVK_RESIDUAL ||

@@ -14,8 +14,8 @@ enum {
     STORED_ROWS = 16,
     PATCH_COLUMNS = 16,
     WIDE_BOXES_AT_ONCE = 2,
-    TURNING_BYTES = 8192, /* for each warpgroup that stores planes */
-    MOST_SUMS = 128,      /* to a thread */
+    RUN_BUFFER_BYTES = 8192, /* for each warpgroup that stores runs */
+    MOST_SUMS = 128,         /* to a thread */
     MOST_STAGES = 12,
     MOST_WARPS = 12, /* that multiply */
     FEWEST_RESIDENT_STAGES = 4,
@@ -101,10 +101,10 @@ static int32_t sums_per_thread(const cvk_hopper_choice *choice) {
 /* As many as leave each thread the registers that it needs not to spill; 0 if even one does not. */
 static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_choice *choice) {
     const int64_t for_phases = cvk_is_phased(product) ? 16 : 0;
-    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns || choice->plane_run ? 32 : 40) +
-                                (!cvk_has_epilogue(&product->conv->epilogue)   ? 0
-                                 : choice->staged_columns || choice->plane_run ? 8
-                                                                               : 32);
+    const int64_t multiplying = sums_per_thread(choice) + (choice->staged_columns || choice->stored_run ? 32 : 40) +
+                                (!cvk_has_epilogue(&product->conv->epilogue)    ? 0
+                                 : choice->staged_columns || choice->stored_run ? 8
+                                                                                : 32);
     const int64_t gathering = choice->loader == CVK_GATHERS        ? 40 + choice->tile.m * 7 / 16
                               : choice->loader == CVK_LOADS_PLANES ? 64
                                                                    : 0;
@@ -127,7 +127,7 @@ static int64_t epilogue_bytes(const cvk_product *product, const cvk_hopper_choic
     const cvk_tile tile = choice->tile;
     if (choice->cluster > 1) return cvk_round_up(tile.m * tile.n / 256, choice->cluster) * 256 * (int64_t)sizeof(float);
     const int64_t warpgroups = (int64_t)choice->warpgroups * choice->teams;
-    if (!choice->staged_columns) return choice->plane_run ? warpgroups * TURNING_BYTES : 0;
+    if (!choice->staged_columns) return choice->stored_run ? warpgroups * RUN_BUFFER_BYTES : 0;
     return staged_boxes(product, choice) * 4 * warpgroups * STORED_ROWS * choice->staged_columns *
            cvk_type_bytes(product->conv->out.place.type);
 }
@@ -170,7 +170,7 @@ static void name_kernel(const cvk_product *product, const cvk_hopper_choice *cho
                                 loaders[choice->loader], choice->tile.m, choice->tile.n, choice->tile.k, split, parts,
                                 choice->spreads_phases ? "_spread" : "", choice->paired ? "_pairs" : "",
                                 choice->teams > 1 ? "_turns" : "", blocks, choice->ring.resident ? "_resident" : "",
-                                could_stage && !choice->staged_columns && !choice->plane_run ? "_direct" : "");
+                                could_stage && !choice->staged_columns && !choice->stored_run ? "_direct" : "");
     kernel->name[cvk_min(length, CVK_KERNEL_NAME_BYTES - 1)] = '\0';
 }
 
@@ -238,7 +238,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "PLANAR", choice->loader == CVK_LOADS_PLANES);
     cvk_define(program, "PAIRED", choice->paired);
     cvk_define(program, "CROPPED_AXIS", cvk_cropped_axis(&product, choice, &kept));
-    cvk_define(program, "PLANE_RUN", choice->plane_run);
+    cvk_define(program, "STORED_RUN", choice->stored_run);
     cvk_define(program, "STAGED_COLUMNS", choice->staged_columns);
     if (choice->staged_columns) cvk_define(program, "STAGED_BOXES", staged_boxes(&product, choice));
     cvk_define(program, "SPLIT", choice->cluster > 1);

@@ -17,7 +17,7 @@ typedef struct {
     int32_t loader;
     int32_t paired;         /* two blocks share their pixels by multicast */
     int32_t staged_columns; /* of a box that TMA stores; 0 if the sums leave from registers */
-    int32_t plane_run;      /* pixels that a thread stores, if the sums are turned into planes */
+    int32_t stored_run;     /* elements that a thread stores at once, if they pass through shared memory without TMA */
     int32_t splits;         /* blocks that share a tile's reduction */
     int32_t cluster;        /* of them, those that add up their sums before they store */
     int32_t spreads_phases; /* over blocks; else a block takes all phases of its tiles */

@@ -110,7 +110,7 @@ static int32_t staged_columns(const cvk_product *product, int32_t width) {
 
 static void offer_loader(const cvk_listing *listing, const cvk_product *product, int32_t loader, int32_t depth) {
     const bool can_stage = cvk_tma_can_store(product), gathers = loader == CVK_GATHERS;
-    const int32_t plane_run = cvk_plane_run(product);
+    const int32_t stored_run = cvk_stored_run(product);
     cvk_hopper_choice choice = {.tile.k = depth,
                                 .teams = 1,
                                 .a_box = loader == CVK_LOADS_PLANES ? 64 : 0,
@@ -126,10 +126,10 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
         /* A box that is loaded may overhang its tile anywhere, and few wide ones are quicker than many that fit. */
         choice.b_box = !gathers && cvk_filter_lies_across(product->conv) ? cvk_box_width(0, choice.tile.n) : 0;
         for (int i = 0; cvk_hopper_height(i, &choice) && !(gathers && choice.tile.m > 128); i++) {
-            choice.staged_columns = choice.plane_run = 0;
+            choice.staged_columns = choice.stored_run = 0;
             (cvk_is_phased(product) ? offer_spread_phases : offer_splits)(listing, product, choice);
             if (!cvk_is_phased(product)) offer_parts(listing, product, choice);
-            choice.plane_run = plane_run;
+            choice.stored_run = stored_run;
             offer_teams(listing, product, choice);
             choice.staged_columns = staged_columns(product, choice.tile.n);
             if (can_stage && choice.staged_columns) offer_teams(listing, product, choice);

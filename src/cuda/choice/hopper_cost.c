@@ -36,17 +36,17 @@ static double issue_clocks(const cvk_product *product, const cvk_hopper_choice *
     if (choice->loader == CVK_LOADS_PLANES) {
         /* Copies under 16 bytes pass through what is left of L1, which limits those in flight. */
         const int32_t bytes = cvk_planar_copy(product, product->correlates && choice->b_box);
-        const double per_row = bytes == 16 ? 2.6 : 64 / bytes;
-        return per_row * a_rows + (product->correlates && !choice->b_box ? per_row : 1.4) * b_rows;
+        const double per_row = bytes == 16 ? 3.8 : 52.0 / bytes;
+        return per_row * a_rows + (product->correlates && !choice->b_box ? per_row : 2.6) * b_rows;
     }
     if (choice->loader == CVK_GATHERS)
-        return a_rows * (3.7 * 16 / product->a_copy - 1.1) + b_rows * (3.7 * 16 / product->b_copy - 1.1);
+        return a_rows * (3.4 * 16 / product->a_copy - 1.14) + b_rows * (4.1 * 16 / product->b_copy - 1.07);
     const int64_t c = product->conv->c;
     const double ragged = !product->correlates && c % tile.k ? 1 / (double)cvk_ceil_div(c, tile.k) : 0;
     const double padded = fmax(0, 1 - (1 - padded_share(product)) / kept);
     const bool overhangs = choice->b_box && tile.n % choice->b_box;
-    return 1.4 * a_rows + (overhangs ? 3.3 : 1.4) * b_rows + ragged * (2.1 * a_rows + 3.6 * b_rows) +
-           padded * (product->correlates ? 4.5 * b_rows : 5 * a_rows);
+    return 1.2 * a_rows + (overhangs ? 3.2 : 0.61) * b_rows + ragged * (6.1 * a_rows + 3.3 * b_rows) +
+           padded * (product->correlates ? 5.3 * b_rows : 4.7 * a_rows);
 }
 
 /* To bring them from L2. SMs that want the same rows at the same time share one transfer, which a split's cluster rules
@@ -58,25 +58,25 @@ static double transfer_clocks(const cvk_gpu *gpu, const cvk_product *product, co
                  size = product->bytes / (product->bytes + 50e6);
     const double across = (double)cvk_ceil_div(product->columns, tile.n);
     const double down = fmin((double)cvk_ceil_div(product->rows, tile.m), fmax(1, gpu->sms / across));
-    if (choice->cluster > 1) return lines * (2.2 + 1 * size) * (tile.m + tile.n);
+    if (choice->cluster > 1) return lines * (2.41 + 0.969 * size) * (tile.m + tile.n);
     if (product->correlates)
-        return lines * ((0.8 + 2 * size + 1 / across) * tile.m + (1.2 + 2 * size + 0.5 / down) * tile.n);
-    return lines *
-           ((0.3 + 0.2 * size + 2.4 / (choice->paired ? fmin(across, 2.1) : across)) * tile.m +
-            (0.5 + 0.3 * size + 0.07 * fmin(across, 16) + 2 / down + (choice->b_box ? 0.2 : 0)) * b_share * tile.n);
+        return lines * ((0.53 + 0.84 * size + 0.18 / across) * tile.m + (0.82 + 2.6 * size + 0.6 / down) * tile.n);
+    return lines * ((0.45 + 0.57 * size + 2.8 / (choice->paired ? fmin(across, 4.3) : across)) * tile.m +
+                    (0.14 + 0.92 * size + 0.22 * fmin(across, 16) + 0.17 / down + (choice->b_box ? 0.018 : 0)) *
+                        b_share * tile.n);
 }
 
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
-    if (choice->cluster > 1) return 0.156 * sums;
+    if (choice->cluster > 1) return 0.175 * sums;
     /* One warpgroup alone waits for its own stores. */
-    if (choice->plane_run) return (0.03 + 0.2 / choice->plane_run) * (1 + 0.5 / choice->warpgroups) * sums;
+    if (choice->stored_run) return (0.045 + 0.184 / choice->stored_run) * (1 + 0.508 / choice->warpgroups) * sums;
     const double widening = cvk_type_bytes(cvk_result_view(product)->place.type) == 4 && !product->correlates ? 2 : 1;
-    if (choice->staged_columns) return (0.028 * widening + 1.02 / choice->staged_columns) * sums;
-    if (choice->splits > 1) return 0.107 * sums;
+    if (choice->staged_columns) return (0.055 * widening + 0.43 / choice->staged_columns) * sums;
+    if (choice->splits > 1) return 0.082 * sums;
     const double used =
         fmin(1, (double)product->columns / choice->tile.n) * fmin(1, (double)product->rows / choice->tile.m);
-    return (product->vector_stores ? 0.107 * widening : 0.1 + 0.69 * used) * sums;
+    return (product->vector_stores ? 0.111 * widening : 0.1 + 0.69 * used) * sums;
 }
 
 double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const cvk_hopper_choice *choice) {
@@ -90,31 +90,31 @@ double cvk_hopper_seconds(const cvk_gpu *gpu, const cvk_product *product, const 
     /* An SM with several tiles gets short ones too. */
     double kept;
     cvk_cropped_axis(product, choice, &kept);
-    const double steps = choice->steps * (per_sm == 1 ? 1 : choice->spreads_phases ? 0.84 : kept);
+    const double steps = choice->steps * (per_sm == 1 ? 1 : choice->spreads_phases ? 0.968 : kept);
 
     const double multiply =
-        0.52 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
+        0.507 * tile.m * tile.n * (double)(tile.k * cvk_type_bytes(product->type)) / cvk_matrix_products_per_clock(gpu);
     const double load =
         cvk_overlapped(issue_clocks(product, choice, b_share, kept), transfer_clocks(gpu, product, choice, b_share));
     const double store = store_clocks(product, choice) * (cvk_has_residual(product) ? 2 : 1);
 
     /* Teams, and blocks that share an SM, store while the others multiply. */
     const double multiplying = steps * cvk_overlapped(multiply, load), storing = stores * store;
-    const double hidden = choice->teams > 1 ? 0.5 : choice->blocks_per_sm > 1 ? 0.1 : 0;
+    const double hidden = choice->teams > 1 ? 0.559 : choice->blocks_per_sm > 1 ? 0.032 : 0;
     const double working = (double)per_sm * (multiplying + storing - hidden * fmin(multiplying, storing));
 
     /* Blocks that share an SM wait at the same time. */
-    const double step_latency = (choice->warpgroups == 1 ? 60 : 40) + 200 / fmax(1, choice->ring.stages - 1);
-    const double tile_latency = stores * (choice->loader == CVK_GATHERS ? 7.2 * tile.m
-                                          : product->phases > 1         ? 610
-                                          : choice->splits > 1          ? 600
-                                                                        : 100);
+    const double step_latency = (choice->warpgroups == 1 ? 12 : 5.1) + 440 / fmax(1, choice->ring.stages - 1);
+    const double tile_latency = stores * (choice->loader == CVK_GATHERS ? 10 * tile.m
+                                          : product->phases > 1         ? 460
+                                          : choice->splits > 1          ? 720
+                                                                        : 200);
     const double waiting = (double)cvk_ceil_div(per_sm, choice->blocks_per_sm) * (steps * step_latency + tile_latency);
 
-    const double on_chip = (working + waiting) / gpu->clock_hz, memory = 1.02 * product->bytes / gpu->bytes_per_second;
-    const double drain = (0.5 * store + (choice->cluster > 1 ? 280 + 240 * choice->cluster
-                                         : choice->paired    ? 200
-                                                             : 0)) /
+    const double on_chip = (working + waiting) / gpu->clock_hz, memory = 0.999 * product->bytes / gpu->bytes_per_second;
+    const double drain = (0.68 * store + (choice->cluster > 1 ? 100 + 78 * choice->cluster
+                                          : choice->paired    ? 160
+                                                              : 0)) /
                          gpu->clock_hz;
-    return 1 * CVK_LAUNCH_SECONDS + drain + cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
+    return 1.08 * CVK_LAUNCH_SECONDS + drain + cbrt(on_chip * on_chip * on_chip + memory * memory * memory);
 }

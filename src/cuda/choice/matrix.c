@@ -87,11 +87,31 @@ static int32_t pixel_run(const cvk_view *view, const int64_t sizes[CVK_AXES], in
     return run;
 }
 
-int32_t cvk_plane_run(const cvk_product *product) {
+int64_t cvk_pixel_pitch(const cvk_conv *conv) {
+    const int64_t *output = conv->output, *strides = conv->out.axis;
+    const int64_t axes[][2] = {{output[CVK_W], strides[CVK_W]},
+                               {output[CVK_H], strides[CVK_H]},
+                               {output[CVK_D], strides[CVK_D]},
+                               {conv->n, conv->out.outer}};
+    int64_t pitch = conv->k, pixels = 1;
+    for (int i = 0; i < CVK_COUNT(axes); pixels *= axes[i++][0]) {
+        if (axes[i][0] == 1) continue;
+        if (pixels == 1) pitch = axes[i][1];
+        if (axes[i][1] != pitch * pixels) return 0;
+    }
+    return pitch;
+}
+
+int32_t cvk_stored_run(const cvk_product *product) {
+    enum { SHORTEST_ROW = 16 };
     const cvk_conv *conv = product->conv;
-    return product->correlates || cvk_is_phased(product) || cvk_has_residual(product)
-               ? 0
-               : pixel_run(&conv->out, conv->output, CVK_D);
+    if (product->correlates || cvk_is_phased(product) || cvk_has_residual(product) ||
+        cvk_type_bytes(conv->out.place.type) != 2)
+        return 0;
+    if (conv->out.channel != 1) return pixel_run(&conv->out, conv->output, CVK_D);
+    return !product->vector_stores && conv->k >= SHORTEST_ROW && cvk_pixel_pitch(conv)
+               ? widest_copy(&conv->out, conv->k) / 2
+               : 0;
 }
 
 int32_t cvk_planar_copy(const cvk_product *product, bool mapped) {
@@ -290,6 +310,7 @@ void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_produc
         .filter_outer = (int)conv->filter.outer,
         .table_length = (int)cvk_table_length(product),
         .filter_group = conv->filter.group,
+        .row_pitch = cvk_pixel_pitch(conv),
         .in_strides = cvk_strides_of(&conv->in),
         .out_strides = cvk_strides_of(&window->out),
     };

@@ -57,8 +57,11 @@ static inline bool cvk_is_phased(const cvk_product *product) { return cvk_is_ups
 /* Whether the view's channels are contiguous, and it starts and steps by multiples of `bytes`. */
 bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes);
 
-/* The most pixels that a thread can store at once, if the result is 16-bit planes; else 0. */
-int32_t cvk_plane_run(const cvk_product *product);
+/* The stride from each output pixel to the next, or 0 if it varies. */
+int64_t cvk_pixel_pitch(const cvk_conv *conv);
+
+/* The most elements that a thread can store at once, if the result is 16-bit planes or misaligned rows; else 0. */
+int32_t cvk_stored_run(const cvk_product *product);
 
 /* The bytes that the planar loader can copy at once, or 0 if it does not apply. In `correlate` it copies dy, and the
  * image too unless that is `mapped`. */

@@ -90,30 +90,14 @@ bool cvk_tma_can_contract(const cvk_product *product, int32_t depth) {
            cvk_tma_can_load_filter(conv) && image_fits(&product->envelope);
 }
 
-/* The stride from each output pixel to the next, or 0 if it varies. */
-static int64_t pixel_pitch(const cvk_conv *conv) {
-    const int64_t *output = conv->output, *strides = conv->out.axis;
-    const int64_t axes[][2] = {{output[CVK_W], strides[CVK_W]},
-                               {output[CVK_H], strides[CVK_H]},
-                               {output[CVK_D], strides[CVK_D]},
-                               {conv->n, conv->out.outer}};
-    int64_t pitch = conv->k, pixels = 1;
-    for (int i = 0; i < CVK_COUNT(axes); pixels *= axes[i++][0]) {
-        if (axes[i][0] == 1) continue;
-        if (pixels == 1) pitch = axes[i][1];
-        if (axes[i][1] != pitch * pixels) return 0;
-    }
-    return pitch;
-}
-
 static bool output_is_a_matrix(const cvk_conv *conv) {
-    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && fills_units(&conv->out, conv->k) &&
-           stride_fits(2, pixel_pitch(conv)) && stride_fits(conv->groups, conv->out.group);
+    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && stride_fits(2, cvk_pixel_pitch(conv)) &&
+           stride_fits(conv->groups, conv->out.group);
 }
 
 bool cvk_tma_can_store(const cvk_product *product) {
     const cvk_conv *conv = product->conv;
-    return !cvk_is_phased(product) && output_is_a_matrix(conv);
+    return !cvk_is_phased(product) && output_is_a_matrix(conv) && fills_units(&conv->out, conv->k);
 }
 
 /* The columns run on from one tap to the next, so boxes have to fill a tap exactly. */
@@ -187,7 +171,8 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
      * the last tiles move back into it; what they compute a second time comes out with the same bits. */
     const int32_t rows = (int32_t)cvk_min(tile.m, product->rows), columns = (int32_t)cvk_min(tile.n, product->columns);
     if (!product->atomic) {
-        arguments->last_row = arguments->rows - rows;
+        /* In `correlate` the rows are dy's channels, and a box starts at a multiple of 16 bytes. */
+        arguments->last_row = (int)cvk_round_up(arguments->rows - rows, product->correlates ? ALIGNMENT / 2 : 1);
         arguments->last_column = arguments->columns - columns;
     }
     arguments->image_rank = image_rank(&product->envelope);
@@ -209,7 +194,7 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
 cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t pixels, int32_t channels) {
     cvk_map_layout map = {.type = conv->out.place.type};
     add_axis(&map, conv->k, 1, channels);
-    add_axis(&map, cvk_conv_pixels(conv), pixel_pitch(conv), pixels);
+    add_axis(&map, cvk_conv_pixels(conv), cvk_pixel_pitch(conv), pixels);
     add_axis(&map, conv->groups, conv->out.group, 1);
     return map;
 }

@@ -107,6 +107,7 @@ typedef struct {
     cvk_window_strides in_window, filter_window; /* the TMA loader counts filter taps in rows of its map */
     int filter_outer;
     long long filter_group, partial_stride;
+    long long row_pitch; /* of a result that is a matrix */
     cvk_strides in_strides, out_strides;
     int table_length; /* entries for each phase */
     cvk_divisor residue_counts[3];

@@ -1,5 +1,5 @@
-/* Four ways out for Hopper's sums: through shared memory and TMA if STAGED_COLUMNS is not 0, transposed into planes
- * if PLANE_RUN is not 0, added across a cluster with SPLIT, and otherwise straight from the registers. */
+/* Four ways out for Hopper's sums: through shared memory and TMA if STAGED_COLUMNS is not 0, through shared memory and
+ * the threads if STORED_RUN is not 0, added across a cluster with SPLIT, and otherwise straight from the registers. */
 #pragma once
 
 #include "epilogue.cuh"
@@ -103,64 +103,9 @@ class tile_store {
     }
 };
 
-#elif PLANE_RUN
+#elif STORED_RUN
 
-/* A warpgroup turns CHUNK channels of a slab in shared memory, and its lanes then run along the pixels, PLANE_RUN to
- * each. It has two buffers, so that one barrier serves a chunk. */
-class tile_store {
-    static constexpr int CHUNK = 32, BUFFER_BYTES = CHUNK * 128, LANES = 64 / PLANE_RUN, CHANNELS_AT_ONCE = 128 / LANES;
-    typedef vector<result, PLANE_RUN> run;
-
-    const arguments &args;
-    int warp;
-    u32 buffers, turned = 0;
-
-    DEVICE u32 buffer() const { return buffers + turned % 2 * BUFFER_BYTES; }
-
-    DEVICE void turn_chunk(const patch_finisher &finisher, int first, const sum *sums) const {
-        const int lane = thread_index() % 32;
-#pragma unroll
-        for (int column = first; column < smaller(first + CHUNK, TILE_N); column += 16) {
-            patch values = {};
-            u32 words[4];
-            finisher.finish_patch(values, column, sums + column / 2);
-            values.get_words(words);
-            store_transposed(
-                buffer() + swizzled<128>(column - first + lane / 16 * 8 + lane % 8, warp % 4 * 32 + lane / 8 % 2 * 16),
-                words);
-        }
-    }
-
-  public:
-    DEVICE tile_store(const arguments &args, const tensor_maps &, int warp)
-        : args(args), warp(warp), buffers(shared_base() + args.ring.staging_at + warp / 4 * 2 * BUFFER_BYTES) {}
-
-    DEVICE void expect(const tile &) const {}
-
-    DEVICE void store(const tile &work, const warp_sums &sums) {
-        const patch_finisher finisher(args, work);
-        const int pixel = thread_index() % LANES * PLANE_RUN, channel = thread_index() % 128 / LANES;
-        if (args.ring.staging_at == 0) sync_some<32 * MULTIPLIER_WARPS>();
-#pragma unroll
-        for (int slab = 0; slab < SLABS; slab++) {
-            const int row = work.row + first_row_of(warp & ~3, slab) + pixel;
-            const int channels_left = row < args.rows ? args.columns - work.column - channel : 0;
-            result *to = (result *)args.at.result + offset_of(locate_pixel(args, row), work.group, args.out_strides) +
-                         (work.column + channel) * args.out_strides.channel;
-#pragma unroll
-            for (int first = 0; first < TILE_N; first += CHUNK, turned++) {
-                turn_chunk(finisher, first, sums[slab]);
-                sync_some<128>(2 + warp / 4);
-#pragma unroll
-                for (int i = 0; i < smaller(CHUNK, TILE_N - first); i += CHANNELS_AT_ONCE) {
-                    const run values = load_shared<run>(buffer() + swizzled<128>(channel + i, pixel * sizeof(result)));
-                    if (first + i < channels_left) *(run *)to = values;
-                    to += CHANNELS_AT_ONCE * args.out_strides.channel;
-                }
-            }
-        }
-    }
-};
+#include "hopper_runs.cuh"
 
 #elif SPLIT
 
@@ -221,7 +166,7 @@ DEVICE void store_tile(const arguments &args, const tile &work, const warp_sums 
 
 #endif
 
-#if !STAGED_COLUMNS && !PLANE_RUN
+#if !STAGED_COLUMNS && !STORED_RUN
 struct tile_store {
     const arguments &args;
     int warp;
