@@ -29,7 +29,7 @@ static cvk_groups_work work_of(const cvk_groups_shortlist *list, const cvk_group
         .registers = registers(layer, choice),
         .shared_bytes = shared_bytes(layer, choice),
         .products = cvk_groups_row_products(layer) * choice->share * choice->tiles,
-        .overhead = 46 + 2.3 * (double)(results * choice->tiles),
+        .overhead = 150 + 1.6 * (double)(results * choice->tiles),
         .wavefronts = (double)(2 * (loads + results) * choice->tiles),
         .loaded = (double)cvk_groups_in_bytes(layer, choice),
         .stored = (double)cvk_groups_out_bytes(layer, choice),

@@ -61,11 +61,11 @@ static cvk_groups_work work_of(const cvk_groups_shortlist *list, const cvk_group
         .registers = registers(layer, choice),
         .shared_bytes = shared_bytes(layer, choice),
         .products = (double)(conv->taps[CVK_H] * slot_pairs(layer) * choice->share * choice->tiles),
-        .overhead = 320,
+        .overhead = 250,
         .wavefronts = (double)(4 * loads * choice->tiles),
         .loaded = (double)stage_bytes(layer, choice),
-        .once = sums * (0.48 + 0.64 * choice->column_warps) + (choice->cluster > 1 ? 210000 : 0),
-        .waste = 0.952 * cvk_groups_line_waste(layer, choice),
+        .once = sums * (0.43 + 1.5 * choice->column_warps) + (choice->cluster > 1 ? 240000 : 0),
+        .waste = 0.96 * cvk_groups_line_waste(layer, choice),
         .later_seconds = adding,
     };
 }

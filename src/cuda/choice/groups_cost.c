@@ -39,11 +39,11 @@ static int64_t crowd(const cvk_grouped *layer, const cvk_groups_choice *choice) 
 static double step_clocks(const cvk_groups_shortlist *list, const cvk_groups_choice *choice,
                           const cvk_groups_work *work) {
     const double together = choice->blocks_per_sm, warps = cvk_groups_warps(list->layer, choice) - choice->movers;
-    const double products = work->products * 7.9 * 2048 / cvk_matrix_products_per_clock(list->gpu);
+    const double products = work->products * 6.4 * 2048 / cvk_matrix_products_per_clock(list->gpu);
     const double pieces = (work->loaded + work->stored) / 512;
-    const double matrix = (double)crowd(list->layer, choice) * (products + 0.33 * work->overhead);
-    const double shared = together * (warps * work->wavefronts * 1.08 + pieces * 12);
-    const double alone = fmax(products + work->overhead, 100 + 25 * pieces / choice->movers);
+    const double matrix = (double)crowd(list->layer, choice) * (products + 0.56 * work->overhead);
+    const double shared = together * (warps * work->wavefronts * 1.06 + pieces * 9.1);
+    const double alone = fmax(products + work->overhead, 130 + 50 * pieces / choice->movers);
     return cvk_overlapped(fmax(matrix, shared), alone);
 }
 
@@ -54,10 +54,10 @@ static double estimate(const cvk_groups_shortlist *list, const cvk_groups_choice
     const double latency = 1200 + 1000 * fmin(1, (double)work->blocks / gpu->sms);
     const double waiting = fmax(0, steps - choice->stages + 1) * latency / (choice->stages - 1);
     /* A wave's first loads and last stores overlap no products. */
-    const double ends = together * (work->loaded + work->stored) * 0.012, start = together * work->once * 0.015;
-    const double working = waves * (fmax(steps * step, waiting) + ends) + (waves - 1) * (start + 1200);
+    const double ends = together * (work->loaded + work->stored) * 0.0079, start = together * work->once * 0.013;
+    const double working = waves * (fmax(steps * step, waiting) + ends) + (waves - 1) * (start + 3300);
     const double memory = work->waste * cvk_conv_bytes(&list->layer->conv) / gpu->bytes_per_second;
-    return CVK_LAUNCH_SECONDS + (start + 0.78 * step) / gpu->clock_hz + cvk_overlapped(working / gpu->clock_hz, memory);
+    return CVK_LAUNCH_SECONDS + (start + 0.49 * step) / gpu->clock_hz + cvk_overlapped(working / gpu->clock_hz, memory);
 }
 
 void cvk_groups_consider(cvk_groups_shortlist *list, cvk_groups_choice choice, const cvk_groups_work *work) {
@@ -74,14 +74,14 @@ void cvk_groups_consider(cvk_groups_shortlist *list, cvk_groups_choice choice, c
 
 double cvk_groups_row_products(const cvk_grouped *layer) {
     const int32_t whole = cvk_met_octets(layer) / 2, halves = cvk_met_octets(layer) % 2;
-    return (double)cvk_volume(layer->conv.taps) * (whole + 0.45 * halves);
+    return (double)cvk_volume(layer->conv.taps) * (whole + 0.67 * halves);
 }
 
 /* Memory likes whole lines. Ragged chunks are counted where they cost, in the blocks. */
 double cvk_groups_line_waste(const cvk_grouped *layer, const cvk_groups_choice *choice) {
     const int64_t bytes = 16 * cvk_min(layer->in_octets, layer->out_octets) * choice->bundles;
-    if (choice->bundles >= layer->bundles) return 1.02;
-    return 1.01 + 2.4 / (double)bytes + (bytes % 64 ? 0.04 : 0) + (bytes % 32 ? 0.15 : 0);
+    if (choice->bundles >= layer->bundles) return 1.03;
+    return 1.03 + 3.8 / (double)bytes + (bytes % 64 ? 0.04 : 0) + (bytes % 32 ? 0.15 : 0);
 }
 
 static void visit_columns(cvk_groups_shortlist *list, cvk_groups_choice choice, int32_t most_tiles,

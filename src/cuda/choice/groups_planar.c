@@ -83,12 +83,12 @@ static cvk_groups_work work_of(const cvk_groups_shortlist *list, const cvk_group
         .registers = registers(layer, choice),
         .shared_bytes = tile.bytes,
         .products = cvk_groups_row_products(layer) * (double)(turns * choice->share * choice->band_rows),
-        .overhead = (double)turns * (160 + 7.8 * (double)(loads + stores)),
-        .wavefronts = 1.7 * (double)(turns * (loads * conv->stride[CVK_W] + stores)),
+        .overhead = (double)turns * (92 + 7.5 * (double)(loads + stores)),
+        .wavefronts = 2.4 * (double)(turns * (loads + stores)),
         .loaded = (double)tile.stage_bytes,
         .stored = (double)tile.result_bytes * (tile.grain < 4 ? 4.0 / (double)tile.grain : 1),
-        .once = (double)cvk_groups_filter_bytes(layer, choice) * 1.19,
-        .waste = tile.whole_planes ? 1.13 : 1.04 + 11 / (double)(choice->band_rows * conv->output[CVK_W]),
+        .once = (double)cvk_groups_filter_bytes(layer, choice) * 0.96,
+        .waste = tile.whole_planes ? 1.22 : 1.04 + 4.4 / (double)(choice->band_rows * conv->output[CVK_W]),
     };
 }
 

@@ -9,7 +9,7 @@ typedef struct {
     int images, groups;
     int pad[2];          /* of H and W, in whole periods of the upsampling */
     int rows, band_rows; /* positions along H */
-    int walks;           /* over one chunk of channels */
+    int walks;           /* over one chunk of channels; in planes these are tiles, and `strips` counts their bands */
     cvk_divisor chunks, strips, row_step;
     cvk_divisor in_period, out_period; /* pixels from one image of a row to the next */
     int in_plane, out_plane;           /* from one channel to the next */
