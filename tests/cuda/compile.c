@@ -1,5 +1,6 @@
 /* Compiles the kernels for several cards, and fails on a spill, a stack frame, a warning or a serialised wgmma.
  * `test_cuda_compile all` takes every program that the layers below can use, and not just a sample. */
+#include <fnmatch.h>
 #include <stdatomic.h>
 
 #include "core/error.h"
@@ -24,16 +25,19 @@ static bool every_program;
 
 typedef struct {
     const cvk_gpu *gpu;
-    const char *only; /* a file of device code, or NULL */
+    const char *only; /* a file of device code, a glob over kernel names, or NULL */
     int stems;
 } selection;
 
 static void collect(void *user, const described_step *seen) {
     selection *wanted = user;
-    if (wanted->only && strcmp(wanted->only, seen->program.name) != 0) return;
+    if (wanted->only && strcmp(wanted->only, seen->program.name) != 0 &&
+        fnmatch(wanted->only, seen->step->kernel.name, 0))
+        return;
     /* Each of a stem's plans is a program of its own, so the sample has only the best, of layers that ask for them. */
     const bool is_stem = !strncmp(seen->program.name, "stem", strlen("stem"));
     if (is_stem && !every_program && (!wanted->only || wanted->stems++ >= STEMS_OF_A_LAYER)) return;
+    if (!every_program && !wanted->only && !strcmp(seen->program.name, "halo")) return; /* likewise */
     sample_offer(seen, wanted->gpu->architecture);
 }
 
@@ -143,6 +147,14 @@ int main(int argc, char **argv) {
         "halo_correlate", false);
     add_fused((described_layer){1, 128, 3, 256, 3, 1, 1, CVK_FORWARD}, (cvk_tensor){CVK_BF16, .layout = CVK_NCHW},
               CVK_RESIDUAL, "strips");
+    add_fused((described_layer){64, 64, 64, 56, 3, 1, 1, CVK_FORWARD}, (cvk_tensor){CVK_F16, .layout = CVK_NCHW}, 0,
+              "halo_ml_*");
+    add_fused((described_layer){4, 96, 96, 512, 3, 1, 1, CVK_FORWARD}, (cvk_tensor){.type = CVK_BF16}, CVK_RESIDUAL,
+              "halo_ml_*");
+    add(&described_h100, (described_layer){64, 128, 128, 28, 3, 1, 1, CVK_BACKWARD_DATA}, CVK_F16, CVK_NHWC,
+        "halo_n*x64_teams", true);
+    add(&described_h100, (described_layer){8, 32, 32, 512, 3, 1, 1, CVK_FORWARD}, CVK_BF16, CVK_NHWC, "halo_*_rows*",
+        false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

@@ -56,6 +56,11 @@ static inline int32_t cvk_halo_width(const cvk_conv *conv, const cvk_halo_choice
 /* The widest swizzled line that fills `channels` exactly. */
 static inline int32_t cvk_halo_box(int64_t channels) { return (int32_t)cvk_gcd(channels, 64); }
 
+/* Whether the jobs of each block, in a grid of that many, go through all output planes. */
+static inline bool cvk_halo_meets_every_plane(const cvk_conv *conv, const cvk_halo_sizes *sizes, int64_t grid) {
+    return cvk_gcd(grid / cvk_gcd(grid, sizes->k_tiles * conv->groups), sizes->segments) == 1;
+}
+
 /* halo_tiles.c */
 void cvk_halo_rank_tiles(const cvk_gpu *gpu, const cvk_halo_layer *layer, cvk_halo_ranking *ranking);
 

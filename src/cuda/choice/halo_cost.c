@@ -4,7 +4,7 @@
 
 #include "cuda/choice/halo.h"
 
-static const double math_slowdown = 1.15, shared_slowdown = 1.23;
+static const double math_slowdown = 1.16, shared_slowdown = 1.24;
 
 static double eighth_power(double x) {
     const double square = x * x;
@@ -45,21 +45,28 @@ typedef struct {
     double patches, steps, wgmmas; /* the last of one warpgroup */
     double width, team;
     double arriving_bytes, staged_bytes; /* of one patch, and of one plane's sums */
-    double narrowness;                   /* TMA takes as long over a narrow line as over a wide one */
+    double narrowness; /* TMA takes as long over a narrow line as a wide one, and longer to add zeros */
 } job;
+
+/* The input planes of a job in the busiest block. */
+static double planes_of_a_job(const cvk_conv *conv, const cvk_halo_choice *choice, const cvk_halo_sizes *sizes) {
+    const double most = (double)cvk_min(choice->segment_planes + conv->taps[CVK_D] - 1, conv->input[CVK_D]);
+    if (choice->rolls || !cvk_halo_meets_every_plane(conv, sizes, choice->grid)) return most;
+    const double mean = planes_of_an_output(conv);
+    return mean + (most - mean) / (double)cvk_ceil_div(sizes->jobs, choice->grid);
+}
 
 static job job_of(const cvk_halo_layer *layer, const cvk_halo_choice *choice, const cvk_halo_sizes *sizes) {
     const cvk_conv *conv = &layer->conv;
-    const int64_t visits = cvk_min(choice->segment_planes + conv->taps[CVK_D] - 1, conv->input[CVK_D]);
     job work = {layer,
                 choice,
                 sizes,
                 .width = (double)cvk_halo_width(conv, choice),
-                .patches = (choice->rolls ? (double)visits : planes_of_an_output(conv)) * (double)sizes->chunks,
+                .patches = planes_of_a_job(conv, choice, sizes) * (double)sizes->chunks,
                 .team = (double)sizes->warpgroups / choice->teams,
                 .arriving_bytes = (double)(layer->has_planar_input ? sizes->planes_bytes : sizes->patch_bytes),
                 .staged_bytes = (double)sizes->staging_bytes / choice->teams,
-                .narrowness = 64.0 / choice->chunk};
+                .narrowness = 64.0 / choice->chunk * (conv->c % choice->chunk ? 1 + 3.3 / (double)sizes->chunks : 1)};
     work.steps = work.patches * (double)sizes->steps;
     work.wgmmas = work.steps * choice->step_taps * choice->chunk / 16 * choice->blocks;
     return work;
@@ -67,8 +74,8 @@ static job job_of(const cvk_halo_layer *layer, const cvk_halo_choice *choice, co
 
 /* For one warpgroup to issue its wgmmas. */
 static double issue_clocks(const job *work) {
-    return math_slowdown * work->wgmmas * fmax(work->width / 2, reading_clocks(work->width)) + 8 * work->steps +
-           58 * work->patches;
+    return math_slowdown * work->wgmmas * fmax(work->width / 2, reading_clocks(work->width)) + 21 * work->steps +
+           42 * work->patches;
 }
 
 /* Of whichever is busiest: the matrix units, shared memory, the way from L2, or the transposing warps. */
@@ -79,25 +86,26 @@ static double multiplying_clocks(const job *work) {
     const double math = math_slowdown * work->wgmmas * work->team * work->width / 2;
     const double shared = shared_slowdown * (work->wgmmas * work->team * reading_clocks(work->width) +
                                              (filter + in * (planar ? 3 : 1) + out * (planar_out ? 4 : 2)) / 128);
-    const double transfer = 0.0175 * (filter * work->narrowness + in * (planar ? 1 : work->narrowness) +
-                                      out * (planar_out ? 1 + 22.0 / work->choice->part_w : 1));
-    const double transposing = planar ? 275 * work->patches + 0.037 * in : 0;
+    const double transfer = 0.017 * (filter * work->narrowness + in * (planar ? 1 : work->narrowness) +
+                                     out * (planar_out ? 1 + 22.0 / work->choice->part_w : 1));
+    const double transposing = planar ? 300 * work->patches + 0.039 * in : 0;
     return fmax(fmax(fmax(math, shared), fmax(transfer, transposing)), issue_clocks(work));
 }
 
 /* Of one plane. */
 static double storing_clocks(const job *work) {
     const double sums = (double)work->sizes->sums, run = work->layer->out_run;
-    return 120 + 8.7 * sums + (run ? 15 * sums / (double)work->sizes->open_planes / run : 0);
+    const double scattering = run ? 28 / run + 320.0 / work->choice->part_w : 0;
+    return 240 + 7.4 * sums + scattering * sums / (double)work->sizes->open_planes;
 }
 
 /* Until the first wgmma, and for as much of a resident filter as the first tile has to wait for. */
 static double starting_clocks(const job *work, double multiplying) {
     const double filter = (double)(work->choice->filter_slots * work->sizes->step_bytes);
-    const double image =
-        450 + 0.031 * work->arriving_bytes * work->narrowness + (work->layer->has_planar_input ? 410 : 0);
-    if (work->layer->tap_stride) return image + 0.065 * filter;
-    return image + (work->choice->resident ? fmax(0, 0.0144 * filter * work->narrowness - multiplying / 2) : 220);
+    const double image = work->layer->has_planar_input ? 1120 + 0.04 * work->arriving_bytes
+                                                       : 340 + 0.015 * work->arriving_bytes * work->narrowness;
+    if (work->layer->tap_stride) return image + 0.015 * filter;
+    return image + (work->choice->resident ? fmax(0, 0.017 * filter * work->narrowness - multiplying / 2) : 120);
 }
 
 double cvk_halo_seconds(const cvk_gpu *gpu, const cvk_halo_layer *layer, const cvk_halo_choice *choice,
@@ -105,10 +113,10 @@ double cvk_halo_seconds(const cvk_gpu *gpu, const cvk_halo_layer *layer, const c
     const job work = job_of(layer, choice, sizes);
     const double multiplying = multiplying_clocks(&work), storing = storing_clocks(&work) * choice->segment_planes;
     const double per_job =
-        choice->teams > 1 ? fmax(multiplying + 310, (issue_clocks(&work) + storing) / 2) : multiplying + 1.25 * storing;
+        choice->teams > 1 ? fmax(multiplying + 310, (issue_clocks(&work) + storing) / 2) : multiplying + 1.18 * storing;
     const double working = (double)cvk_ceil_div(sizes->jobs, choice->grid) * per_job / gpu->clock_hz;
     const double ends =
-        starting_clocks(&work, multiplying) + (choice->teams > 1 ? storing : 0) + 0.064 * work.staged_bytes;
+        starting_clocks(&work, multiplying) + (choice->teams > 1 ? storing : 0) + 0.083 * work.staged_bytes;
     return CVK_LAUNCH_SECONDS + ends / gpu->clock_hz +
            nearly_longer(working, 1.07 * cvk_conv_bytes(&layer->conv) / gpu->bytes_per_second);
 }

@@ -2,7 +2,7 @@
 #include "cuda/choice/halo.h"
 
 enum { ELEMENT_BYTES = 2, SWIZZLE_BYTES = 1024, DUMP_BYTES = 16, BARRIER_BYTES = 1024 };
-enum { WIDEST_PIECE = 88, WIDEST_PLANE_BOX = 152, MOST_SORTING_REGISTERS = 112 };
+enum { SECTOR_PIXELS = 16, WIDEST_PIECE = 88, WIDEST_PLANE_BOX = 152, MOST_SORTING_REGISTERS = 112 };
 enum { MOST_PATCH_SLOTS = 6, MOST_FILTER_SLOTS = 12, MOST_RESIDENT_STEPS = 48, AMPLE_FILTER_BYTES = 64 * 1024 };
 
 /* See halo_image.cuh. There is no box if the tile's rows cannot be loaded. */
@@ -93,8 +93,10 @@ static int64_t grid_for(const cvk_gpu *gpu, const cvk_conv *conv, const cvk_halo
     const int64_t columns = sizes->k_tiles * conv->groups, unit = choice->resident ? columns : 1;
     if (sizes->jobs <= gpu->sms) return sizes->jobs;
     int64_t grid = gpu->sms / unit * unit;
-    const bool is_uneven = !choice->rolls && cvk_axis_is_padded(conv, CVK_D) && sizes->jobs > 8 * grid;
-    while (is_uneven && grid > unit && cvk_gcd(grid / cvk_gcd(grid, columns), sizes->segments) > 1) grid -= unit;
+    if (choice->rolls || !cvk_axis_is_padded(conv, CVK_D)) return grid;
+    const int64_t most_rounds = cvk_ceil_div(sizes->jobs, grid) * 17 / 16;
+    for (int64_t fewer = grid; fewer > 0 && fewer * most_rounds >= sizes->jobs; fewer -= unit)
+        if (cvk_halo_meets_every_plane(conv, sizes, fewer)) return fewer;
     return grid;
 }
 
@@ -141,6 +143,7 @@ bool cvk_halo_complete(const cvk_gpu *gpu, const cvk_halo_layer *layer, cvk_halo
     *sizes = cvk_halo_sizes_of(layer, choice);
     if (cvk_max(sizes->patch_box, sizes->patch_h) > CVK_HALO_LARGEST_BOX || sizes->jobs > INT32_MAX / 2) return false;
     if (layer->has_planar_input && !sizes->plane_box) return false;
+    if (layer->out_run && choice->part_w < SECTOR_PIXELS && choice->part_w < conv->output[CVK_W]) return false;
     if (choice->rolls) {
         choice->segment_planes = planes_to_a_segment(gpu, conv, sizes->jobs);
         sizes->segments = cvk_ceil_div(conv->output[CVK_D], choice->segment_planes);

@@ -155,7 +155,7 @@ static void try_form(const search *job, const cvk_halo_choice *form) {
         if (suits_chunk(layer, chunk)) try_shapes(job, &found, chunk);
 }
 
-static void try_filter_first(const search *job, cvk_halo_choice form, int32_t most_sums) {
+static void try_filter_first(const search *job, cvk_halo_choice form, int64_t most_sums) {
     form.filter_first = true;
     form.blocks = 1;
     form.tile_k = CVK_HALO_BLOCK_ROWS * form.channel_parts;
@@ -165,7 +165,7 @@ static void try_filter_first(const search *job, cvk_halo_choice form, int32_t mo
 }
 
 /* With the widest tile of channels, and with half of that. */
-static void try_pixels_first(const search *job, cvk_halo_choice form, int32_t most_sums) {
+static void try_pixels_first(const search *job, cvk_halo_choice form, int64_t most_sums) {
     const cvk_conv *conv = &job->layer->conv;
     const int64_t open_planes = form.rolls ? conv->taps[CVK_D] : 1;
     int64_t widest = cvk_min(WIDEST_WGMMA, 2 * most_sums) / open_planes / 16 * 16;
@@ -193,11 +193,11 @@ void cvk_halo_rank_tiles(const cvk_gpu *gpu, const cvk_halo_layer *layer, cvk_ha
                                 .parts_down = crews[i].parts,
                                 .channel_parts = crews[i].channel_parts,
                                 .teams = crews[i].teams};
-        const int32_t most_sums = (int32_t)cvk_min(crews[i].most_sums, sums_that_fit);
+        const int64_t most_sums = cvk_min(crews[i].most_sums, sums_that_fit);
         if (!layer->lifted) try_filter_first(&job, form, most_sums);
         if (form.channel_parts > 1) continue;
         if (!layer->lifted) try_pixels_first(&job, form, most_sums);
         form.rolls = true;
-        if (can_roll && form.teams == 1) try_pixels_first(&job, form, (int32_t)cvk_min(most_sums, MOST_ROLLING_SUMS));
+        if (can_roll && form.teams == 1) try_pixels_first(&job, form, cvk_min(most_sums, MOST_ROLLING_SUMS));
     }
 }
