@@ -198,7 +198,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_groups_correlate(PARAMETER arguments given) {
 #pragma unroll 1
         for (int index = block_y(); index < args.walks; index += grid_y())
             add_walk(sums, args, walk_at(args, index), warp);
-        share_sums(sums, warp);
+        share_sums(sums, place_of_warp()); /* anew, so that it holds no registers through the walks */
     }
     sync_block();
     store_sums(args);
