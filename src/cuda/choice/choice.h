@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "cuda/gpu.h"
 #include "cuda/kernels/arguments.h"
+#include "cuda/kernels/banded_arguments.h"
 #include "cuda/kernels/depthwise_arguments.h"
 #include "cuda/kernels/groups_arguments.h"
 #include "cuda/kernels/halo_arguments.h"
@@ -31,6 +32,7 @@ typedef struct {
 
 typedef union {
     cvk_addresses addresses; /* what each of the others starts with */
+    cvk_banded_arguments banded;
     cvk_matrix_arguments matrix;
     cvk_groups_arguments groups;
     cvk_depthwise_arguments depthwise;

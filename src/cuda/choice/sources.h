@@ -1,4 +1,6 @@
 /* Each .cu file in kernels/, for whoever defines CVK_SOURCE. */
+CVK_SOURCE(banded)
+CVK_SOURCE(banded_correlate)
 CVK_SOURCE(blocks)
 CVK_SOURCE(depthwise)
 CVK_SOURCE(depthwise_correlate)
