@@ -11,7 +11,7 @@ static int64_t step_count(const cvk_stem *stem) { return cvk_ceil_div(stem->entr
 static bool has_runs_of(const cvk_conv *conv, int64_t run) {
     if (!cvk_stem_is_planar(conv)) return conv->k % run == 0 && cvk_view_is_aligned(&conv->out, 2 * run);
     const int64_t width = conv->output[CVK_W];
-    return conv->out.axis[CVK_W] == 1 && width % run == 0 && cvk_stem_row_copy(&conv->out, true, width).unit >= run;
+    return width % run == 0 && cvk_stem_row_copy(&conv->out, true, width).unit >= run;
 }
 
 static bool stores_directly(const cvk_conv *conv, const cvk_stem_choice *choice) {
@@ -72,7 +72,7 @@ static cvk_stem_needs needs(const cvk_stem *stem, const cvk_stem_choice *choice)
         .turn_pixels = WARP_PIXELS * choice->warps / choice->warps_k,
         .products = products,
         .accesses = loads * gather_turns(stem) + (double)channels + 4 * staged,
-        .instructions = products + 1.8 * loads + finishing + staged * (cvk_stem_is_planar(conv) ? 12 : 18) + 70,
+        .instructions = products + 1.8 * loads + finishing + staged * (cvk_stem_is_planar(conv) ? 10 : 26) + 70,
         .fixed_clocks = 1000 + (double)filter / 15,
     };
 }

@@ -12,8 +12,7 @@ static int64_t step_count(const cvk_stem *stem) {
 }
 
 static bool has_dense_rows(const cvk_conv *conv) {
-    return cvk_stem_is_planar(conv) ? conv->out.axis[CVK_W] == 1
-                                    : conv->out.channel == 1 && conv->out.axis[CVK_W] == conv->k;
+    return cvk_stem_is_planar(conv) || (conv->out.channel == 1 && conv->out.axis[CVK_W] == conv->k);
 }
 
 static bool stores_words(const cvk_conv *conv) {

@@ -106,7 +106,7 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     if (is_mirrored(&conv)) mirror(&conv);
     if (primitive->tabulated || primitive->accumulates || conv.out.place.type != type ||
         (result != type && result != CVK_F32) || !cvk_describe_stem(listing->gpu, &conv, &stem) ||
-        (cvk_stem_is_planar(&conv) ? conv.out.axis[CVK_W] : conv.out.channel) != 1)
+        (!cvk_stem_is_planar(&conv) && conv.out.channel != 1))
         return;
     const int64_t channels = cvk_ceil_div(conv.k, cvk_ceil_div(conv.k, MOST_BLOCK_CHANNELS));
     cvk_stem_choice choice = {.warps = WARPS};

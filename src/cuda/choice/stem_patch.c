@@ -70,7 +70,7 @@ bool cvk_describe_forward_stem(const cvk_gpu *gpu, const cvk_primitive *primitiv
 }
 
 bool cvk_stem_is_planar(const cvk_conv *conv) {
-    return conv->output[CVK_W] > 1 && (conv->k == 1 || llabs(conv->out.axis[CVK_W]) < llabs(conv->out.channel));
+    return conv->output[CVK_W] > 1 && conv->out.axis[CVK_W] == 1 && (conv->k == 1 || conv->out.channel != 1);
 }
 
 static int64_t tile_side(const cvk_stem_choice *choice, int axis) {

@@ -42,7 +42,7 @@ bool cvk_describe_forward_stem(const cvk_gpu *gpu, const cvk_primitive *primitiv
 /* Rows run along the view's channels, or with `along_w` along its W axis. */
 cvk_row_copy cvk_stem_row_copy(const cvk_view *view, bool along_w, int64_t length);
 
-/* Whether neighbours in a row of the result are closer than its channels. */
+/* Whether the rows of each channel of the result are contiguous. */
 bool cvk_stem_is_planar(const cvk_conv *conv);
 
 /* Of rank 0 if TMA cannot copy the box. */

@@ -82,7 +82,7 @@ struct outlet {
     DEVICE outlet(const arguments &args, const corner &tile, int tile_y, int tile_x, int k) {
         const cvk_stem_strides &strides = args.out_strides;
         const int y = tile.at[1] + tile_y, x = tile.at[2] + tile_x;
-        next_x = PLANAR && !STAGED_CHANNELS ? 1 : strides.axis[2];
+        next_x = PLANAR ? 1 : strides.axis[2];
         next_k = PLANAR || STAGED_CHANNELS ? strides.channel : 1;
         at = (OUT_TYPE *)args.at.result + tile.image * strides.outer +
              (int)((u32)tile.at[0] * strides.axis[0] + (u32)y * strides.axis[1] + (u32)x * next_x + (u32)k * next_k);
@@ -90,29 +90,46 @@ struct outlet {
         channels = args.k - k;
     }
 
-    template <class T> DEVICE void store(int x, int k, const T &value, bool exists = true) const {
-        store_if(exists && x < pixels && k < channels, (T *)(at + (i64)x * next_x + (i64)k * next_k), value);
+    template <class T> DEVICE void store(int x, int k, const T &value) const {
+        store_if(x < pixels && k < channels, (T *)(at + (i64)x * next_x + (i64)k * next_k), value);
     }
 };
 
 /* A line is a row of the tile, of one channel if PLANAR. Each store of a warp starts on a sector's boundary in it,
- * since sectors that are written in parts take several times as long. */
-DEVICE void store_staged(const arguments &args, const corner &tile, u32 warp, u32 lane) {
-    constexpr u32 CHANNELS = STAGED_CHANNELS ? STAGED_CHANNELS : 1, PER_PIXEL = PLANAR ? 1 : CHANNELS;
-    constexpr u32 LENGTH = TILE_W * PER_PIXEL, SPAN = 32 * STAGED_UNIT,
-                  STORES = (LENGTH + 16 - STAGED_UNIT + SPAN - 1) / SPAN;
-    constexpr u32 PARTS = (STORES + 7) / 8, PART_STORES = (STORES + PARTS - 1) / PARTS;
-#pragma unroll 2
-    for (u32 task = warp; task < (PLANAR ? CHANNELS : 1) * TILE_H * PARTS; task += WARPS) {
-        const u32 y = task / PARTS % TILE_H, plane = task / PARTS / TILE_H;
-        const outlet line(args, tile, y, 0, block_y() * BLOCK_CHANNELS + plane);
-        const u32 first = task % PARTS * PART_STORES * SPAN + lane * STAGED_UNIT - (u32)(u64)line.at / 2 % 16;
+ * since sectors that are written in parts take several times as long. Long lines are cut into parts. */
+constexpr u32 PER_PIXEL = PLANAR || !STAGED_CHANNELS ? 1 : STAGED_CHANNELS, LINE_LENGTH = TILE_W * PER_PIXEL;
+constexpr u32 STORE_SPAN = 32 * STAGED_UNIT, LINE_STORES = (LINE_LENGTH + 15 - STAGED_UNIT) / STORE_SPAN + 1;
+constexpr u32 LINE_PARTS = (LINE_STORES + 7) / 8, PART_STORES = (LINE_STORES + LINE_PARTS - 1) / LINE_PARTS;
+
+DEVICE void store_line(const outlet &line, u32 from, u32 part) {
+    typedef vector<OUT_TYPE, STAGED_UNIT> unit;
+    const int first =
+        part * PART_STORES * STORE_SPAN + (u32)thread_index() % 32 * STAGED_UNIT - (u32)(u64)line.at / 2 % 16;
+    const u32 length = line.channels > 0 && line.pixels > 0 ? smaller(line.pixels, TILE_W) * PER_PIXEL : 0;
 #pragma unroll
-        for (u32 i = 0; i < PART_STORES; i++) {
-            const u32 place = smaller(first + SPAN * i, LENGTH - STAGED_UNIT), x = place / PER_PIXEL,
-                      k = place % PER_PIXEL;
-            line.store(x, k, load_shared<vector<OUT_TYPE, STAGED_UNIT>>(staged(y, x, plane + k)),
-                       first + SPAN * i < LENGTH);
+    for (int i = 0; i < PART_STORES; i++) {
+        const int place = first + (int)STORE_SPAN * i, x = (u32)place / PER_PIXEL, k = (u32)place % PER_PIXEL;
+        const bool exists = (u32)place < length;
+        const unit value = exists ? load_shared<unit>(from + x * STAGED_PIXEL + k * STAGED_CHANNEL) : unit{};
+        if (PLANAR)
+            store_if(exists, (unit *)(line.at + first + STORE_SPAN * i), value);
+        else
+            store_if(exists && k < line.channels,
+                     (unit *)(line.at + (int)((u32)x * line.next_x + (u32)k * line.next_k)), value);
+    }
+}
+
+/* Warps share the channels if PLANAR, and else the rows. */
+DEVICE void store_staged(const arguments &args, const corner &tile, u32 warp) {
+#pragma unroll 1
+    for (u32 task = PLANAR ? 0 : warp; task < TILE_H * LINE_PARTS; task += PLANAR ? 1 : WARPS) {
+        const u32 y = task / LINE_PARTS, first_plane = PLANAR ? warp : 0;
+        outlet line(args, tile, y, 0, block_y() * BLOCK_CHANNELS + first_plane);
+#pragma unroll 4
+        for (int plane = 0; plane < (PLANAR ? STAGED_CHANNELS : 1); plane += WARPS) {
+            if (PLANAR && STAGED_CHANNELS % WARPS && plane + first_plane >= STAGED_CHANNELS) break;
+            store_line(line, staged(y, 0, plane + first_plane), task % LINE_PARTS);
+            line.at += (i64)WARPS * line.next_k, line.channels -= WARPS;
         }
     }
 }
@@ -224,6 +241,6 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_stem(PARAMETER operand_maps maps, PARAMETER a
             work.do_octets(patch, tile, octet);
         if (!STAGED_CHANNELS) return;
         sync_block();
-        store_staged(args, tile, work.warp, work.lane);
+        store_staged(args, tile, work.warp);
     });
 }
