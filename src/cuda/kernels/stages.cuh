@@ -3,6 +3,7 @@
 
 #include "common.cuh"
 #include "stages_arguments.h"
+#include "swizzle.cuh"
 
 struct operand_maps {
     tensor_map a, b, unused[2];
@@ -54,12 +55,11 @@ DEVICE u32 sixteens_of(u32 address) { return (address & 0x3FFFF) >> 4; }
 
 /* wgmma's descriptor of an operand whose rows are swizzled over WIDTH bytes. Only its low word ever moves. */
 template <int WIDTH> class moving_descriptor {
-    static constexpr u32 SWIZZLE = WIDTH == 128 ? 1 : WIDTH == 64 ? 2 : 3;
-    u32 low, high;
+    u64 first;
 
   public:
     DEVICE moving_descriptor(int offset, int next_box, int next_eight)
-        : low(offset >> 4 | next_box >> 4 << 16), high(next_eight >> 4 | SWIZZLE << 30) {}
+        : first(describe_swizzled<WIDTH>(offset, (u32)next_eight, (u32)next_box)) {}
 
-    DEVICE u64 at(u32 sixteens) const { return (u64)high << 32 | (low + sixteens); }
+    DEVICE u64 at(u32 sixteens) const { return first >> 32 << 32 | ((u32)first + sixteens); }
 };

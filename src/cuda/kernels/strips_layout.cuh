@@ -3,7 +3,6 @@
 
 #include "stages.cuh"
 #include "strips_arguments.h"
-#include "swizzle.cuh"
 
 typedef cvk_strips_arguments arguments;
 
