@@ -68,9 +68,11 @@ static double estimate(const cvk_gpu *gpu, const cvk_conv *conv, int32_t rows) {
                         (conv->upsample[CVK_W] == 2 && conv->k <= 4 ? 1.2 : 2);
     const double working = mmas * per_mma * (1 + 1.0 / rows) + chunks * (double)patch_lines(conv, rows) * per_line;
     const int64_t tiles = tile_count(conv, rows);
-    const double clocks = (double)cvk_ceil_div(tiles, gpu->sms) * working + 30 * (double)filter_lines(conv) +
+    const double clocks = (double)cvk_ceil_div(tiles, gpu->sms) * working +
                           (double)cvk_ceil_div(tiles, block_count(gpu, conv, rows)) * chunks * load_latency;
-    return CVK_LAUNCH_SECONDS + cvk_overlapped(clocks / gpu->clock_hz, cvk_conv_bytes(conv) / gpu->bytes_per_second);
+    const double filter_seconds = 320 * (double)filter_lines(conv) / gpu->clock_hz; /* nothing overlaps its load */
+    return CVK_LAUNCH_SECONDS + filter_seconds +
+           cvk_overlapped(clocks / gpu->clock_hz, cvk_conv_bytes(conv) / gpu->bytes_per_second);
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
