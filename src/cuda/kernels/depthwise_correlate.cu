@@ -45,6 +45,7 @@ DEVICE void correlate_segment(tap_sums &sums, const arguments &args, const segme
         const u32 stage = inputs.wait(), wanted = step < args.first_step ? 0 : held;
         const step_input input = read_step(stage);
         read_line(window[0].at, stage + GRADIENTS_AT);
+        if (WHOLE_PIXELS) sync_block(); /* warps that drift apart fetch what they share twice */
         inputs.refill();
         unrolled<LAGS>([&](auto lag) {
             if (!SKIPS || wanted >> lag.value & 1) add_step<lag.value>(sums, input, window[lag.value]);
