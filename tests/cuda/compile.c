@@ -155,8 +155,8 @@ int main(int argc, char **argv) {
         "halo_n*x64_teams", true);
     add(&described_h100, (described_layer){8, 32, 32, 512, 3, 1, 1, CVK_FORWARD}, CVK_BF16, CVK_NHWC, "halo_*_rows*",
         false);
-    add(&described_h100, (described_layer){32, 128, 128, 56, 31, 1, 128, CVK_FORWARD}, CVK_F16, CVK_NHWC, "banded",
-        false);
+    add(&described_h100, (described_layer){32, 128, 128, 56, 31, 1, 128, CVK_FORWARD}, CVK_F16, CVK_NHWC,
+        "banded_4x56*", false);
     add(&described_a100, (described_layer){1, 1, 1, 14, 13, 1, 1, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NCHW,
         "banded_correlate", false);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);

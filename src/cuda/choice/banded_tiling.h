@@ -79,8 +79,8 @@ static inline bool cvk_band_stores_images(const cvk_band_tiling *tiling) {
     return tiling->in.blocks == tiling->out.blocks;
 }
 
-/* That a worker has. */
-static inline int32_t cvk_band_registers(const cvk_gpu *gpu) { return gpu->architecture == CVK_HOPPER ? 208 : 168; }
+/* That a worker can count on. */
+static inline int32_t cvk_band_registers(const cvk_gpu *gpu) { return gpu->architecture == CVK_HOPPER ? 208 : 160; }
 
 static inline int32_t cvk_band_distances(const cvk_band_tiling *tiling) {
     return tiling->last_distance - tiling->first_distance + 1;
