@@ -206,10 +206,12 @@ enum {
 typedef struct {
     uint32_t size;
     uint32_t flags;
-    uint64_t workspace_limit; /* bytes; 0 is no limit */
-    const char *algorithm;    /* a family from cvk_algorithm_name; NULL is any */
-    const char *kernel;       /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
-    const char *recipe;       /* repeat the plan that had this recipe; NULL is any */
+    /* Bytes. 0 is no limit, except that a GPU plan which is neither measured nor named below stays within the size of
+     * the problem's three tensors, if any plan does. */
+    uint64_t workspace_limit;
+    const char *algorithm; /* a family from cvk_algorithm_name; NULL is any */
+    const char *kernel;    /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
+    const char *recipe;    /* repeat the plan that had this recipe; NULL is any */
 } cvk_plan_options;
 
 enum { CVK_DETERMINISTIC = 1, CVK_USES_MATRIX_UNITS = 2, CVK_USES_WINOGRAD = 4, CVK_USES_FFT = 8 };

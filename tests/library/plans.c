@@ -46,6 +46,34 @@ static void test_workspace_limits(const cvk_problem *problem) {
     EXPECT_ERROR(cvk_plan_create(context, problem, &options, &(cvk_plan *){NULL}), CVK_UNSUPPORTED, "workspace limit");
 }
 
+static uint64_t most_workspace(const cvk_problem *problem, const cvk_plan_options *options) {
+    const rig_listing *listing = rig_list(context, problem, options);
+    uint64_t most = 0;
+    for (int i = 0; i < listing->count; i++)
+        if (listing->plans[i].workspace_bytes > most) most = listing->plans[i].workspace_bytes;
+    return most;
+}
+
+/* Copies of both images and partial sums take more room than the tensors. */
+static void test_default_workspace(void) {
+    cvk_context_info info = {.size = sizeof info};
+    REQUIRE_OK(cvk_context_describe(context, &info));
+    if (!info.is_gpu) return;
+    enum { N = 16, C = 64, SIDE = 55, BYTES = 2 * (2 * N * C * SIDE * SIDE + C * C) };
+    const cvk_problem problem = {sizeof problem,
+                                 CVK_BACKWARD_FILTER,
+                                 .rank = 2,
+                                 .n = N,
+                                 .c = C,
+                                 .k = C,
+                                 .input = {SIDE, SIDE},
+                                 .filter = {1, 1},
+                                 .x = {CVK_F16, .layout = CVK_NCHW}};
+    const cvk_plan_options unlimited = {sizeof unlimited, .workspace_limit = UINT64_MAX};
+    EXPECT(most_workspace(&problem, &unlimited) > BYTES, "the limit binds");
+    EXPECT(most_workspace(&problem, NULL) <= BYTES, "default plans keep it");
+}
+
 static void test_measuring(const cvk_problem *problem) {
     char measured[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
     const cvk_plan_options options = {.flags = CVK_MEASURE | CVK_PACKED_FILTER};
@@ -123,6 +151,7 @@ int main(int argc, char **argv) {
     test_listing(&problem);
     test_filters(&problem);
     test_workspace_limits(&problem);
+    test_default_workspace();
     test_measuring(&plain);
     test_refusals(&problem);
     test_atomics_only_on_request(plain);

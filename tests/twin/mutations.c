@@ -45,7 +45,7 @@ static const planted rows[] = {
     {"a stage handed back early", "hopper.cu|wgmma_wait<1>|wgmma_wait<2>", &many_tiles, STAGED, POISON},
     {"a stage never handed back", "hopper.cu|pin(sums[slab][i]);\n    hand_back(in_use);|pin(sums[slab][i]);",
      &many_tiles, STAGED, "deadlock"},
-    {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "deadlock"},
+    {"no wait for a full stage", "hopper.cu|ring.wait_until_full();|", &many_tiles, STAGED, "cuLaunchKernelEx"},
     {"no wait for a tensor store", "hopper_epilogues.cuh|lap ^= 1;\n        wait_for_store_reads<0>();|", &many_tiles,
      STAGED, WRONG},
     {"no cluster barrier", "hopper_epilogues.cuh|sync_cluster();|", &one_tile, SPLIT, "before the cluster has met"},
