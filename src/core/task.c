@@ -124,15 +124,17 @@ cvk_conv cvk_transposed(const cvk_conv *conv) {
     turned.out = conv->in;
     turned.filter.outer = conv->filter.channel;
     turned.filter.channel = conv->filter.outer;
+    int64_t last_tap = 0;
     for (int axis = 0; axis < CVK_AXES; axis++) {
         turned.input[axis] = conv->output[axis];
         turned.output[axis] = conv->input[axis];
         turned.pad[axis] = (conv->taps[axis] - 1) * conv->dilation[axis] - conv->pad[axis];
         turned.upsample[axis] = conv->stride[axis];
         turned.stride[axis] = conv->upsample[axis];
-        cvk_advance(&turned.filter.place, (conv->taps[axis] - 1) * conv->filter.axis[axis]);
+        last_tap += (conv->taps[axis] - 1) * conv->filter.axis[axis];
         turned.filter.axis[axis] *= -1;
     }
+    cvk_advance(&turned.filter.place, last_tap); /* in one step, which keeps what alignment there is */
     cvk_tidy_views(&turned);
     return turned;
 }
