@@ -72,7 +72,7 @@ static void check_launches(const cvk_driver *driver) {
     cvk_program program = {.name = "rearrange"};
     cvk_program_append(&program, "#define IN_TYPE f32\n#define OUT_TYPE f32\n#define THREADS 64\n#define RUN 1\n"
                                  "#define SUMS 0\n#define TRANSPOSE_SIDE 0\n#define LOAD_RUN 1\n#define SLICES 1\n"
-                                 "#define ACCUMULATES 0\n");
+                                 "#define ACCUMULATES 0\n#define INDEPENDENT 0\n");
     void *function;
     cvk_cache_open(&cache);
     REQUIRE_OK(cvk_cache_function(&cache, &program, &function));

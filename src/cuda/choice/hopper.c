@@ -105,10 +105,11 @@ static int32_t most_blocks_per_sm(const cvk_product *product, const cvk_hopper_c
                                 (!cvk_has_epilogue(&product->conv->epilogue)    ? 0
                                  : choice->staged_columns || choice->stored_run ? 8
                                                                                 : 32);
+    const int64_t for_turns = choice->teams > 1 && choice->loader == CVK_GATHERS ? 16 : 0;
     const int64_t gathering = choice->loader == CVK_GATHERS        ? 40 + choice->tile.m * 7 / 16
                               : choice->loader == CVK_LOADS_PLANES ? 64
                                                                    : 0;
-    const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying, gathering) + for_phases, 8));
+    const int64_t registers = cvk_max(32, cvk_round_up(cvk_max(multiplying + for_turns, gathering) + for_phases, 8));
     /* Each quarter of an SM has its own registers and takes whole warps. */
     const int64_t warps = CVK_REGISTERS_PER_SM / 4 / 32 / registers * 4;
     return (int32_t)cvk_min(product->correlates || choice->teams > 1 || choice->paired ? 1 : 4,

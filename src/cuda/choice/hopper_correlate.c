@@ -57,6 +57,16 @@ static void offer_loader(const cvk_listing *listing, const cvk_product *product,
     }
 }
 
+/* Widths between those of full boxes may fill the last wave better. */
+static void offer_half_boxes(const cvk_listing *listing, const cvk_product *product, cvk_hopper_choice choice) {
+    enum { NARROWEST = 160 };
+    choice.b_box = FULL_BOX / 2;
+    for (choice.tile.n = NARROWEST; choice.tile.n <= cvk_min(CVK_HOPPER_WIDEST, product->columns);
+         choice.tile.n += FULL_BOX)
+        for (int i = 0; cvk_hopper_height(i, &choice) && choice.tile.m < product->rows + FULL_BOX; i++)
+            if (2 * cvk_tile_count(product, choice.tile) > listing->gpu->sms) offer_tile(listing, product, choice);
+}
+
 void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *product) {
     const int32_t box = cvk_volume(product->conv->taps) == 1
                             ? cvk_box_width(product->columns, (int32_t)product->columns)
@@ -69,6 +79,7 @@ void cvk_hopper_list_correlate(const cvk_listing *listing, const cvk_product *pr
         choice.a_box = has_tma ? cvk_box_width(product->rows, (int32_t)product->rows) : 0;
         choice.b_box = maps_windows ? box : 0;
         offer_loader(listing, product, choice);
+        if (has_tma && box == FULL_BOX) offer_half_boxes(listing, product, choice);
     }
     /* TMA takes as long over a narrow box as over a full one, so thin channels may be quicker to gather. */
     if (has_planes || (has_tma && box == FULL_BOX)) return;

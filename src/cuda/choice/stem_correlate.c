@@ -104,7 +104,7 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
     const int32_t type = conv.in.place.type, result = conv.filter.place.type;
     cvk_stem stem;
     if (is_mirrored(&conv)) mirror(&conv);
-    if (primitive->tabulated || primitive->accumulates || conv.out.place.type != type ||
+    if (primitive->tabulated || primitive->accumulates || primitive->conv.out.place.type != type ||
         (result != type && result != CVK_F32) || !cvk_describe_stem(listing->gpu, &conv, &stem) ||
         (!cvk_stem_is_planar(&conv) && conv.out.channel != 1))
         return;

@@ -63,6 +63,7 @@ static const test_case cases[] = {
       .x.type = CVK_F16},
      {TMA "*"}},
     {"correlate", SAME_2D(3, 64, 136, 9, 3, FILTER, .x.type = CVK_F16), {TMA "64x*", TMA "128x*", TMA "192x*"}},
+    {"correlate in half boxes", SAME_2D(2, 64, 72, 9, 3, FILTER, .x.type = CVK_F16), {TMA "128x160*"}},
     {"correlate in parts", SAME_2D(5, 128, 72, 9, 1, FILTER, .x.type = CVK_F16), {TMA "*_parts*", TMA "*_split*"}},
     {"correlate in narrow boxes",
      SAME_2D(9, 48, 16, 15, 3, FILTER, .stride = {2, 1}, .x.type = CVK_BF16),
