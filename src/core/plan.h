@@ -6,11 +6,11 @@
 
 enum { CVK_RECIPE_BYTES = 192 };
 
-/* The steps run `count` times, on one part of the batch each. */
+/* The steps run `count` times, on one part of the batch or of the groups each. */
 typedef struct {
     int64_t count;
     int64_t a_bytes, out_bytes;    /* from part to part */
-    int64_t b_bytes, packed_bytes; /* likewise, if each has a filter of its own */
+    int64_t b_bytes, packed_bytes; /* likewise, if each has a filter or dy of its own */
 } cvk_rounds;
 
 typedef struct {

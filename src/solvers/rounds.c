@@ -1,5 +1,5 @@
 /* Runs a plan on equal parts of the batch, one after another, where the whole batch takes too much workspace or has
- * more pixels than a kernel can count. */
+ * more pixels than a kernel can count. Backward-filter takes halves of its groups instead. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -52,6 +52,23 @@ static void solve_part(cvk_draft draft, cvk_task task, int64_t count) {
     cvk_solve_blocks(draft, &task);
 }
 
+/* Copies of x and dy alone fill a default workspace, and leave no room for partial sums. Groups need no adding up. */
+static void solve_half_of_the_groups(cvk_draft draft, cvk_task task) {
+    cvk_conv *conv = &task.conv;
+    const bool has_blocks = task.blocks[CVK_IN].lanes || task.blocks[CVK_FILTER].lanes || task.blocks[CVK_OUT].lanes;
+    if (conv->groups % 2 || task.bias_type || has_blocks || draft.family->handling != CVK_MULTIPLIES ||
+        draft.family->uses_atomics)
+        return;
+    conv->groups /= 2;
+    draft.rounds = (cvk_rounds){.count = 2,
+                                .a_bytes = step_by(&conv->in.place, conv->groups * conv->in.group),
+                                .b_bytes = step_by(&conv->out.place, conv->groups * conv->out.group),
+                                .out_bytes = step_by(&conv->filter.place, conv->groups * conv->filter.group)};
+    cvk_tidy_views(conv);
+    cvk_note(&draft, "rounds2");
+    cvk_solve_blocks(draft, &task);
+}
+
 /* A wish for a certain kernel is not met by a smaller batch that happens to suit it. */
 static bool could_help(const cvk_search *search) {
     if (search->options.recipe) return strstr(search->options.recipe, "rounds");
@@ -66,6 +83,8 @@ void cvk_solve_in_rounds(cvk_draft draft, const cvk_task *task) {
     int64_t count = task->filter_per_sample ? task->conv.n : first_count(&draft, task);
     do {
         solve_part(draft, *task, count);
+        if (task->correlates && (search->least_workspace || search->options.recipe) && could_help(search))
+            solve_half_of_the_groups(draft, *task);
         if (!divides || search->fitting > fitting || !could_help(search)) return;
         count = next_count(task->conv.n, 2 * count);
     } while (count);

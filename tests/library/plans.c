@@ -74,6 +74,32 @@ static void test_default_workspace(void) {
     EXPECT(most_workspace(&problem, NULL) <= BYTES, "default plans keep it");
 }
 
+static void test_groups_in_rounds(void) {
+    char recipe[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
+    cvk_problem problem = rig_layer(32, 32, CVK_F16, CVK_NCHW);
+    problem.operation = CVK_BACKWARD_FILTER;
+    problem.groups = 4;
+    const cvk_plan_options hungry = {sizeof hungry, .algorithm = "implicit_gemm"};
+    cvk_plan_options limited = hungry;
+    limited.workspace_limit = most_workspace(&problem, &hungry) - 1;
+    const rig_listing *listing = rig_list(context, &problem, &limited);
+    int found = 0;
+    while (found < listing->count && fnmatch("rounds2/copy_x*", listing->plans[found].recipe, 0)) found++;
+    if (!EXPECT(found < listing->count, "a plan takes half of the groups at a time")) return;
+    snprintf(recipe, sizeof recipe, "%s", listing->plans[found].recipe);
+    rig_try(context, &problem, (cvk_plan_options){.recipe = recipe}, replayed);
+}
+
+/* Exchanging the two images, as the GPU's stem kernel does for few output channels, must not hide that they differ. */
+static void test_stems_take_one_type(void) {
+    cvk_problem problem = rig_layer(16, 3, CVK_F32, CVK_NHWC);
+    problem.operation = CVK_BACKWARD_FILTER;
+    problem.y.type = CVK_F16;
+    const rig_listing *listing = rig_list(context, &problem, NULL);
+    for (int i = 0; i < listing->count; i++)
+        EXPECT(fnmatch("stem*", listing->plans[i].kernel, 0), "%s", listing->plans[i].recipe);
+}
+
 static void test_measuring(const cvk_problem *problem) {
     char measured[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
     const cvk_plan_options options = {.flags = CVK_MEASURE | CVK_PACKED_FILTER};
@@ -152,6 +178,8 @@ int main(int argc, char **argv) {
     test_filters(&problem);
     test_workspace_limits(&problem);
     test_default_workspace();
+    test_groups_in_rounds();
+    test_stems_take_one_type();
     test_measuring(&plain);
     test_refusals(&problem);
     test_atomics_only_on_request(plain);

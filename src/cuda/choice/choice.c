@@ -81,7 +81,10 @@ void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *pr
     const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS | 1 << CVK_BLOCKED_CONTRACT)
                                    ? offsetof(cvk_matrix_arguments, residues)
                                    : sizeof launch->arguments;
-    if (step->fixed_shape) define_arguments(program, &launch->arguments, fixed_bytes);
+    /* Grouped layers that no other kernel takes end up on the stencil, whose index arithmetic then halves its speed. */
+    const bool needs_sizes = source == &cvk_stencil_source && step->primitive.conv.groups > 1 &&
+                             step->kernel.seconds > 4 * CVK_LAUNCH_SECONDS;
+    if (step->fixed_shape || needs_sizes) define_arguments(program, &launch->arguments, fixed_bytes);
 }
 
 /* Granlund and Montgomery's division by an invariant, for words of `bits` bits. */

@@ -69,6 +69,8 @@ static double transfer_clocks(const cvk_gpu *gpu, const cvk_product *product, co
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.175 * sums;
+    /* Single elements from the widest tile take far longer than their count explains. */
+    if (choice->stored_run == 1 && choice->tile.n == CVK_HOPPER_WIDEST) return 0.8 * sums;
     /* One warpgroup alone waits for its own stores. */
     if (choice->stored_run) return (0.045 + 0.184 / choice->stored_run) * (1 + 0.508 / choice->warpgroups) * sums;
     const double widening = cvk_type_bytes(cvk_result_view(product)->place.type) == 4 && !product->correlates ? 2 : 1;

@@ -166,8 +166,9 @@ template <class T> DEVICE T load_fresh(const T *from) { return *from; }
 /* 2, 4, 8 or 16 bytes of global memory. An `if` would often become a branch, and split the code around it. */
 template <class T> DEVICE void store_if(bool holds, T *to, const T &value) {
 #define STORE_IF(type, source, ...)                                                                                    \
-    asm volatile("{ .reg .pred holds; setp.ne.b32 holds, %0, 0; @holds st.global." type " [%1], " source "; }" ::"r"( \
-                     (int)holds), "l"(to), __VA_ARGS__)
+    asm volatile("{ .reg .pred holds; setp.ne.b32 holds, %0, 0; @holds st.global." type " [%1], " source               \
+                 "; }" ::"r"((int)holds),                                                                              \
+                 "l"(to), __VA_ARGS__)
     u32 words[4];
     memcpy(words, &value, sizeof value);
     if constexpr (sizeof value == 2)
