@@ -5,24 +5,23 @@
 #include "cuda/choice/tma.h"
 
 enum { ELEMENT_BYTES = 2, UNIT = 8 };
-static const int64_t size_limit = INT64_C(1) << 30, stride_limit = INT64_C(1) << 38;
-
-static bool stride_fits(int64_t extent, int64_t stride) { return extent == 1 || (stride > 0 && stride < stride_limit); }
+static const int64_t size_limit = INT64_C(1) << 30;
 
 /* Groups lie along the map's channel axis. */
 static bool image_has_map(const cvk_conv *conv, const cvk_view *view, const int64_t *extents, int64_t channels) {
     for (int axis = 0; axis < CVK_AXES; axis++)
-        if (!stride_fits(extents[axis], view->axis[axis])) return false;
-    return cvk_view_is_aligned(view, 16) && channels % UNIT == 0 && stride_fits(conv->n, view->outer) &&
+        if (!cvk_tma_stride_fits(extents[axis], view->axis[axis])) return false;
+    return cvk_view_is_aligned(view, 16) && channels % UNIT == 0 && cvk_tma_stride_fits(conv->n, view->outer) &&
            (conv->groups == 1 || view->group == channels);
 }
 
 /* Whether its rows start at multiples of 16 bytes too is for each tile to see. */
 static bool planes_have_map(const cvk_conv *conv) {
     const cvk_view *view = &conv->in;
-    return view->axis[CVK_W] == 1 && view->place.alignment >= 16 && stride_fits(2, view->channel) &&
-           (view->channel | view->outer | view->axis[CVK_D]) % UNIT == 0 && stride_fits(conv->n, view->outer) &&
-           stride_fits(conv->input[CVK_D], view->axis[CVK_D]) && stride_fits(conv->input[CVK_H], view->axis[CVK_H]) &&
+    return view->axis[CVK_W] == 1 && view->place.alignment >= 16 && cvk_tma_stride_fits(2, view->channel) &&
+           (view->channel | view->outer | view->axis[CVK_D]) % UNIT == 0 && cvk_tma_stride_fits(conv->n, view->outer) &&
+           cvk_tma_stride_fits(conv->input[CVK_D], view->axis[CVK_D]) &&
+           cvk_tma_stride_fits(conv->input[CVK_H], view->axis[CVK_H]) &&
            (conv->groups == 1 || (view->group % conv->c == 0 && view->group / conv->c == view->channel));
 }
 
@@ -55,28 +54,16 @@ bool cvk_halo_has_maps(const cvk_halo_layer *layer) {
                            : image_has_map(conv, &conv->out, conv->output, conv->k));
 }
 
-/* The filter's map has one axis for all taps, whose rows lie this far apart. */
-static int64_t tap_pitch(const cvk_conv *conv) {
-    return cvk_max(1, cvk_gcd(cvk_gcd(conv->filter.axis[CVK_D], conv->filter.axis[CVK_H]), conv->filter.axis[CVK_W]));
-}
-
-static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box) {
-    if (map->rank) map->strides[map->rank - 1] = (size > 1 ? stride : UNIT) * ELEMENT_BYTES;
-    map->sizes[map->rank] = size;
-    map->box[map->rank] = (uint32_t)box;
-    map->steps[map->rank++] = 1;
-}
-
 /* The box is channels, width and height. */
 static cvk_map_layout image_map(const cvk_conv *conv, bool is_output, const int64_t box[3]) {
     const cvk_view *view = is_output ? &conv->out : &conv->in;
     const int64_t *extents = is_output ? conv->output : conv->input;
     cvk_map_layout map = {.type = view->place.type};
-    add_axis(&map, conv->groups * (is_output ? conv->k : conv->c), 1, box[0]);
-    add_axis(&map, extents[CVK_W], view->axis[CVK_W], box[1]);
-    add_axis(&map, extents[CVK_H], view->axis[CVK_H], box[2]);
-    add_axis(&map, extents[CVK_D], view->axis[CVK_D], 1);
-    add_axis(&map, conv->n, view->outer, 1);
+    cvk_tma_add_axis(&map, conv->groups * (is_output ? conv->k : conv->c), 1, box[0]);
+    cvk_tma_add_axis(&map, extents[CVK_W], view->axis[CVK_W], box[1]);
+    cvk_tma_add_axis(&map, extents[CVK_H], view->axis[CVK_H], box[2]);
+    cvk_tma_add_axis(&map, extents[CVK_D], view->axis[CVK_D], 1);
+    cvk_tma_add_axis(&map, conv->n, view->outer, 1);
     return map;
 }
 
@@ -84,18 +71,18 @@ static cvk_map_layout planes_map(const cvk_conv *conv, int32_t chunk, const cvk_
     const cvk_view *view = &conv->in;
     const int64_t height = sizes->flat_w ? 1 : conv->input[CVK_H];
     cvk_map_layout map = {.type = view->place.type, .unswizzled = true};
-    add_axis(&map, conv->input[CVK_H] / height * conv->input[CVK_W], 1, sizes->plane_box);
-    add_axis(&map, conv->groups * conv->c, view->channel, chunk);
-    add_axis(&map, height, view->axis[CVK_H], sizes->flat_w ? 1 : sizes->patch_h);
-    add_axis(&map, conv->input[CVK_D], view->axis[CVK_D], 1);
-    add_axis(&map, conv->n, view->outer, 1);
+    cvk_tma_add_axis(&map, conv->input[CVK_H] / height * conv->input[CVK_W], 1, sizes->plane_box);
+    cvk_tma_add_axis(&map, conv->groups * conv->c, view->channel, chunk);
+    cvk_tma_add_axis(&map, height, view->axis[CVK_H], sizes->flat_w ? 1 : sizes->patch_h);
+    cvk_tma_add_axis(&map, conv->input[CVK_D], view->axis[CVK_D], 1);
+    cvk_tma_add_axis(&map, conv->n, view->outer, 1);
     return map;
 }
 
 /* The map starts at the filter's lowest address, which in backward-data is the last tap's. */
 static void map_filter(const cvk_conv *conv, const cvk_halo_choice *choice, cvk_launch *launch) {
     cvk_halo_arguments *arguments = &launch->arguments.halo;
-    const int64_t pitch = tap_pitch(conv);
+    const int64_t pitch = cvk_tma_tap_pitch(conv);
     int64_t rows = 1;
     for (int axis = 0; axis < CVK_AXES; axis++) {
         arguments->tap_rows[axis] = (int)(conv->filter.axis[axis] / pitch);
@@ -110,11 +97,11 @@ static void map_filter(const cvk_conv *conv, const cvk_halo_choice *choice, cvk_
     arguments->filter_start = (int)map->offset;
     if (filter_span(conv) == conv->groups * conv->k * conv->c * cvk_volume(conv->taps))
         arguments->filter_lines = (int)cvk_ceil_div(filter_span(conv) * ELEMENT_BYTES, 128);
-    add_axis(map, across ? conv->k : conv->c, 1, across ? cvk_halo_box(choice->tile_k) : choice->chunk);
-    add_axis(map, rows, pitch, 1);
-    add_axis(map, across ? conv->c : conv->k, across ? conv->filter.channel : conv->filter.outer,
-             across ? choice->chunk : choice->tile_k);
-    add_axis(map, conv->groups, conv->filter.group, 1);
+    cvk_tma_add_axis(map, across ? conv->k : conv->c, 1, across ? cvk_halo_box(choice->tile_k) : choice->chunk);
+    cvk_tma_add_axis(map, rows, pitch, 1);
+    cvk_tma_add_axis(map, across ? conv->c : conv->k, across ? conv->filter.channel : conv->filter.outer,
+                     across ? choice->chunk : choice->tile_k);
+    cvk_tma_add_axis(map, conv->groups, conv->filter.group, 1);
 }
 
 /* Such a filter needs no map: see copy_bundles in halo_filter.cuh. */

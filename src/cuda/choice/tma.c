@@ -12,7 +12,9 @@ static const int64_t stride_limit = INT64_C(1) << 38; /* elements */
 /* By rank: the bits of an im2col map's signed corners, and of a copy's unsigned tap offsets. */
 static const int im2col_bits[] = {0, 16, 8, 5};
 
-static bool stride_fits(int64_t extent, int64_t stride) { return extent == 1 || (stride > 0 && stride < stride_limit); }
+bool cvk_tma_stride_fits(int64_t extent, int64_t stride) {
+    return extent == 1 || (stride > 0 && stride < stride_limit);
+}
 
 static bool fills_units(const cvk_view *view, int64_t channels) {
     return channels * cvk_type_bytes(view->place.type) % ALIGNMENT == 0;
@@ -39,19 +41,19 @@ static bool image_fits(const cvk_conv *conv) {
     const int rank = image_rank(conv);
     const int64_t range = INT64_C(1) << im2col_bits[rank];
     if (!cvk_view_is_aligned(&conv->in, ALIGNMENT) || !cvk_volume(conv->taps)) return false;
-    if (!stride_fits(conv->n, conv->in.outer) || !stride_fits(conv->input[CVK_W], conv->in.axis[CVK_W])) return false;
+    if (!cvk_tma_stride_fits(conv->n, conv->in.outer) || !cvk_tma_stride_fits(conv->input[CVK_W], conv->in.axis[CVK_W]))
+        return false;
     for (int axis = CVK_AXES - rank; axis < CVK_AXES; axis++) {
         const int64_t lower = -conv->pad[axis], upper = upper_corner(conv, axis);
         if (cvk_min(lower, upper) < -range / 2 || cvk_max(lower, upper) >= range / 2 ||
             (conv->taps[axis] - 1) * conv->dilation[axis] >= range || conv->stride[axis] > LARGEST_TRAVERSAL_STRIDE ||
-            !stride_fits(conv->input[axis], conv->in.axis[axis]))
+            !cvk_tma_stride_fits(conv->input[axis], conv->in.axis[axis]))
             return false;
     }
     return true;
 }
 
-/* The filter's map has one axis for all taps, whose rows lie this far apart. */
-static int64_t tap_pitch(const cvk_conv *conv) {
+int64_t cvk_tma_tap_pitch(const cvk_conv *conv) {
     const int64_t *strides = conv->filter.axis;
     return cvk_max(1, cvk_gcd(cvk_gcd(strides[CVK_D], strides[CVK_H]), strides[CVK_W]));
 }
@@ -71,9 +73,9 @@ bool cvk_tma_can_load_filter(const cvk_conv *conv) {
     const cvk_view view = filter_in_memory(conv);
     const bool across = cvk_filter_lies_across(conv);
     for (int axis = 0; axis < CVK_AXES; axis++)
-        if (!stride_fits(conv->taps[axis], view.axis[axis])) return false;
-    return cvk_view_is_aligned(&view, ALIGNMENT) && stride_fits(across ? conv->c : conv->k, view.outer) &&
-           stride_fits(conv->groups, view.group) &&
+        if (!cvk_tma_stride_fits(conv->taps[axis], view.axis[axis])) return false;
+    return cvk_view_is_aligned(&view, ALIGNMENT) && cvk_tma_stride_fits(across ? conv->c : conv->k, view.outer) &&
+           cvk_tma_stride_fits(conv->groups, view.group) &&
            !(across && (cvk_type_bytes(view.place.type) != 2 || !fills_units(&view, conv->k)));
 }
 
@@ -91,8 +93,8 @@ bool cvk_tma_can_contract(const cvk_product *product, int32_t depth) {
 }
 
 static bool output_is_a_matrix(const cvk_conv *conv) {
-    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && stride_fits(2, cvk_pixel_pitch(conv)) &&
-           stride_fits(conv->groups, conv->out.group);
+    return cvk_view_is_aligned(&conv->out, ALIGNMENT) && cvk_tma_stride_fits(2, cvk_pixel_pitch(conv)) &&
+           cvk_tma_stride_fits(conv->groups, conv->out.group);
 }
 
 bool cvk_tma_can_store(const cvk_product *product) {
@@ -116,7 +118,7 @@ int64_t cvk_tma_steps(const cvk_product *product, int32_t depth) {
     return cvk_volume(product->conv->taps) * cvk_ceil_div(product->conv->c, depth);
 }
 
-static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box) {
+void cvk_tma_add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box) {
     if (map->rank) map->strides[map->rank - 1] = size > 1 ? stride * cvk_type_bytes(map->type) : ALIGNMENT;
     map->sizes[map->rank] = size;
     map->box[map->rank] = (uint32_t)box;
@@ -125,17 +127,17 @@ static void add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t 
 
 static void lay_out_image(cvk_map_layout *map, const cvk_conv *conv, int32_t pixels, int32_t channels) {
     const int rank = image_rank(conv);
-    add_axis(map, conv->groups * conv->c, 1, channels);
-    if (!rank) add_axis(map, conv->input[CVK_W], conv->in.axis[CVK_W], pixels);
+    cvk_tma_add_axis(map, conv->groups * conv->c, 1, channels);
+    if (!rank) cvk_tma_add_axis(map, conv->input[CVK_W], conv->in.axis[CVK_W], pixels);
     for (int i = 0; i < rank; i++) {
         const int axis = CVK_W - i;
-        add_axis(map, conv->input[axis], conv->in.axis[axis], pixels);
+        cvk_tma_add_axis(map, conv->input[axis], conv->in.axis[axis], pixels);
         map->steps[1 + i] = (uint32_t)conv->stride[axis];
         /* The corners go innermost first too, whatever cuda.h says. */
         map->lower[i] = (int)-conv->pad[axis];
         map->upper[i] = (int)upper_corner(conv, axis);
     }
-    if (rank) add_axis(map, conv->n, conv->in.outer, 1);
+    if (rank) cvk_tma_add_axis(map, conv->n, conv->in.outer, 1);
     map->im2col = rank;
 }
 
@@ -144,7 +146,7 @@ static void lay_out_filter(const cvk_product *product, int32_t inner, int32_t ou
     const cvk_conv *conv = product->conv;
     const cvk_view view = filter_in_memory(conv);
     const bool across = cvk_filter_lies_across(conv);
-    const int64_t pitch = tap_pitch(conv);
+    const int64_t pitch = cvk_tma_tap_pitch(conv);
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
     int64_t tap_rows = 1;
     arguments->filter_window.channel = 0;
@@ -158,10 +160,10 @@ static void lay_out_filter(const cvk_product *product, int32_t inner, int32_t ou
 
     cvk_map_layout *map = &launch->maps[CVK_MAP_B];
     map->offset = -arguments->filter_origin * pitch * cvk_type_bytes(map->type);
-    add_axis(map, across ? conv->k : conv->c, 1, inner);
-    add_axis(map, tap_rows, pitch, 1);
-    add_axis(map, across ? conv->c : conv->k, view.outer, outer);
-    add_axis(map, conv->groups, view.group, 1);
+    cvk_tma_add_axis(map, across ? conv->k : conv->c, 1, inner);
+    cvk_tma_add_axis(map, tap_rows, pitch, 1);
+    cvk_tma_add_axis(map, across ? conv->c : conv->k, view.outer, outer);
+    cvk_tma_add_axis(map, conv->groups, view.group, 1);
 }
 
 void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box, int32_t b_box, cvk_launch *launch) {
@@ -193,8 +195,8 @@ void cvk_tma_plan_loads(const cvk_product *product, cvk_tile tile, int32_t a_box
 
 cvk_map_layout cvk_tma_output_map(const cvk_conv *conv, int32_t pixels, int32_t channels) {
     cvk_map_layout map = {.type = conv->out.place.type};
-    add_axis(&map, conv->k, 1, channels);
-    add_axis(&map, cvk_conv_pixels(conv), cvk_pixel_pitch(conv), pixels);
-    add_axis(&map, conv->groups, conv->out.group, 1);
+    cvk_tma_add_axis(&map, conv->k, 1, channels);
+    cvk_tma_add_axis(&map, cvk_conv_pixels(conv), cvk_pixel_pitch(conv), pixels);
+    cvk_tma_add_axis(&map, conv->groups, conv->out.group, 1);
     return map;
 }

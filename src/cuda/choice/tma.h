@@ -4,6 +4,13 @@
 
 #include "cuda/choice/matrix.h"
 
+/* Strides count elements. A map's type is set before its axes are added, innermost first. */
+bool cvk_tma_stride_fits(int64_t extent, int64_t stride);
+void cvk_tma_add_axis(cvk_map_layout *map, int64_t size, int64_t stride, int64_t box);
+
+/* A filter's map has one axis for all taps, whose rows lie this far apart. */
+int64_t cvk_tma_tap_pitch(const cvk_conv *conv);
+
 /* For `contract`. `depth` is the channels that one step takes. */
 bool cvk_tma_can_contract(const cvk_product *product, int32_t depth);
 bool cvk_tma_can_load_filter(const cvk_conv *conv);

@@ -5,12 +5,11 @@
 
 constexpr int MULTIPLIER_THREADS = 32 * MULTIPLIER_WARPS;
 
-/* wgmma's descriptor: the address, the step to the next box of an operand that lies across, the step over 8 rows, and
- * the swizzle's code, all but the last in units of 16 bytes. */
 template <class TILE> DEVICE u64 describe(u32 address) {
-    constexpr u64 next_box = !TILE::ACROSS ? 16 : TILE::BOXES > 1 ? TILE::BOX_BYTES : 0, next_rows = 8 * TILE::WIDTH;
-    constexpr u64 swizzle = TILE::WIDTH == 128 ? 1 : TILE::WIDTH == 64 ? 2 : 3;
-    return (address & 0x3FFFF) >> 4 | next_box >> 4 << 16 | next_rows >> 4 << 32 | swizzle << 62;
+    return describe_swizzled<TILE::WIDTH>(address, 8 * TILE::WIDTH,
+                                          !TILE::ACROSS     ? 16
+                                          : TILE::BOXES > 1 ? TILE::BOX_BYTES
+                                                            : 0);
 }
 
 template <class TILE> DEVICE constexpr int bytes_to_depth(int depth) {
