@@ -55,16 +55,7 @@ static void consider_bands(cvk_groups_shortlist *list, cvk_groups_choice choice)
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
-    cvk_grouped layer;
-    if (!cvk_describe_groups(primitive, &layer) || !cvk_groups_lie_last(&layer)) return;
-    cvk_groups_shortlist best = {.gpu = listing->gpu, .layer = &layer};
-    cvk_groups_visit_blocks(&best, 3, consider_bands);
-    for (const cvk_groups_offer *offer = best.offers; offer < best.offers + best.count; offer++) {
-        const cvk_groups_choice *choice = &offer->choice;
-        cvk_kernel kernel = {.seconds = offer->seconds, .uses_matrix_units = true};
-        cvk_name_groups_walk(&kernel, &layer, choice);
-        cvk_list_kernel(listing, &kernel, choice, sizeof *choice);
-    }
+    cvk_list_groups_walks(listing, primitive, 3, consider_bands);
 }
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,

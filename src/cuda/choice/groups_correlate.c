@@ -1,5 +1,4 @@
 /* The kernels of groups_correlate.cu. Names end in _splitS for a cluster of S blocks, or _partsP for P partial sums. */
-#include <stdio.h>
 
 #include "core/arithmetic.h"
 #include "cuda/choice/groups_cost.h"
@@ -95,20 +94,7 @@ static void consider_sharing(cvk_groups_shortlist *list, cvk_groups_choice choic
 }
 
 static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
-    cvk_grouped layer;
-    if (!cvk_describe_groups(primitive, &layer) || !cvk_groups_lie_last(&layer)) return;
-    cvk_groups_shortlist best = {.gpu = listing->gpu, .layer = &layer};
-    cvk_groups_visit_blocks(&best, 5, consider_sharing);
-    for (const cvk_groups_offer *offer = best.offers; offer < best.offers + best.count; offer++) {
-        const cvk_groups_choice *choice = &offer->choice;
-        cvk_kernel kernel = {
-            .seconds = offer->seconds, .uses_matrix_units = true, .partials = choice->splits / choice->cluster};
-        const int length = cvk_name_groups_walk(&kernel, &layer, choice);
-        if (choice->splits > 1)
-            snprintf(kernel.name + length, sizeof kernel.name - length, choice->cluster > 1 ? "_split%d" : "_parts%d",
-                     choice->splits);
-        cvk_list_kernel(listing, &kernel, choice, sizeof *choice);
-    }
+    cvk_list_groups_walks(listing, primitive, 5, consider_sharing);
 }
 
 static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chosen, cvk_program *program,

@@ -1,6 +1,7 @@
 #include "cuda/choice/groups_cost.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "core/arithmetic.h"
 
@@ -116,4 +117,23 @@ void cvk_groups_visit_blocks(cvk_groups_shortlist *list, int32_t most_tiles, cvk
 int32_t cvk_groups_band_rows(const cvk_grouped *layer, const cvk_groups_choice *choice, int64_t walks) {
     const int64_t bands = cvk_max(1, walks / (cvk_groups_strips(layer, choice) * layer->row_step));
     return (int32_t)cvk_ceil_div(layer->rows, bands);
+}
+
+void cvk_list_groups_walks(const cvk_listing *listing, const cvk_primitive *primitive, int32_t most_tiles,
+                           cvk_groups_visitor *visit) {
+    cvk_grouped layer;
+    if (!cvk_describe_groups(primitive, &layer) || !cvk_groups_lie_last(&layer)) return;
+    cvk_groups_shortlist best = {.gpu = listing->gpu, .layer = &layer};
+    cvk_groups_visit_blocks(&best, most_tiles, visit);
+    for (const cvk_groups_offer *offer = best.offers; offer < best.offers + best.count; offer++) {
+        const cvk_groups_choice *choice = &offer->choice;
+        cvk_kernel kernel = {.seconds = offer->seconds, .uses_matrix_units = true};
+        const int length = cvk_name_groups_walk(&kernel, &layer, choice);
+        if (choice->splits > 1) {
+            kernel.partials = choice->splits / choice->cluster;
+            snprintf(kernel.name + length, sizeof kernel.name - length, choice->cluster > 1 ? "_split%d" : "_parts%d",
+                     choice->splits);
+        }
+        cvk_list_kernel(listing, &kernel, choice, sizeof *choice);
+    }
 }

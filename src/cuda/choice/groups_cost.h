@@ -50,6 +50,10 @@ double cvk_groups_line_waste(const cvk_grouped *layer, const cvk_groups_choice *
 typedef void cvk_groups_visitor(cvk_groups_shortlist *list, cvk_groups_choice choice);
 void cvk_groups_visit_blocks(cvk_groups_shortlist *list, int32_t most_tiles, cvk_groups_visitor *visit);
 
+/* Offers the fastest of the choices that `visit` considers, for a kernel that walks. */
+void cvk_list_groups_walks(const cvk_listing *listing, const cvk_primitive *primitive, int32_t most_tiles,
+                           cvk_groups_visitor *visit);
+
 /* The rows of a band that make about `walks` walks, and no more unless whole images do. */
 int32_t cvk_groups_band_rows(const cvk_grouped *layer, const cvk_groups_choice *choice, int64_t walks);
 

@@ -249,12 +249,6 @@ DEVICE void load_two_matrices(u32 *words, u32 row) {
                  : "memory");
 }
 
-/* Of one such matrix, held as load_matrices leaves it. */
-DEVICE u32 transpose_matrix(u32 word) {
-    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
-    return word;
-}
-
 #define MMA_16X8(shape_and_types, sum)                                                                                 \
     asm("mma.sync.aligned.m16n8" shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
         : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])                                                       \

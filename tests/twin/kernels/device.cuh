@@ -187,8 +187,6 @@ DEVICE void load_two_matrices(u32 *words, u32 row) {
     words[0] = twice[0], words[1] = twice[1];
 }
 
-DEVICE u32 transpose_matrix(u32 word) { return twin_transpose_matrix(word); }
-
 template <class A, class B, class SUM> DEVICE void mma_16x8(A, B, SUM *sums, const u32 *a, const u32 *b) {
     static_assert(TWIN_MULTIPLIES<A, B, SUM>);
     twin_mma(twin_type_of(A{}), twin_type_of(B{}), sums, a, b);
@@ -255,7 +253,7 @@ DEVICE void store_matrices(u32 row, const u32 (&words)[4]) { twin_store_matrices
 
 DEVICE void store_transposed(u32 row, const u32 (&words)[4]) {
     u32 turned[4];
-    for (int i = 0; i < 4; i++) turned[i] = transpose_matrix(words[i]);
+    for (int i = 0; i < 4; i++) turned[i] = twin_transpose_matrix(words[i]);
     store_matrices(row, turned);
 }
 
