@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -114,6 +115,24 @@ static bool set_output(options *to, char *text, message *why) {
     return true;
 }
 
+static bool set_log_dir(options *to, char *text, message *why) {
+    (void)why;
+    to->log_dir = text;
+    return true;
+}
+
+static bool set_suffix(options *to, char *text, message *why) {
+    to->suffix = text;
+    return !strchr(text, '/') || refuse(why, "'%.60s' is part of a folder's name, so it cannot hold a /", text);
+}
+
+static bool set_tolerance(options *to, char *text, message *why) {
+    char *end;
+    to->tolerance = strtod(text, &end);
+    if (end != text && (!*end || !strcmp(end, "%")) && to->tolerance >= 0 && isfinite(to->tolerance)) return true;
+    return refuse(why, "'%.60s' is not a percentage, such as 5 or 2.5", text);
+}
+
 static bool set_tune(options *to, char *text, message *why) {
     (void)text, (void)why;
     to->tunes_families = true;
@@ -156,7 +175,11 @@ static bool set_shard(options *to, char *text, message *why) {
            parse_number(index, 1, to->shard_count, &to->shard, why);
 }
 
-enum { FOR_RUNS = FOR_BENCH | FOR_VERIFY, FOR_LISTS = FOR_RUNS | FOR_CASES, FOR_PLANS = FOR_RUNS | FOR_BENCHMARK };
+enum {
+    FOR_RUNS = FOR_BENCH | FOR_VERIFY | FOR_TUNE,
+    FOR_LISTS = FOR_RUNS | FOR_CASES,
+    FOR_PLANS = FOR_RUNS | FOR_BENCHMARK
+};
 
 static const struct {
     const char *name;
@@ -193,6 +216,10 @@ static const struct {
     {"repeats", "N", FOR_RUNS, set_repeats, "bench: samples for each time [9]; verify: seeds for each check [1]"},
     {"workspace-limit", "BYTES", FOR_PLANS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
     {"seed", "N", FOR_PLANS, set_seed, "of the random data [1]"},
+    {"log-dir", "DIR", FOR_RUNS, set_log_dir,
+     "keep logs and results in a folder there, named by date, commit and device"},
+    {"suffix", "TEXT", FOR_RUNS, set_suffix, "ends that folder's name"},
+    {"tolerance", "PERCENT", FOR_COMPARE, set_tolerance, "how far a time may move, beyond its noise [5]"},
     {"output", "FILE", FOR_LISTS, set_output, "write the rows to a CSV file; - is standard output"},
 };
 
@@ -285,8 +312,10 @@ bool parse_options(int argc, char **argv, unsigned command, options *result) {
     const bool is_program = command == FOR_BENCHMARK;
     char **words = is_program ? argv : argv + 1;
     const int count = is_program ? argc : argc - 1;
-    *result = (options){
-        .command = is_program ? "benchmark" : argv[1], .command_line = quote_command(argc, argv), .seed = DEFAULT_SEED};
+    *result = (options){.command = is_program ? "benchmark" : argv[1],
+                        .command_line = quote_command(argc, argv),
+                        .seed = DEFAULT_SEED,
+                        .tolerance = DEFAULT_TOLERANCE};
     struct option known[COUNT_OF(table) + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < COUNT_OF(table); i++)
         known[i + 1] = (struct option){table[i].name, *table[i].value ? required_argument : no_argument, NULL,

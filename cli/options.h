@@ -5,7 +5,7 @@
 #include "fusion.h"
 #include "names.h"
 
-enum { MAX_LIST = 64, MAX_PEERS = 4, MAX_REPEATS = 10000, DEFAULT_SEED = 1 };
+enum { MAX_LIST = 64, MAX_PEERS = 4, MAX_REPEATS = 10000, DEFAULT_SEED = 1, DEFAULT_TOLERANCE = 5 };
 
 /* Each option names the commands that take it. */
 enum {
@@ -14,7 +14,9 @@ enum {
     FOR_CASES = 4,
     FOR_INFO = 8,
     FOR_SUPPORT = 16,
-    FOR_BENCHMARK = 32 /* a program of its own */
+    FOR_TUNE = 32,
+    FOR_COMPARE = 64,
+    FOR_BENCHMARK = 128 /* a program of its own */
 };
 
 typedef struct {
@@ -55,6 +57,8 @@ typedef struct {
     bool has_workspace_limit;
     uint64_t workspace_limit;
     const char *output;
+    const char *log_dir, *suffix;
+    double tolerance; /* percent; DEFAULT_TOLERANCE if not given */
 } options;
 
 /* argv[1] is the command, but for FOR_BENCHMARK. The options point into argv, whose lists are split in place. Reports

@@ -4,8 +4,17 @@
  *
  * - Every struct that starts with `size` must have it set to sizeof the struct. Such structs only grow at the end, and
  *   zero is the default of every field, so a program keeps working with later releases.
- * - A call that fails returns a status and leaves a message in cvk_last_error(). The library never prints or exits.
- * - The caller owns all memory that a run touches. */
+ * - A call that fails returns a status and leaves a message in cvk_last_error(). The library never exits, and prints
+ *   nothing unless CONVKIT_LOG asks.
+ * - The caller owns all memory that a run touches.
+ *
+ * A context reads these environment variables when it is created:
+ *
+ *     CONVKIT_CACHE_DIR  the folder of the compiled kernels and the tuning file
+ *     CONVKIT_LOG        1 writes each new plan to standard error, as a `convkit bench` command that repeats it
+ *     CONVKIT_ALGO       the algorithm, or the recipe, of every plan whose options name neither, nor a kernel
+ *     CONVKIT_FIND_MODE  for plans whose options have neither flag: `hybrid` adds CVK_MEASURE, `estimate` adds
+ *                        CVK_IGNORE_STORED, `normal` adds both, and `fast`, the default, none */
 #ifndef CONVKIT_H
 #define CONVKIT_H
 
@@ -179,7 +188,8 @@ typedef struct { /* the strings belong to the context */
     uint64_t memory_bytes;
     uint64_t l2_bytes;
     int32_t is_gpu;
-    int32_t ordinal; /* the N of "cuda:N" */
+    int32_t ordinal;         /* the N of "cuda:N" */
+    const char *tuning_file; /* where measured plans are stored; "" without a cache folder */
 } cvk_context_info;
 
 /* `options` may be NULL. Destroy a context after its plans and buffers. */
@@ -192,6 +202,8 @@ CVK_API void cvk_context_destroy(cvk_context *context);
 /* Immutable: threads and streams may run one plan at once, each with a workspace of its own. */
 typedef struct cvk_plan cvk_plan;
 
+/* A plan is the one that the tuning file holds for this device, problem and options, if there is one. If not, it is the
+ * best by estimate, or with CVK_MEASURE the fastest, which is then stored. */
 enum {
     CVK_MEASURE = 1,        /* time the likely candidates, on buffers of the planner's own, and keep the fastest */
     CVK_PACKED_FILTER = 2,  /* runs take the output of cvk_pack_filter in place of w; only where b is w */
@@ -200,21 +212,27 @@ enum {
     CVK_ALLOW_ATOMICS = 16, /* sums may be added in an order that varies; naming an _atomic family also allows it */
     /* No Winograd or FFT, which round more and spread a NaN over a whole tile. Without this flag f32, tf32 and f64
      * plans may use them, 16-bit plans do only if `algorithm` or `recipe` names them, and integer plans never do. */
-    CVK_NO_TRANSFORMS = 32
+    CVK_NO_TRANSFORMS = 32,
+    CVK_IGNORE_STORED = 64 /* estimate, or measure and store anew, whatever the tuning file holds */
 };
 
 typedef struct {
     uint32_t size;
     uint32_t flags;
-    /* Bytes. 0 is no limit, except that a GPU plan which is neither measured nor named below stays within the size of
-     * the problem's three tensors, if any plan does. */
+    /* Bytes. 0 is no limit, except that a GPU plan which is chosen by estimate and not named below stays within the
+     * size of the problem's three tensors, if any plan does. */
     uint64_t workspace_limit;
-    const char *algorithm; /* a family from cvk_algorithm_name; NULL is any */
-    const char *kernel;    /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
-    const char *recipe;    /* repeat the plan that had this recipe; NULL is any */
+    /* A family from cvk_algorithm_name; NULL is any. A list such as "winograd,direct" allows each that the operation
+     * has, and "-fft,-winograd" all but those. With "default" in the list, any serves where the named have no plan. */
+    const char *algorithm;
+    const char *kernel; /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
+    const char *recipe; /* repeat the plan that had this recipe; NULL is any */
 } cvk_plan_options;
 
 enum { CVK_DETERMINISTIC = 1, CVK_USES_MATRIX_UNITS = 2, CVK_USES_WINOGRAD = 4, CVK_USES_FFT = 8 };
+
+/* How a plan was chosen. */
+enum { CVK_ESTIMATED, CVK_MEASURED, CVK_STORED };
 
 typedef struct { /* the strings belong to the plan */
     uint32_t size;
@@ -227,6 +245,10 @@ typedef struct { /* the strings belong to the plan */
     double estimated_seconds;     /* the cost model's figure, which ranks plans and promises nothing */
     /* With Winograd or FFT: the length of a tile's transform on each of the problem's axes, or 1 for none. Else 0. */
     int64_t transform_length[3];
+    double measured_seconds; /* of a measured or stored plan, when it won; else 0 */
+    int32_t origin;
+    int32_t
+        store_error; /* the errno that kept a winner out of the tuning file, or 0. Its context remembers it anyway. */
 } cvk_plan_info;
 
 /* `options` may be NULL. Compiles the GPU kernels that are not cached yet. */
@@ -235,8 +257,8 @@ CVK_API cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *prob
 CVK_API cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info);
 CVK_API void cvk_plan_destroy(cvk_plan *plan);
 
-/* Calls `visit` for each plan that the options allow, best estimate first, and compiles nothing. `info` and its strings
- * last for that call only. */
+/* Calls `visit` for each plan that the options allow, best estimate first, whatever is stored, and compiles nothing.
+ * `info` and its strings last for that call only. */
 CVK_API cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
                                   void (*visit)(void *user, const cvk_plan_info *info), void *user);
 
@@ -245,6 +267,11 @@ CVK_API cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *probl
  * compiles its finalists. */
 CVK_API cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem *const *problems,
                                   const cvk_plan_options *const *options);
+
+/* Measures and stores what cvk_plan_create would with CVK_MEASURE, for the same arguments as above. It is much quicker
+ * than one plan after another, since all compile together. A problem that cannot be measured is passed over too. */
+CVK_API cvk_status cvk_tune(cvk_context *context, int64_t count, const cvk_problem *const *problems,
+                            const cvk_plan_options *const *options);
 
 /* ---- Runs: these two never allocate, compile or wait for the GPU, so a CUDA graph can capture them ---- */
 
