@@ -2,7 +2,7 @@
 
 #include "output.h"
 #include "run/precompile.h"
-#include "run/results.h"
+#include "run/records.h"
 #include "run/table.h"
 #include "version.h"
 
@@ -110,24 +110,23 @@ static void count_outcomes(const trial *done, tally *total) {
 }
 
 /* A results file that cannot be written stops the run: what follows would be lost too. */
-static bool run_trials(const session *run, const session_view *view, FILE *results) {
-    const char *path = run->settings->output;
+static bool run_trials(const session *run, const session_view *view, records *kept) {
     print_heading(run);
-    if (results) put_results_header(results, run);
-    if (results && !flush_output(results, path)) return false;
+    if (!records_put_header(kept, run)) return false;
     precompile_session(run);
     tally total = {0};
     for (size_t i = 0; i < run->cases.variant_count; i++) {
         trial *work = trial_create(run, case_variant(&run->cases, i));
+        transcript_select((int)work->item.shape.rank);
         show_progress("[%zu/%zu] %s", i + 1, run->cases.variant_count, work->item.name);
         trial_run(run, work);
         clear_progress();
-        if (results) put_result_rows(results, run, work);
-        bool written = !results || flush_output(results, path);
+        const bool written = records_put_rows(kept, run, work);
         view->show_trial(view->state, run, work);
         print_faults(run, work);
         count_outcomes(work, &total);
         trial_destroy(work);
+        transcript_select(EVERY_RANK);
         if (!written || !flush_output(stdout, "-")) return false;
     }
     view->show_summary(view->state, run);
@@ -136,25 +135,22 @@ static bool run_trials(const session *run, const session_view *view, FILE *resul
     return total.passes && !total.faults;
 }
 
-/* The results file is opened last, so that a run that cannot start leaves an older one intact. */
-static int run_on_device(session *run, const session_view *view) {
-    const char *path = run->settings->output;
-    FILE *results = path ? open_output(path, "w", run->settings) : NULL;
-    if (path && !results) return EXIT_USAGE;
-    run->table = results == stdout ? NULL : stdout;
-    run->notices = results == stdout ? stderr : stdout;
-    bool succeeded = run_trials(run, view, results);
-    if (results && !close_output(results, path)) succeeded = false;
-    return exit_status(&run->cases, succeeded);
+static int run_on_device(session *run, const session_view *view, records *kept) {
+    if (!records_open(kept, run)) return EXIT_USAGE;
+    run->table = kept->output == stdout ? NULL : stdout;
+    run->notices = kept->output == stdout ? stderr : stdout;
+    return exit_status(&run->cases, run_trials(run, view, kept));
 }
 
 int run_session(const options *settings, const session_view *view) {
+    records kept;
+    if (!records_start(&kept, settings)) return EXIT_USAGE;
     session run = {.settings = settings,
                    .is_timed = view->is_timed,
                    .list_algorithms = algorithms_for,
                    .cases = load_cases(settings, NULL)};
     int status = run.cases.count ? session_open(&run) : exit_status(&run.cases, false);
-    if (run.cases.count && status == EXIT_SUCCESS) status = run_on_device(&run, view);
+    if (run.cases.count && status == EXIT_SUCCESS) status = run_on_device(&run, view, &kept);
     session_close(&run);
-    return status;
+    return records_close(&kept) || status ? status : EXIT_FAILURE;
 }
