@@ -8,6 +8,7 @@
 const char *column_name(column which) {
     static const char *const names[COLUMN_ASPECTS] = {"name",   "n",      "c",   "k",       "groups",  "input",
                                                       "filter", "stride", "pad", "pad_end", "dilation"};
+    if (which == COLUMN_FUSE) return "fuse";
     return which < COLUMN_ASPECTS ? names[which] : aspect_name((aspect)(which - COLUMN_ASPECTS));
 }
 
@@ -54,6 +55,8 @@ message case_field(const conv_case *item, column which) {
         append(&text, "%s", item->name);
     else if (which < COLUMN_ASPECTS)
         text = axes_text(shape_values(&shape, which), which < COLUMN_INPUT ? 1 : shape.rank);
+    else if (which == COLUMN_FUSE)
+        text = fusion_text(item->fused);
     else
         text = choice_text((aspect)(which - COLUMN_ASPECTS), item->aspects[which - COLUMN_ASPECTS]);
     return text;

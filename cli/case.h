@@ -17,8 +17,10 @@ typedef enum {
     COLUMN_PAD,
     COLUMN_PAD_END,
     COLUMN_DILATION,
-    COLUMN_ASPECTS, /* the optional op, type and layout follow the eleven columns */
-    COLUMN_COUNT = COLUMN_ASPECTS + ASPECT_COUNT
+    COLUMN_ASPECTS,                               /* the optional op, type and layout follow the eleven columns */
+    COLUMN_COUNT = COLUMN_ASPECTS + ASPECT_COUNT, /* of those that describe the plain convolution */
+    COLUMN_FUSE = COLUMN_COUNT,
+    COLUMN_END
 } column;
 
 enum { MAX_NAME_BYTES = 255 };
@@ -27,8 +29,10 @@ typedef struct {
     char name[MAX_NAME_BYTES + 1]; /* printable */
     cvk_problem shape;             /* with every default filled in; its operation and tensors are unused */
     choice aspects[ASPECT_COUNT];
-    fusion fused;      /* from the options, and only in a forward pass */
+    fusion fused;      /* acts only in a forward pass */
     int64_t echoed[4]; /* cudnn-benchmark's last columns, which only pass from its case file to its table */
+    char recipe[192];  /* of a logged plan, or empty; no column, */
+    char device[16];   /* nor is the device that it was made for */
 } conv_case;
 
 const char *column_name(column which);

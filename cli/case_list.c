@@ -26,14 +26,16 @@ static bool only_rearranges(const choice_list *operations) {
     return operations->count > 0;
 }
 
-case_list load_cases(const options *settings, text_format *format) {
+case_list load_cases(const options *settings, const text_format *format) {
     reader in = {.format = format,
                  .batch = (int64_t)settings->batch,
                  .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP])};
     for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
+    free(in.slots);
+    if (in.errors > MAX_REPORTED_ERRORS) complain("%zu more bad lines are not shown", in.errors - MAX_REPORTED_ERRORS);
     if (reader_is_full(&in)) {
-        in.line = 0;
-        reader_error(&in, "more than the limit of %d cases; split the list", MAX_CASES);
+        complain("%s: more than the limit of %d cases; split the list", in.source, MAX_CASES);
+        in.errors++;
         in.count = 0;
     }
     case_list list = {.settings = settings, .cases = in.cases, .has_bad_input = in.errors > 0};
@@ -47,6 +49,19 @@ case_list load_cases(const options *settings, text_format *format) {
 
 void free_cases(case_list *list) { free(list->cases); }
 
+static fusion without_epilogue(fusion words) {
+    add_fusion_words(&words, "none", &(message){""});
+    return words;
+}
+
+/* --fuse replaces the case's epilogue, and --per-sample-filter adds to it. */
+static fusion chosen_fusion(const options *settings, const conv_case *item) {
+    const choice *operation = &item->aspects[ASPECT_OP];
+    if (operation->given && operation->values[0] != CVK_FORWARD) return 0;
+    const bool is_replaced = settings->fused != without_epilogue(settings->fused);
+    return settings->fused | (is_replaced ? without_epilogue(item->fused) : item->fused);
+}
+
 conv_case case_variant(const case_list *list, size_t index) {
     conv_case item = list->cases[index % list->count];
     index /= list->count;
@@ -56,6 +71,7 @@ conv_case case_variant(const case_list *list, size_t index) {
         item.aspects[which] = listed->items[index % (size_t)listed->count];
         index /= (size_t)listed->count;
     }
+    item.fused = chosen_fusion(list->settings, &item);
     return item;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 } case_list;
 
 /* Reads and selects. A null format is any that `convkit` takes. If no case is left, it has said why. */
-case_list load_cases(const options *settings, text_format *format);
+case_list load_cases(const options *settings, const text_format *format);
 void free_cases(case_list *list);
 
 /* All the cases for the first op, type and layout, then all for the next. An option overrides the case's own value. */

@@ -116,7 +116,7 @@ static int run_command(options *settings) {
     }
     benchmark job = {.run = {.settings = settings, .is_timed = true, .list_algorithms = column_families}};
     if (!read_arguments(settings, &job.is_timed)) return EXIT_USAGE;
-    job.run.cases = load_cases(settings, read_cudnn_benchmark);
+    job.run.cases = load_cases(settings, &cudnn_benchmark_format);
     const int status = run_benchmark(&job);
     session_close(&job.run);
     return status;

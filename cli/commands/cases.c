@@ -3,14 +3,16 @@
 #include "case_list.h"
 #include "output.h"
 
-/* The optional columns come together, if any case has a value for one. */
+/* Op, type and layout come together, if any case has a value for one, and fuse after them if any has an epilogue. */
 static int count_columns(const case_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
+    int count = COLUMN_ASPECTS;
+    for (size_t i = 0; i < list->variant_count; i++) {
         conv_case item = case_variant(list, i);
+        if (item.fused) return COLUMN_END;
         for (aspect which = 0; which < ASPECT_COUNT; which++)
-            if (item.aspects[which].given) return COLUMN_COUNT;
+            if (item.aspects[which].given) count = COLUMN_COUNT;
     }
-    return COLUMN_ASPECTS;
+    return count;
 }
 
 static int write_cases(const case_list *list, const char *path) {

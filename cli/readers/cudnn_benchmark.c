@@ -6,13 +6,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 enum { HEIGHT, WIDTH };
 enum { FIRST_OUTPUT = 11, FIRST_ECHOED = 13 }; /* the fields before these make the shape */
 enum { LEAST_NUMBERS_IN_A_CASE = 5 };          /* with fewer, a line above the cases is a title */
+enum { MAX_RECOGNISED_BYTES = 512 };
 
 static const struct {
     const char *name;
@@ -114,34 +114,21 @@ static bool parse_values(const row *line, int64_t values[BENCHMARK_FIELDS], mess
     return true;
 }
 
-static conv_case *add_shape(reader *in, const int64_t *values) {
-    message texts[COLUMN_ASPECTS] = {{""}};
-    case_fields fields = {0};
-    for (int field = FIRST_OUTPUT - 1; field >= 0; field--) { /* backwards, since our columns put height first */
-        message *text = &texts[layout[field].source];
-        append(text, "%s%" PRId64, *text->text ? "x" : "", values[field]);
-        fields.text[layout[field].source] = text->text;
-    }
-    return add_case(in, &fields);
-}
-
-static void take_case(reader *in, const row *line) {
+static bool parse_row(const row *line, conv_case *item, message *why) {
     int64_t values[BENCHMARK_FIELDS] = {[FIRST_ECHOED] = 1, 1, 1, 1};
-    message why;
-    if (!parse_values(line, values, &why)) {
-        reader_error(in, "%s", why.text);
-        return;
-    }
-    conv_case *item = add_shape(in, values);
-    if (!item) return;
+    if (!parse_values(line, values, why)) return false;
+    *item = new_case(2);
+    for (int field = 0; field < FIRST_OUTPUT; field++)
+        shape_values(&item->shape, layout[field].source)[layout[field].axis] = values[field];
+    memcpy(item->shape.pad_end, item->shape.pad_begin, sizeof item->shape.pad_end);
     memcpy(item->echoed, values + FIRST_ECHOED, sizeof item->echoed);
     for (int field = FIRST_OUTPUT; field < FIRST_ECHOED; field++) {
-        if (values[field] == benchmark_field(item, field)) continue;
-        reader_error(in, "%s is %" PRId64 ", but the input, filter, padding and stride give %" PRId64,
-                     layout[field].name, values[field], benchmark_field(item, field));
-        in->count--;
-        return;
+        const int64_t size = benchmark_field(item, field); /* 0 for a shape that import_case will refuse */
+        if (size && size != values[field])
+            return refuse(why, "%s is %" PRId64 ", but the input, filter, padding and stride give %" PRId64,
+                          layout[field].name, values[field], size);
     }
+    return true;
 }
 
 /* Not if the # starts a spreadsheet's error, such as #REF!, in the first cell of a case. */
@@ -150,28 +137,57 @@ static bool is_comment(const row *line) {
     return *first == '#' && !(isupper((unsigned char)first[1]) && line->numbers >= FIRST_ECHOED - 1);
 }
 
-/* False if the lines after it cannot be read. */
-static bool take_line(reader *in, char *text, bool *is_past_title) {
+/* Numbers in a log are a case only if they make a good one. A header counts even as a comment. */
+static bool recognises(const reader *in, const char *text) {
+    char copy[MAX_RECOGNISED_BYTES];
+    text += strspn(text, " \t\"/");
+    if (!is_number(text) && toupper((unsigned char)*text) != 'W' && toupper((unsigned char)*text) != 'H') return false;
+    *(char *)mempcpy(copy, text, strnlen(text, sizeof copy - 1)) = '\0';
+    const row line = split_row(copy);
+    if (is_header(&line)) return true;
+    if (line.numbers < FIRST_ECHOED - 1) return false;
+    conv_case item;
+    message why;
+    if (parse_row(&line, &item, &why) && benchmark_field(&item, FIRST_OUTPUT)) return true;
+    return !in->is_log && line.numbers <= BENCHMARK_FIELDS + 1 && is_number(line.words[1]);
+}
+
+typedef struct {
+    bool is_past_title;
+    bool is_refused; /* by the header, so that the rows would be misread */
+} progress;
+
+static void read_row(reader *in, void *state, char *text) {
+    progress *file = state;
+    if (in->walk.length > CSV_MAX_BYTES) {
+        reader_error(in, "the line is longer than the limit of %d bytes", CSV_MAX_BYTES);
+        return;
+    }
     char *comment = strstr(text, "//");
     if (comment) *comment = '\0';
     const bool is_switched_off = *text && strchr("\t,;", *text); /* an empty first cell, as in the original */
     const row line = split_row(text);
     if (is_switched_off && line.numbers >= FIRST_ECHOED - 1)
         complain("%s:%" PRId64 ": note: skipping a row whose first field is empty", in->source, in->line);
-    if (is_switched_off || !line.count || is_comment(&line)) return true;
-    if (is_header(&line)) return check_header(in, &line);
-    *is_past_title |= line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count;
-    if (*is_past_title) take_case(in, &line);
-    return true;
+    if (is_switched_off || !line.count || is_comment(&line)) return;
+    if (is_header(&line)) {
+        file->is_refused = !check_header(in, &line);
+        return;
+    }
+    file->is_past_title |= line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count;
+    if (!file->is_past_title || file->is_refused) return;
+    conv_case item;
+    message why;
+    if (parse_row(&line, &item, &why))
+        import_case(in, &item);
+    else
+        reader_error(in, "%s", why.text);
 }
 
-void read_cudnn_benchmark(reader *in, const char *text) {
-    bool is_past_title = false, goes_on = true;
-    for (in->line = 1; goes_on && *text && !reader_is_full(in) && line_fits(in, text); in->line++) {
-        text = skip_byte_order_mark(text);
-        char *line = must(strndup(text, strcspn(text, "\r\n")));
-        goes_on = take_line(in, line, &is_past_title);
-        free(line);
-        text = next_line(text);
-    }
-}
+const text_format cudnn_benchmark_format = {
+    .name = "a cudnn-benchmark case file",
+    .recognises = recognises,
+    .read = read_row,
+    .state_bytes = sizeof(progress),
+    .is_table = true,
+};

@@ -8,7 +8,7 @@ enum { BENCHMARK_FIELDS = 17 };
 
 const char *benchmark_field_name(int field);
 
-/* For a case that read_cudnn_benchmark gave. */
+/* For a case that cudnn_benchmark_format gave. */
 int64_t benchmark_field(const conv_case *item, int field);
 
 #endif

@@ -1,4 +1,4 @@
-/* From the text of a case's columns to a valid case. Whether a shape makes sense is for the library to say. */
+/* From the text of a case's columns to a case. */
 #include "readers/reader.h"
 
 #include "csv.h"
@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_RANK = 3 };
 
 static bool same_letters(const char *a, const char *b) {
     for (;; a++, b++) {
@@ -22,7 +20,7 @@ static bool same_letters(const char *a, const char *b) {
 
 column find_column(const char *name) {
     column which = COLUMN_NAME;
-    while (which < COLUMN_COUNT && !same_letters(name, column_name(which))) which++;
+    while (which < COLUMN_END && !same_letters(name, column_name(which))) which++;
     return which;
 }
 
@@ -63,19 +61,6 @@ bool parse_whole_number(const char *text, const char *name, int64_t *value, mess
     return parse_numbers(text, name, false, value, why);
 }
 
-/* The library reads 0 as the default here, but in a file it is a mistake, such as another tool's way to count. */
-static bool starts_at_one(column which, const int64_t *values, int count, message *why) {
-    if (which != COLUMN_GROUPS && which != COLUMN_STRIDE && which != COLUMN_DILATION) return true;
-    for (int axis = 0; axis < count; axis++) {
-        if (values[axis] >= 1) continue;
-        refuse(why, "%s is %" PRId64, column_name(which), values[axis]);
-        if (count > 1) append(why, " on axis %d of %d", axis + 1, count);
-        append(why, ", but must be at least 1%s", which == COLUMN_DILATION ? ": it starts at 1, for no gaps" : "");
-        return false;
-    }
-    return true;
-}
-
 /* Leaves `values` as they are if an optional column is empty. The input's column sets the rank. */
 static bool parse_column(const case_fields *fields, column which, int64_t *values, int64_t *rank, message *why) {
     const char *name = column_name(which);
@@ -91,11 +76,11 @@ static bool parse_column(const case_fields *fields, column which, int64_t *value
         return refuse(why, "%s has %d %s but input has %" PRId64 " %s", name, count,
                       which == COLUMN_FILTER ? "axes" : "values", *rank, *rank == 1 ? "axis" : "axes");
     for (int axis = 0; axis < (which < COLUMN_INPUT ? 1 : *rank); axis++) values[axis] = numbers[count > 1 ? axis : 0];
-    return starts_at_one(which, numbers, count, why);
+    return true;
 }
 
 static bool parse_shape(const case_fields *fields, cvk_problem *shape, message *why) {
-    *shape = (cvk_problem){.size = sizeof *shape, .groups = 1, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
+    *shape = new_case(0).shape;
     for (column which = COLUMN_N; which < COLUMN_ASPECTS; which++) {
         if (which == COLUMN_PAD_END) memcpy(shape->pad_end, shape->pad_begin, sizeof shape->pad_end);
         if (!parse_column(fields, which, shape_values(shape, which), &shape->rank, why)) return false;
@@ -111,23 +96,7 @@ static bool parse_aspects(const case_fields *fields, conv_case *item, message *w
     return true;
 }
 
-/* Only the shape: types or layouts that the library refuses make an unsupported row, which is no bad input. */
-static bool validate(const conv_case *item, bool ignores_k, const char *prefix, message *why) {
-    cvk_problem problem = item->shape;
-    if (ignores_k) problem.k = problem.groups;
-    int64_t output[MAX_RANK];
-    if (cvk_output_shape(&problem, output) == CVK_OK) return true;
-    static const char field[] = "pad_begin"; /* which a case file calls pad */
-    const char *cause = cvk_last_error();
-    if (strncmp(cause, field, strlen(field)) == 0) return refuse(why, "%spad%s", prefix, cause + strlen(field));
-    return refuse(why, "%s%s", prefix, cause);
-}
-
-static bool set_name(conv_case *item, const char *text, message *why) {
-    if (is_empty(text)) {
-        snprintf(item->name, sizeof item->name, "%.*s", MAX_NAME_BYTES, case_shape_name(item).text);
-        return true;
-    }
+bool set_name(conv_case *item, const char *text, message *why) {
     if (mbstowcs(NULL, text, 0) == (size_t)-1) return refuse(why, "name is not UTF-8 text; save the file as UTF-8");
     char *shown = printable(csv_unguard(text));
     int bytes = snprintf(item->name, sizeof item->name, "%s", shown);
@@ -135,24 +104,15 @@ static bool set_name(conv_case *item, const char *text, message *why) {
     return bytes <= MAX_NAME_BYTES || refuse(why, "name has %d bytes; the limit is %d", bytes, MAX_NAME_BYTES);
 }
 
-static bool parse_case(const reader *in, case_fields fields, conv_case *item, message *why) {
-    if (!parse_aspects(&fields, item, why)) return false;
-    const bool ignores_k = in->ignores_k || is_rearrangement(item->aspects[ASPECT_OP].values[0]);
-    if (ignores_k && is_empty(fields.text[COLUMN_K])) fields.text[COLUMN_K] = "1";
-    if (!parse_shape(&fields, &item->shape, why) || !validate(item, ignores_k, "", why)) return false;
-    if (!in->batch) return true;
-    item->shape.n = in->batch;
-    return validate(item, ignores_k, "with --batch, ", why);
+static bool parse_fusion(const char *text, fusion *fused, message *why) {
+    message cause;
+    return is_empty(text) || add_fusion_words(fused, text, &cause) || refuse(why, "fuse: %s", cause.text);
 }
 
-conv_case *add_case(reader *in, const case_fields *fields) {
-    conv_case item = {0};
-    message why;
-    if (!parse_case(in, *fields, &item, &why) || !set_name(&item, fields->text[COLUMN_NAME], &why)) {
-        reader_error(in, "%s", why.text);
-        return NULL;
-    }
-    in->cases = grow(in->cases, in->count, sizeof item);
-    in->cases[in->count] = item;
-    return &in->cases[in->count++];
+bool parse_case(const reader *in, case_fields fields, conv_case *item, message *why) {
+    if (!parse_aspects(&fields, item, why) || !parse_fusion(fields.text[COLUMN_FUSE], &item->fused, why)) return false;
+    const bool ignores_k = in->ignores_k || is_rearrangement(item->aspects[ASPECT_OP].values[0]);
+    if (ignores_k && is_empty(fields.text[COLUMN_K])) fields.text[COLUMN_K] = "1";
+    return parse_shape(&fields, &item->shape, why) &&
+           (is_empty(fields.text[COLUMN_NAME]) || set_name(item, fields.text[COLUMN_NAME], why));
 }

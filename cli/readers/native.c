@@ -5,20 +5,20 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_TITLE_LINES = 100 };
+enum { LEAST_KNOWN_COLUMNS = 3, LEAST_NUMBERS_IN_A_CASE = 5 };
 
 static const char separators[] = ",;\t";
 
 typedef struct {
-    char separator;             /* 0 until a header is found */
-    int position[COLUMN_COUNT]; /* -1 if the column is absent */
-    int width, named_width;     /* with and without the unnamed columns at the end */
+    char separator;           /* 0 until a header is found */
+    int position[COLUMN_END]; /* -1 if the column is absent */
+    int width, named_width;   /* with and without the unnamed columns at the end */
     int first_named;
     bool is_results;
+    bool is_refused; /* its rows would be misread */
 } header;
 
 typedef struct {
@@ -26,18 +26,22 @@ typedef struct {
     header header;
     csv_record record;
     int64_t stray_line; /* the first that looked like a case before there was a header */
-    int title_lines;
-    bool stopped;
 } parser;
 
-static bool is_known_column(const char *field) { return find_column(field) != COLUMN_COUNT; }
+static bool is_known_column(const char *field) { return find_column(field) != COLUMN_END; }
 static bool is_number(const char *field) { return isdigit((unsigned char)*field); }
-static bool is_filled(const char *field) { return *field; }
 static bool is_results_column(const char *field) { return !strcmp(field, "library") || !strcmp(field, "recipe"); }
 
 static int count_fields(const csv_record *record, bool (*test)(const char *field)) {
     int count = 0;
     for (int i = 0; i < record->count; i++) count += test(record->fields[i]);
+    return count;
+}
+
+/* Without the empty fields at the end. */
+static int count_filled(const csv_record *record) {
+    int count = record->count;
+    while (count && !*record->fields[count - 1]) count--;
     return count;
 }
 
@@ -68,11 +72,11 @@ static bool parse_header(const csv_record *record, header *columns, message *ign
         column which = find_column(record->fields[i]);
         if (!columns->named_width) columns->first_named = i;
         if (*record->fields[i]) columns->named_width = i + 1;
-        if (which == COLUMN_COUNT) continue;
+        if (which == COLUMN_END) continue;
         if (columns->position[which] >= 0) return refuse(why, "the header has column %s twice", column_name(which));
         columns->position[which] = i;
     }
-    for (column which = 0; which < COLUMN_COUNT; which++)
+    for (column which = 0; which < COLUMN_END; which++)
         if (column_is_required(which) && columns->position[which] < 0)
             return refuse(why, "the header lacks column %s; n, c, k, input and filter are required",
                           column_name(which));
@@ -88,29 +92,20 @@ static bool parse_header(const csv_record *record, header *columns, message *ign
 static void take_header(parser *p, char separator) {
     message ignored = {""}, why;
     p->header = (header){.separator = separator};
-    p->stopped = !parse_header(&p->record, &p->header, &ignored, &why);
-    if (p->stopped)
+    p->header.is_refused = !parse_header(&p->record, &p->header, &ignored, &why);
+    if (p->header.is_refused)
         reader_error(p->in, "%s", why.text);
     else if (*ignored.text)
         complain("%s:%" PRId64 ": note: ignoring columns%s", p->in->source, p->in->line, ignored.text);
 }
 
-/* A results file has several rows for each case, one after another. */
-static void drop_repeat(reader *in) {
-    if (in->count < 2) return;
-    const conv_case *last = &in->cases[in->count - 1];
-    for (column which = 0; which < COLUMN_COUNT; which++)
-        if (strcmp(case_field(last, which).text, case_field(last - 1, which).text) != 0) return;
-    in->count--;
-}
-
 static void take_row(parser *p) {
     const csv_record *record = &p->record;
-    int found = record->count;
-    while (found > p->header.width && !*record->fields[found - 1]) found--;
-    bool fits = found >= p->header.named_width && found <= p->header.width;
+    const bool is_short = record->count < p->header.named_width;
+    const int found = is_short ? record->count : count_filled(record);
+    const bool fits = !is_short && found <= p->header.width;
     if (*record->fields[0] == '#') { /* a spreadsheet quotes comments like any other text */
-        if (fits && count_fields(record, is_number) >= 5)
+        if (fits && count_fields(record, is_number) >= LEAST_NUMBERS_IN_A_CASE)
             reader_error(p->in, "a quoted # could start a comment or a name; drop the quotes, or write '# for a name");
         return;
     }
@@ -119,9 +114,10 @@ static void take_row(parser *p) {
         return;
     }
     case_fields fields = {0};
-    for (column which = 0; which < COLUMN_COUNT; which++)
+    for (column which = 0; which < COLUMN_END; which++)
         if (p->header.position[which] >= 0) fields.text[which] = record->fields[p->header.position[which]];
-    if (add_case(p->in, &fields) && p->header.is_results) drop_repeat(p->in);
+    /* A results file has several rows for each case. */
+    add_case(p->in, &fields, p->header.is_results ? FOLD_NAMESAKES : KEEP_REPEATS);
 }
 
 /* A # after the first named column is data, such as a spreadsheet's #REF!. */
@@ -131,43 +127,69 @@ static bool is_blank_or_comment(const header *columns, const char *line) {
     return strchr("\r\n", *line) || (*line == '#' && empty_fields <= columns->first_named);
 }
 
-/* Returns where the next record starts. A header may come again, where files were joined. */
-static const char *take_record(parser *p, const char *text) {
-    message why;
-    if (is_blank_or_comment(&p->header, text)) return next_line(text);
-    char separator = split_to_find(text, &p->record, is_known_column, 3);
-    if (separator && *p->record.fields[0] != '#') {
-        take_header(p, separator);
-        return csv_split(text, separator, &p->record, &why);
-    }
-    if (!p->header.separator) { /* a title */
-        if (!p->stray_line && split_to_find(text, &p->record, is_number, 5) && *p->record.fields[0] != '#')
-            p->stray_line = p->in->line;
-        return ++p->title_lines > MAX_TITLE_LINES ? strchr(text, '\0') : next_line(text);
-    }
-    const char *next = csv_split(text, p->header.separator, &p->record, &why);
-    if (!next)
-        reader_error(p->in, "%s", why.text);
-    else if (count_fields(&p->record, is_filled))
-        take_row(p);
-    return next ? next : next_line(text);
+/* The separator of a header, leaving the record split by it; 0 for any other line. */
+static char split_header(const char *text, csv_record *record) {
+    const char separator = split_to_find(text, record, is_known_column, LEAST_KNOWN_COLUMNS);
+    return (char)(separator && *record->fields[0] != '#' ? separator : 0);
 }
 
-void read_native(reader *in, const char *text) {
-    parser *p = must(calloc(1, sizeof *p));
-    p->in = in;
-    for (in->line = 1; *text && !p->stopped && !reader_is_full(in);) {
-        text = skip_byte_order_mark(text);
-        p->stopped = !line_fits(in, text);
-        if (p->stopped) break;
-        for (const char *next = take_record(p, text); text < next; text = next_line(text)) in->line++;
-    }
-    in->line = p->stray_line;
-    if (!p->header.separator && !p->stopped)
-        reader_error(
-            in, "no header: a case file needs column names such as n,c,k,input,filter, under at most %d lines of title",
-            MAX_TITLE_LINES);
-    else if (p->stray_line)
-        reader_error(in, "this looks like a case, but it is above the header");
-    free(p);
+/* A log may print tables of its own, so there a header has to be nearly right. */
+static bool recognises(const reader *in, const char *line) {
+    static csv_record record;
+    return strpbrk(line, separators) && split_header(in->walk.start, &record) &&
+           (!in->is_log || count_fields(&record, is_known_column) >= LEAST_NUMBERS_IN_A_CASE);
 }
+
+/* A row stays a row even if its name or a remark is another format's line. */
+static bool continues(const reader *in, void *state, const char *line) {
+    parser *p = state;
+    message why;
+    (void)line;
+    return p->header.separator && csv_split(in->walk.start, p->header.separator, &p->record, &why) &&
+           p->record.count >= p->header.named_width && count_filled(&p->record) <= p->header.width &&
+           count_fields(&p->record, is_number) >= LEAST_KNOWN_COLUMNS;
+}
+
+static void take_title(parser *p, const char *text) {
+    if (!p->stray_line && split_to_find(text, &p->record, is_number, LEAST_NUMBERS_IN_A_CASE) &&
+        *p->record.fields[0] != '#')
+        p->stray_line = p->in->line;
+}
+
+/* Quoted fields may carry a record over several lines. A header may come again, where files were joined. */
+static void read_record(reader *in, void *state, char *line) {
+    parser *p = state;
+    message why;
+    const char *text = in->walk.start;
+    p->in = in;
+    if (is_blank_or_comment(&p->header, line)) return;
+    const char separator = split_header(text, &p->record);
+    if (!separator && !p->header.separator) {
+        take_title(p, text);
+        return;
+    }
+    if (!separator && p->header.is_refused) return;
+    const char *next = csv_split(text, (char)(separator ? separator : p->header.separator), &p->record, &why);
+    if (!next)
+        reader_error(in, "%s", why.text);
+    else if (separator)
+        take_header(p, separator);
+    else if (count_filled(&p->record))
+        take_row(p);
+    while (next && in->walk.next < next) walk_on(&in->walk);
+}
+
+static void finish(reader *in, void *state) {
+    in->line = ((const parser *)state)->stray_line;
+    if (in->line) reader_error(in, "this looks like a case, but it is above the header");
+}
+
+const text_format native_format = {
+    .name = "a case file, with a header such as n,c,k,input,filter",
+    .recognises = recognises,
+    .read = read_record,
+    .state_bytes = sizeof(parser),
+    .continues = continues,
+    .finish = finish,
+    .is_table = true,
+};

@@ -1,16 +1,24 @@
-/* Opens a source of cases and hands it to the reader of its format. */
+/* Opens a source of cases and hands each line to the reader of its format. */
 #include "readers/reader.h"
-
-#include "csv.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+/* The first that recognises a line gets it. Tables come last, since they take the longest to tell. */
+static const text_format *const formats[] = {
+    &native_format,
+    &cudnn_benchmark_format,
+};
+
+enum { FORMAT_COUNT = COUNT_OF(formats), NO_FORMAT = -1 };
+
 void reader_error(reader *in, const char *format, ...) {
+    if (++in->errors > MAX_REPORTED_ERRORS) return;
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -20,44 +28,141 @@ void reader_error(reader *in, const char *format, ...) {
         complain("%s:%" PRId64 ": %s", in->source, in->line, text);
     else
         complain("%s: %s", in->source, text);
-    in->errors++;
 }
 
-bool reader_is_full(const reader *in) { return in->count + in->errors > MAX_CASES; }
+bool reader_is_full(const reader *in) { return in->count > MAX_CASES; }
 
-const char *skip_byte_order_mark(const char *text) { return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text; }
+/* A spreadsheet may have quoted it, or moved it to the right. */
+static bool is_comment(const char *line) { return line[strspn(line, " \t\",;")] == '#'; }
 
-bool line_fits(reader *in, const char *text) {
-    if (strcspn(text, "\r\n") <= CSV_MAX_BYTES) return true;
-    reader_error(in, "the line is longer than the limit of %d bytes", CSV_MAX_BYTES);
-    return false;
+static int recognise(const reader *in, const char *line) {
+    const bool is_remark = is_comment(line);
+    for (int i = 0; i < FORMAT_COUNT; i++)
+        if ((formats[i]->is_table || !is_remark) && formats[i]->recognises(in, line)) return i;
+    return NO_FORMAT;
+}
+
+/* Sets is_log. Returns the format of the first line that has one. */
+static int survey(reader *in, const char *text) {
+    int first = NO_FORMAT;
+    in->walk = (line_walk){.next = text};
+    for (in->is_log = false; !in->is_log && walk_on(&in->walk);) {
+        const int format = recognise(in, in->walk.line);
+        if (first == NO_FORMAT) first = format;
+        in->is_log = format != NO_FORMAT && !formats[format]->is_table;
+    }
+    free(in->walk.line);
+    return first;
+}
+
+static int choose_format(const reader *in, void *const *states, int table) {
+    const char *line = in->walk.line;
+    if (in->format) return table;
+    for (int i = 0; i < FORMAT_COUNT; i++)
+        if (states[i] && formats[i]->continues && formats[i]->continues(in, states[i], line)) return i;
+    const int format = recognise(in, line);
+    return format != NO_FORMAT || in->is_log ? format : table;
+}
+
+static void read_lines(reader *in, const char *text, int table) {
+    void *states[FORMAT_COUNT] = {0};
+    for (in->walk = (line_walk){.next = text}; !reader_is_full(in) && walk_on(&in->walk);) {
+        const int i = choose_format(in, states, table);
+        if (i == NO_FORMAT) continue;
+        in->line = in->walk.number;
+        if (formats[i]->is_table)
+            table = i;
+        else
+            join_continued_lines(&in->walk);
+        if (!states[i]) states[i] = must(calloc(1, formats[i]->state_bytes + 1));
+        formats[i]->read(in, states[i], in->walk.line);
+    }
+    for (int i = 0; i < FORMAT_COUNT; i++) {
+        if (states[i] && formats[i]->finish) formats[i]->finish(in, states[i]);
+        free(states[i]);
+    }
+    free(in->walk.line);
+}
+
+static void refuse_unknown_format(reader *in) {
+    message names = {""};
+    for (int i = 0; i < FORMAT_COUNT; i++) append(&names, "%s%s", i ? "; " : "", formats[i]->name);
+    reader_error(in, "no line is a convolution in a known format: %s", names.text);
+}
+
+/* NULs would end the text early. They become the control character that stands for a bad one. */
+static bool replace_nuls(char *text, size_t bytes) {
+    const bool has_nul = strlen(text) < bytes;
+    for (size_t i = 0; has_nul && i < bytes; i++)
+        if (!text[i]) text[i] = '\x1a';
+    return has_nul;
+}
+
+static void read_text(reader *in, char *text, size_t bytes) {
+    const bool has_nul = replace_nuls(text, bytes);
+    int format = in->format ? NO_FORMAT : survey(in, text);
+    for (int i = 0; i < FORMAT_COUNT; i++)
+        if (formats[i] == in->format && !has_nul) format = i;
+    if (format != NO_FORMAT)
+        read_lines(in, text, format);
+    else if (has_nul)
+        reader_error(in, "this is not UTF-8 text (UTF-16, or a workbook?); save it as CSV in UTF-8");
+    else
+        refuse_unknown_format(in);
+}
+
+/* Reads to the end, or until `limit` is passed. */
+static char *load_stream(FILE *file, size_t limit, size_t *bytes) {
+    enum { CHUNK = 1 << 20 };
+    char *text = NULL;
+    *bytes = 0;
+    for (size_t chunks = 0; *bytes == chunks * CHUNK && *bytes <= limit; chunks++) {
+        text = grow(text, chunks, CHUNK + 1);
+        *bytes += fread(text + *bytes, 1, CHUNK, file);
+    }
+    text[*bytes] = '\0';
+    return text;
 }
 
 static void read_stream(reader *in, FILE *file) {
     const size_t limit = (size_t)MAX_FILE_MIB << 20;
-    char *text = must(malloc(limit + 1)); /* only the pages that are filled cost memory */
-    size_t bytes = fread(text, 1, limit + 1, file);
-    if (ferror(file)) {
+    struct stat status;
+    size_t bytes = fstat(fileno(file), &status) == 0 ? (size_t)status.st_size : 0;
+    char *text = bytes > limit ? NULL : load_stream(file, limit, &bytes);
+    if (ferror(file))
         reader_error(in, "cannot read: %s", strerror(errno));
-    } else if (bytes > limit) {
+    else if (bytes > limit)
         reader_error(in, "the file is larger than the limit of %d MiB", MAX_FILE_MIB);
-    } else if (memchr(text, '\0', bytes)) {
-        reader_error(in, "this is not UTF-8 text (UTF-16, or a workbook?); save it as CSV in UTF-8");
-    } else {
-        text[bytes] = '\0';
-        (in->format ? in->format : read_native)(in, text);
-    }
+    else
+        read_text(in, text, bytes);
     free(text);
+}
+
+/* False if the argument is neither a command nor a case, and so must be a file's name. */
+static bool read_argument(reader *in, const char *argument) {
+    const int format = survey(in, argument);
+    if (in->is_log) {
+        in->source = "<argument>";
+        read_lines(in, argument, format);
+        return true;
+    }
+    if (!strchr(argument, '=')) return false;
+    char *copy = must(strdup(argument));
+    case_fields fields = {0};
+    message why;
+    if (split_inline(copy, &fields, &why))
+        add_case(in, &fields, KEEP_REPEATS);
+    else
+        reader_error(in, "%s", why.text);
+    free(copy);
+    return true;
 }
 
 void read_source(reader *in, const char *argument) {
     bool is_stdin = strcmp(argument, "-") == 0;
     in->source = is_stdin ? "<stdin>" : argument;
     in->line = 0;
-    if (!in->format && strchr(argument, '=') && access(argument, F_OK) != 0) {
-        read_inline(in, argument);
-        return;
-    }
+    if (!in->format && access(argument, F_OK) != 0 && read_argument(in, argument)) return;
     FILE *file = is_stdin ? stdin : fopen(argument, "rb");
     if (!file) {
         reader_error(in, "cannot open: %s", strerror(errno));

@@ -1,57 +1,104 @@
-/* What the readers of case formats share. A reader turns its format into the text of a case's columns. */
+/* What the readers of case formats share. A source is read line by line, and each line goes to the format that
+ * recognises it, so that one file may mix formats and noise. */
 #ifndef CLI_READERS_READER_H
 #define CLI_READERS_READER_H
 
 #include "case.h"
+#include "readers/lines.h"
 
-enum { MAX_CASES = 100000, MAX_FILE_MIB = 64 };
+enum { MAX_CASES = 100000, MAX_FILE_MIB = 1024, MAX_REPORTED_ERRORS = 1000, MAX_RANK = 3 };
 
 typedef struct reader reader;
-typedef void text_format(reader *in, const char *text);
+
+typedef struct {
+    const char *name; /* for the list of formats */
+    /* Whether the line is meant for this format, be it good or bad. It sees every line of a log, so it is quick. */
+    bool (*recognises)(const reader *in, const char *line);
+    /* It may change the line. `state` is its own: state_bytes, all zero at the start of a source. */
+    void (*read)(reader *in, void *state, char *line);
+    size_t state_bytes;
+    /* Optional, and called only once `read` has been: whether a line belongs to what was read, which is asked before
+     * any format may recognise it; and the end of the source. */
+    bool (*continues)(const reader *in, void *state, const char *line);
+    void (*finish)(reader *in, void *state);
+    /* A table gets its comments too, and unless it is part of a log, every line that no format recognises. */
+    bool is_table;
+} text_format;
 
 struct reader {
-    text_format *format; /* NULL takes native files, and cases written out in an argument */
-    int64_t batch;       /* replaces each case's n; 0 keeps it */
-    bool ignores_k;      /* the command runs only im2col and col2im */
+    const text_format *format; /* the only one, whose repeats are kept; NULL takes any */
+    int64_t batch;             /* replaces each case's n; 0 keeps it */
+    bool ignores_k;            /* the command runs only im2col and col2im */
     conv_case *cases;
     size_t count;
+    uint32_t *slots; /* the hash table that finds repeats */
     size_t errors;
     const char *source; /* for messages: what is being read, */
     int64_t line;       /* and where in it; 0 is nowhere in particular */
+    line_walk walk;     /* through the source */
+    bool is_log;        /* the source has lines of a format that is no table */
 };
 
-/* The text in each column; NULL or empty where the format has none. */
-typedef struct {
-    const char *text[COLUMN_COUNT];
-} case_fields;
-
-/* The column of that name, whatever its letter case and word breaks; COLUMN_COUNT if there is none. */
-column find_column(const char *name);
-bool column_is_required(column which);
-
-/* One whole number, as a spreadsheet may write it. `name` is for the message. */
-bool parse_whole_number(const char *text, const char *name, int64_t *value, message *why);
-
-/* The text after a byte order mark, if it starts with one. */
-const char *skip_byte_order_mark(const char *text);
-
-/* Whether the line at `text` is within the limit. Reports it if not. */
-bool line_fits(reader *in, const char *text);
-
-/* Keeps the case if it is valid, and returns it. Reports it if not, and returns NULL. */
-conv_case *add_case(reader *in, const case_fields *fields);
+/* Reads a file, standard input for "-", or a case or command written out in the argument. */
+void read_source(reader *in, const char *argument);
 
 void reader_error(reader *in, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether the limit on cases has been passed, and reading should stop. */
 bool reader_is_full(const reader *in);
 
-/* Reads a file, standard input for "-", or a case written out in the argument. */
-void read_source(reader *in, const char *argument);
+/* ---- Cases from numbers: import.c ---- */
 
-/* The formats. */
-void read_native(reader *in, const char *text);
-void read_cudnn_benchmark(reader *in, const char *text);
-void read_inline(reader *in, const char *text);
+/* A case with one group, strides and dilations of 1, and no padding. */
+conv_case new_case(int64_t rank);
+
+/* Keeps the case if it is valid and no repeat of an imported one, and names it after its shape if it has no name.
+ * Reports it and returns false if it is not valid. */
+bool import_case(reader *in, const conv_case *item);
+
+/* The same once for each pass in `passes`, which has the bit 1 << CVK_FORWARD and so on. */
+void import_passes(reader *in, conv_case item, unsigned passes);
+
+/* Turns a transposed convolution, whose c and input describe what it reads, into the ordinary one whose backward-data
+ * pass it is, and exchanges those two passes in `passes`. `output_pad` has a number for each axis. */
+bool untranspose(cvk_problem *shape, const int64_t *output_pad, unsigned *passes, message *why);
+
+/* ---- Cases from text: fields.c ---- */
+
+/* The text in each column; NULL or empty where the format has none. */
+typedef struct {
+    const char *text[COLUMN_END];
+} case_fields;
+
+/* The column of that name, whatever its letter case and word breaks; COLUMN_END if there is none. */
+column find_column(const char *name);
+bool column_is_required(column which);
+
+/* One whole number, as a spreadsheet may write it. `name` is for the message. */
+bool parse_whole_number(const char *text, const char *name, int64_t *value, message *why);
+
+/* Gives the case a name from a user's text. */
+bool set_name(conv_case *item, const char *text, message *why);
+
+/* Fills a zeroed case, without judging its shape. */
+bool parse_case(const reader *in, case_fields fields, conv_case *item, message *why);
+
+/* Splits FIELD=VALUE,FIELD=VALUE in place. */
+bool split_inline(char *text, case_fields *fields, message *why);
+
+/* ---- The list: store.c ---- */
+
+typedef enum { KEEP_REPEATS, FOLD_NAMESAKES, FOLD_REPEATS } folding;
+
+/* Keeps the case if it is valid. Reports it and returns false if not. */
+bool keep_case(reader *in, conv_case item, folding repeats);
+
+/* The same from text. */
+void add_case(reader *in, const case_fields *fields, folding repeats);
+
+/* ---- The formats, which reader.c lists ---- */
+
+extern const text_format native_format;
+extern const text_format cudnn_benchmark_format;
 
 #endif

@@ -158,7 +158,6 @@ trial *trial_create(const session *run, conv_case item) {
     const word_list *kernels = &run->settings->kernels;
     trial *work = must(calloc(1, sizeof *work));
     work->item = with_defaults(item, run->device.info.is_gpu);
-    if (work->item.aspects[ASPECT_OP].values[0] == CVK_FORWARD) work->item.fused = run->settings->fused;
     work->problem = case_problem(&work->item);
     work->peers = is_rearrangement(work->problem.operation) ? &run->copy : &run->peers;
     const word_list algorithms = run->list_algorithms(run->settings, work->problem.operation);

@@ -37,6 +37,7 @@ SAME_CASES = {
     "empty rows": each_line(lambda line: f'\n,,,\n  \n"",""\n{line}'),
     "comments": each_line(lambda line: f'# an odd " quote\n"# a, b",,,\n{line}'),
     "title": "Layers, second try\nsep=,\n" + PLAIN,
+    "long title": "words\n" * 1000 + PLAIN,
     "joined files": PLAIN.replace("line,", f"\ufeff{HEADER}\nline,"),
 }
 
@@ -48,9 +49,8 @@ def test_forms_of_one_file(form):
 
 
 REFUSED = {
-    "no header": ("a,1,8,8,8x8,3x3\n", "<stdin>:1: no header"),
+    "no header": ("a,1,8,8,8x8,3x3\n", "a header such as n,c,k"),
     "case above the header": ("a,1,8,8,8x8,3x3\n" + PLAIN, "<stdin>:1: this looks like a case"),
-    "long title": ("words\n" * 101 + PLAIN, "at most 100 lines"),
     "missing column": ("n,c,k,input\n1,1,1,1\n", "<stdin>:1: the header lacks column filter"),
     "repeated column": ("n,c,k,input,filter,K\n", "column k twice"),
     "misspelt column": ("n,c,k,input,filter,padding\n1,1,1,4,1,1\n", "'padding'; did you mean 'pad'"),
@@ -65,10 +65,9 @@ REFUSED = {
     "utf-16": (PLAIN.encode("utf-16"), "save it as CSV in UTF-8"),
     "latin-1": ((SHORT + "caf\u00e9,1,8,8,8,3\n").encode("latin-1"), "<stdin>:2: name is not UTF-8"),
     "long name": (SHORT + "a" * 256 + ",1,8,8,8,3\n", "the limit is 255"),
-    "long line": (SHORT + "a" * 65537, "<stdin>:2: the line is longer than the limit of 65536"),
+    "long line": (SHORT + "a" * 65537, "<stdin>:2: the row passes the limit of 1024 fields or 65536 bytes"),
     "many fields": (SHORT + "1," * 1024, "limit of 1024 fields"),
     "many cases": (SHORT + "a,1,1,1,1,1\n" * 100001, "limit of 100000 cases"),
-    "large file": (b"\n" * (64 * 2**20 + 1), "limit of 64 MiB"),
 }
 
 
