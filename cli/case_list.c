@@ -26,10 +26,23 @@ static bool only_rearranges(const choice_list *operations) {
     return operations->count > 0;
 }
 
+static fusion without_epilogue(fusion words) {
+    add_fusion_words(&words, "none", &(message){""});
+    return words;
+}
+
+/* --fuse replaces a case's epilogue, and --per-sample-filter adds to it. */
+static fusion overridden_words(const options *settings) {
+    const fusion epilogue = ~without_epilogue(~(fusion)0);
+    return settings->fused & epilogue ? settings->fused | epilogue : settings->fused;
+}
+
 case_list load_cases(const options *settings, const text_format *format) {
     reader in = {.format = format,
                  .batch = (int64_t)settings->batch,
-                 .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP])};
+                 .ignores_k = only_rearranges(&settings->aspects[ASPECT_OP]),
+                 .overridden_words = overridden_words(settings)};
+    for (aspect which = 0; which < ASPECT_COUNT; which++) in.is_overridden[which] = settings->aspects[which].count;
     for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
     free(in.slots);
     if (in.errors > MAX_REPORTED_ERRORS) complain("%zu more bad lines are not shown", in.errors - MAX_REPORTED_ERRORS);
@@ -49,19 +62,6 @@ case_list load_cases(const options *settings, const text_format *format) {
 
 void free_cases(case_list *list) { free(list->cases); }
 
-static fusion without_epilogue(fusion words) {
-    add_fusion_words(&words, "none", &(message){""});
-    return words;
-}
-
-/* --fuse replaces the case's epilogue, and --per-sample-filter adds to it. */
-static fusion chosen_fusion(const options *settings, const conv_case *item) {
-    const choice *operation = &item->aspects[ASPECT_OP];
-    if (operation->given && operation->values[0] != CVK_FORWARD) return 0;
-    const bool is_replaced = settings->fused != without_epilogue(settings->fused);
-    return settings->fused | (is_replaced ? without_epilogue(item->fused) : item->fused);
-}
-
 conv_case case_variant(const case_list *list, size_t index) {
     conv_case item = list->cases[index % list->count];
     index /= list->count;
@@ -71,7 +71,9 @@ conv_case case_variant(const case_list *list, size_t index) {
         item.aspects[which] = listed->items[index % (size_t)listed->count];
         index /= (size_t)listed->count;
     }
-    item.fused = chosen_fusion(list->settings, &item);
+    const choice *operation = &item.aspects[ASPECT_OP];
+    item.fused = (item.fused & ~overridden_words(list->settings)) | list->settings->fused;
+    if (operation->given && operation->values[0] != CVK_FORWARD) item.fused = 0;
     return item;
 }
 

@@ -13,8 +13,31 @@ bool import_case(reader *in, const conv_case *item) {
 }
 
 void import_passes(reader *in, conv_case item, unsigned passes) {
-    for (int i = 0; (item.aspects[ASPECT_OP] = choice_at(ASPECT_OP, i)).given; i++)
-        if (passes >> item.aspects[ASPECT_OP].values[0] & 1 && !import_case(in, &item)) return;
+    for (int i = 0; (item.aspects[ASPECT_OP] = choice_at(ASPECT_OP, i)).given; i++) {
+        const int32_t pass = item.aspects[ASPECT_OP].values[0];
+        if (pass != CVK_FORWARD) item.fused = 0;
+        if (passes >> pass & 1 && !import_case(in, &item)) return;
+    }
+}
+
+bool total_channels(int64_t each, int64_t groups, int64_t *total, message *why) {
+    return !__builtin_mul_overflow(each, groups < 1 ? 1 : groups, total) ||
+           refuse(why, "%" PRId64 " groups of %" PRId64 " channels are too many", groups, each);
+}
+
+void read_commands(reader *in, char *line, char *(*find)(const char *text),
+                   bool (*take)(reader *in, const line_words *words, message *why)) {
+    enum { MAX_COMMANDS = 64 }; /* each search may pass over the rest of the line */
+    line_words words;
+    message why;
+    int count = 0;
+    for (char *command = find(line); command; command = find(words.rest)) {
+        if (++count > MAX_COMMANDS) {
+            reader_error(in, "the line has more than the limit of %d commands", MAX_COMMANDS);
+            return;
+        }
+        if (!split_command(command, &words, &why) || !take(in, &words, &why)) reader_error(in, "%s", why.text);
+    }
 }
 
 static bool untranspose_axis(cvk_problem *shape, int axis, int64_t extra, message *why) {

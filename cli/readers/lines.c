@@ -62,15 +62,21 @@ bool split_words(char *text, const char *gaps, line_words *words, message *why) 
 }
 
 bool split_command(char *text, line_words *words, message *why) {
-    char *end = text + strcspn(text, "|&;<>");
+    char *end = text + strcspn(text, "|&;<>#");
+    while (*end == '#' && end > text && !isblank((unsigned char)end[-1])) end += 1 + strcspn(end + 1, "|&;<>#");
     const bool names_stream = *end == '>' && end - text >= 2 && isdigit((unsigned char)end[-1]) && end[-2] == ' ';
-    end[names_stream ? -1 : 0] = '\0';
-    for (char *hash = strchr(text, '#'); hash; hash = strchr(hash + 1, '#')) {
-        if (hash > text && !isblank((unsigned char)hash[-1])) continue;
-        *hash = '\0';
-        break;
-    }
+    if (names_stream) end[-1] = '\0';
+    words->rest = *end && *end != '#' ? end + 1 : end;
+    *end = '\0';
     return split_words(text, command_gaps, words, why);
+}
+
+bool is_among(const char *word, const char *list) {
+    for (size_t length; *list; list += length + (list[length] == ' ')) {
+        length = strcspn(list, " ");
+        if (spells(list, length, word)) return true;
+    }
+    return false;
 }
 
 char *after_program(const char *line, const char *program) {

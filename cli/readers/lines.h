@@ -24,6 +24,7 @@ enum { MAX_WORDS = 512 };
 typedef struct {
     int count;
     char *items[MAX_WORDS];
+    char *rest; /* after split_command: what may hold further commands */
 } line_words;
 
 /* Splits in place at runs of the characters in `gaps`. False if there are too many words. */
@@ -32,6 +33,9 @@ bool split_words(char *text, const char *gaps, line_words *words, message *why);
 /* The same for the arguments of a shell command, without quotes. They end at a comment, a redirection or the next
  * command. */
 bool split_command(char *text, line_words *words, message *why);
+
+/* Whether the word is one of those in the list, which has spaces between them. */
+bool is_among(const char *word, const char *list);
 
 /* What follows the program's name, and the gap after it, where the line runs it by any path; else NULL. */
 char *after_program(const char *line, const char *program);

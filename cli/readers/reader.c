@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The first that recognises a line gets it. Tables come last, since they take the longest to tell. */
+/* The first that recognises a line gets it. Tables come last, and the native one, whose columns others have too, last
+ * of all. */
 static const text_format *const formats[] = {
-    &native_format,
-    &cudnn_benchmark_format,
+    &miopen_driver_format, &miopen_test_format, &ck_profiler_format, &cudnn_benchmark_format, &native_format,
 };
 
 enum { FORMAT_COUNT = COUNT_OF(formats), NO_FORMAT = -1 };

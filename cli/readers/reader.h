@@ -26,9 +26,11 @@ typedef struct {
 } text_format;
 
 struct reader {
-    const text_format *format; /* the only one, whose repeats are kept; NULL takes any */
-    int64_t batch;             /* replaces each case's n; 0 keeps it */
-    bool ignores_k;            /* the command runs only im2col and col2im */
+    const text_format *format;        /* the only one, whose repeats are kept; NULL takes any */
+    int64_t batch;                    /* replaces each case's n; 0 keeps it */
+    bool ignores_k;                   /* the command runs only im2col and col2im */
+    bool is_overridden[ASPECT_COUNT]; /* by an option, so that cases which differ only there are repeats */
+    fusion overridden_words;          /* likewise */
     conv_case *cases;
     size_t count;
     uint32_t *slots; /* the hash table that finds repeats */
@@ -56,12 +58,20 @@ conv_case new_case(int64_t rank);
  * Reports it and returns false if it is not valid. */
 bool import_case(reader *in, const conv_case *item);
 
-/* The same once for each pass in `passes`, which has the bit 1 << CVK_FORWARD and so on. */
+/* The same once for each pass in `passes`, which has the bit 1 << CVK_FORWARD and so on. Only that pass keeps the
+ * fusion. */
 void import_passes(reader *in, conv_case item, unsigned passes);
 
 /* Turns a transposed convolution, whose c and input describe what it reads, into the ordinary one whose backward-data
  * pass it is, and exchanges those two passes in `passes`. `output_pad` has a number for each axis. */
 bool untranspose(cvk_problem *shape, const int64_t *output_pad, unsigned *passes, message *why);
+
+/* The channels of all groups. Groups below 1 are left for import_case to report. */
+bool total_channels(int64_t each, int64_t groups, int64_t *total, message *why);
+
+/* Splits each shell command that `find` finds in the line for `take`, and reports those that it refuses. */
+void read_commands(reader *in, char *line, char *(*find)(const char *text),
+                   bool (*take)(reader *in, const line_words *words, message *why));
 
 /* ---- Cases from text: fields.c ---- */
 
@@ -100,5 +110,8 @@ void add_case(reader *in, const case_fields *fields, folding repeats);
 
 extern const text_format native_format;
 extern const text_format cudnn_benchmark_format;
+extern const text_format miopen_driver_format;
+extern const text_format miopen_test_format;
+extern const text_format ck_profiler_format;
 
 #endif

@@ -65,15 +65,15 @@ typedef struct {
     int64_t values[(COLUMN_ASPECTS + ASPECT_COUNT) * MAX_RANK];
 } case_key;
 
-static case_key key_of(const conv_case *item) {
+static case_key key_of(const reader *in, const conv_case *item) {
     cvk_problem shape = item->shape;
-    case_key key = {{shape.rank, item->fused}};
+    case_key key = {{shape.rank, item->fused & ~in->overridden_words}};
     int64_t *to = key.values + 2;
     for (column which = COLUMN_N; which < COLUMN_ASPECTS; which++)
         to = mempcpy(to, shape_values(&shape, which), (size_t)count_values(&shape, which) * sizeof *to);
     for (aspect which = 0; which < ASPECT_COUNT; which++)
         for (int tensor = 0; tensor < 3; tensor++)
-            *to++ = item->aspects[which].given ? item->aspects[which].values[tensor] : -1;
+            *to++ = item->aspects[which].given && !in->is_overridden[which] ? item->aspects[which].values[tensor] : -1;
     return key;
 }
 
@@ -82,14 +82,14 @@ static uint64_t mix(uint64_t hash, uint64_t value) { return (hash ^ hash >> 32 ^
 /* The slot that holds the case's place in the list, from 1, or the empty one that is to. */
 static uint32_t *find_slot(reader *in, const conv_case *item, bool by_name) {
     if (!in->slots) in->slots = must(calloc(SLOTS, sizeof *in->slots));
-    const case_key key = key_of(item);
+    const case_key key = key_of(in, item);
     uint64_t hash = 0;
     for (int i = 0; i < COUNT_OF(key.values); i++) hash = mix(hash, (uint64_t)key.values[i]);
     for (const char *at = item->name; by_name && *at; at++) hash = mix(hash, (unsigned char)*at);
     for (size_t slot = hash >> (64 - SLOT_BITS);; slot = (slot + 1) % SLOTS) {
         if (!in->slots[slot]) return &in->slots[slot];
         const conv_case *other = &in->cases[in->slots[slot] - 1];
-        const case_key other_key = key_of(other);
+        const case_key other_key = key_of(in, other);
         if (!memcmp(&key, &other_key, sizeof key) && (!by_name || !strcmp(item->name, other->name)))
             return &in->slots[slot];
     }
