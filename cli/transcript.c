@@ -60,6 +60,7 @@ static FILE *tee(stream *state, FILE *original, int buffering) {
 }
 
 static FILE *untee(stream *state, FILE *both) {
+    if (fflush(both) == 0 && !ferror(both)) clearerr(state->original); /* flush_output has reported it */
     fclose(both);
     free(state->line);
     return state->original;
