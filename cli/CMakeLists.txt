@@ -14,7 +14,7 @@ add_dependencies(convkit_run convkit_commit)
 target_include_directories(convkit_run PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(convkit_run PUBLIC convkit convkit_check convkit_peers m)
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c compare/*.c)
 add_executable(convkit_cli main.c ${commands})
 set_target_properties(convkit_cli PROPERTIES OUTPUT_NAME convkit)
 target_link_libraries(convkit_cli PRIVATE convkit_run)

@@ -20,6 +20,7 @@ static const command commands[] = {
     {"cases", cases_command, FOR_CASES, true, "print the cases as a case file, with every column filled in"},
     {"support", support_command, FOR_SUPPORT, false, "print, in Markdown, which family runs what on the device"},
     {"info", info_command, FOR_INFO, false, "show the devices, peers and cache, and why any is missing"},
+    {"compare", compare_command, FOR_COMPARE, false, "list what got slower, faster or wrong between two runs' results"},
 };
 
 static const char cases_help[] = "\nCASES is a case file, - for standard input, or one case such as\n"
@@ -29,14 +30,15 @@ static void print_help(FILE *out) {
     fputs("Usage: convkit COMMAND [CASES...] [OPTIONS]\n       convkit --version\n\nCommands:\n", out);
     for (int i = 0; i < COUNT_OF(commands); i++) fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].purpose);
     fputs(cases_help, out);
-    fputs("\nconvkit COMMAND --help lists a command's options.\n"
-          "Exit status: 0 success; 1 a wrong result, a failed run, or nothing ran; 2 bad usage or input.\n",
-          out);
+    fputs(
+        "\nconvkit COMMAND --help lists a command's options.\n"
+        "Exit status: 0 success; 1 a wrong result, a failed run, a regression, or nothing ran; 2 bad usage or input.\n",
+        out);
 }
 
 static void print_command_help(const command *chosen) {
-    printf("Usage: convkit %s%s [OPTIONS]\n  %s\n", chosen->name, chosen->takes_cases ? " CASES..." : "",
-           chosen->purpose);
+    const char *operands = chosen->takes_cases ? " CASES..." : chosen->bit == FOR_COMPARE ? " OLD.csv NEW.csv" : "";
+    printf("Usage: convkit %s%s [OPTIONS]\n  %s\n", chosen->name, operands, chosen->purpose);
     if (chosen->takes_cases) fputs(cases_help, stdout);
     printf("\nOptions%s:\n", chosen->takes_cases ? " (a LIST takes commas; defaults are in brackets)" : "");
     print_option_help(chosen->bit);
@@ -47,7 +49,7 @@ static int run_command(const command *chosen, const options *settings) {
         print_command_help(chosen);
         return EXIT_SUCCESS;
     }
-    if (chosen->takes_cases == (settings->source_count > 0)) return chosen->run(settings);
+    if (chosen->bit == FOR_COMPARE || chosen->takes_cases == (settings->source_count > 0)) return chosen->run(settings);
     if (chosen->takes_cases)
         complain("%s needs cases: a file, - for standard input, or n=1,c=8,k=8,input=8x8,filter=3x3", chosen->name);
     else

@@ -12,7 +12,7 @@ void put_results_header(FILE *out, const session *run) {
     message date, target = {""}, peers = peers_text(run);
     strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     append(&target, "%s (%s)", info->device, device_text(&run->device).text);
-    csv_put_comment(out, "format", "convkit-results 1");
+    csv_put_comment(out, "format", RESULTS_FORMAT " " RESULTS_VERSION);
     csv_put_comment(out, "convkit", version_text().text);
     csv_put_comment(out, "date", date.text);
     csv_put_comment(out, "device", target.text);
