@@ -58,26 +58,34 @@ static bool needs_guard(const char *text) {
 
 const char *csv_unguard(const char *field) { return field + (*field == '\'' && needs_guard(field)); }
 
+/* Where quotes do not hold, a spreadsheet starts a cell after each of the `separators`. None of those cells may open a
+ * formula or a quote. */
+static void put_cells(FILE *out, const char *shown, const char *separators, const char *quote) {
+    bool starts_cell = false;
+    for (const char *at = shown; *at; at++) {
+        if (starts_cell && (*at == '"' || strchr(formula_starts, *at)))
+            fprintf(out, "\\x%02x", *at);
+        else
+            *at == '"' ? fputs(quote, out) : fputc(*at, out);
+        if (*at != ' ') starts_cell = strchr(separators, *at) != NULL;
+    }
+}
+
+/* A spreadsheet that splits at semicolons does not see the quotes around a field. */
 void csv_put_text(FILE *out, const char *text) {
     char *shown = printable(text);
     bool quoted = strpbrk(shown, ",;\"") != NULL;
     if (quoted) fputc('"', out);
     if (needs_guard(shown)) fputc('\'', out);
-    for (const char *at = shown; *at; at++) *at == '"' ? fputs("\"\"", out) : fputc(*at, out);
+    put_cells(out, shown, ";", "\"\"");
     if (quoted) fputc('"', out);
     free(shown);
 }
 
-/* A spreadsheet splits a comment into cells like any other line, so no cell may open a formula or a quote. */
 void csv_put_comment(FILE *out, const char *key, const char *value) {
     char *shown = printable(value);
-    bool starts_cell = false;
     fprintf(out, "# %s: ", key);
-    for (const char *at = shown; *at; at++) {
-        bool risky = starts_cell && (*at == '"' || strchr(formula_starts, *at));
-        risky ? fprintf(out, "\\x%02x", *at) : fputc(*at, out);
-        if (*at != ' ') starts_cell = *at == ',' || *at == ';';
-    }
+    put_cells(out, shown, ",;", "\"");
     fputc('\n', out);
     free(shown);
 }

@@ -159,7 +159,7 @@ typedef struct {
 
 static void read_row(reader *in, void *state, char *text) {
     progress *file = state;
-    if (in->walk.length > CSV_MAX_BYTES) {
+    if (in->walk.length > CSV_MAX_BYTES && !in->is_log) {
         reader_error(in, "the line is longer than the limit of %d bytes", CSV_MAX_BYTES);
         return;
     }
@@ -174,6 +174,7 @@ static void read_row(reader *in, void *state, char *text) {
         file->is_refused = !check_header(in, &line);
         return;
     }
+    if (in->is_log && (line.numbers < LEAST_NUMBERS_IN_A_CASE || !is_number(line.words[0]))) return;
     file->is_past_title |= line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count;
     if (!file->is_past_title || file->is_refused) return;
     conv_case item;

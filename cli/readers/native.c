@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { LEAST_KNOWN_COLUMNS = 3, LEAST_NUMBERS_IN_A_CASE = 5 };
+enum { REQUIRED_COLUMNS = 5, LEAST_KNOWN_COLUMNS = 3, LEAST_NUMBERS_IN_A_CASE = 5, LEAST_NUMBERS_IN_A_BAD_ROW = 3 };
 
 static const char separators[] = ",;\t";
 
@@ -127,27 +127,32 @@ static bool is_blank_or_comment(const header *columns, const char *line) {
     return strchr("\r\n", *line) || (*line == '#' && empty_fields <= columns->first_named);
 }
 
-/* The separator of a header, leaving the record split by it; 0 for any other line. */
-static char split_header(const char *text, csv_record *record) {
-    const char separator = split_to_find(text, record, is_known_column, LEAST_KNOWN_COLUMNS);
+/* The separator of the header that this line is, leaving the record split by it; else 0. A log may print tables of its
+ * own, so there a header has to be nearly right. */
+static char split_header(const reader *in, csv_record *record) {
+    const int least = in->is_log ? REQUIRED_COLUMNS : LEAST_KNOWN_COLUMNS;
+    const char separator = split_to_find(in->walk.start, record, is_known_column, least);
     return (char)(separator && *record->fields[0] != '#' ? separator : 0);
 }
 
-/* A log may print tables of its own, so there a header has to be nearly right. */
 static bool recognises(const reader *in, const char *line) {
     static csv_record record;
-    return strpbrk(line, separators) && split_header(in->walk.start, &record) &&
-           (!in->is_log || count_fields(&record, is_known_column) >= LEAST_NUMBERS_IN_A_CASE);
+    return strpbrk(line, separators) && split_header(in, &record);
+}
+
+/* Whether the text is at all like a row. Leaves the record split. */
+static bool has_numbers(parser *p, const char *text) {
+    message why;
+    return p->header.separator && csv_split(text, p->header.separator, &p->record, &why) &&
+           count_fields(&p->record, is_number) >= LEAST_NUMBERS_IN_A_BAD_ROW;
 }
 
 /* A row stays a row even if its name or a remark is another format's line. */
 static bool continues(const reader *in, void *state, const char *line) {
     parser *p = state;
-    message why;
     (void)line;
-    return p->header.separator && csv_split(in->walk.start, p->header.separator, &p->record, &why) &&
-           p->record.count >= p->header.named_width && count_filled(&p->record) <= p->header.width &&
-           count_fields(&p->record, is_number) >= LEAST_KNOWN_COLUMNS;
+    return has_numbers(p, in->walk.start) && p->record.count >= p->header.named_width &&
+           count_filled(&p->record) <= p->header.width;
 }
 
 static void take_title(parser *p, const char *text) {
@@ -163,12 +168,12 @@ static void read_record(reader *in, void *state, char *line) {
     const char *text = in->walk.start;
     p->in = in;
     if (is_blank_or_comment(&p->header, line)) return;
-    const char separator = split_header(text, &p->record);
+    const char separator = split_header(in, &p->record);
     if (!separator && !p->header.separator) {
         take_title(p, text);
         return;
     }
-    if (!separator && p->header.is_refused) return;
+    if (!separator && (p->header.is_refused || (in->is_log && !has_numbers(p, text)))) return;
     const char *next = csv_split(text, (char)(separator ? separator : p->header.separator), &p->record, &why);
     if (!next)
         reader_error(in, "%s", why.text);

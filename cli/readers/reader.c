@@ -55,25 +55,23 @@ static int survey(reader *in, const char *text) {
     return first;
 }
 
-static int choose_format(const reader *in, void *const *states, int table) {
-    const char *line = in->walk.line;
+static int choose_format(reader *in, void *const *states, int table) {
     if (in->format) return table;
     for (int i = 0; i < FORMAT_COUNT; i++)
-        if (states[i] && formats[i]->continues && formats[i]->continues(in, states[i], line)) return i;
-    const int format = recognise(in, line);
-    return format != NO_FORMAT || in->is_log ? format : table;
+        if (states[i] && formats[i]->continues && formats[i]->continues(in, states[i], in->walk.line)) return i;
+    if (in->is_log && !is_comment(in->walk.line)) join_continued_lines(&in->walk);
+    const int format = recognise(in, in->walk.line);
+    return format == NO_FORMAT ? table : format;
 }
 
-static void read_lines(reader *in, const char *text, int table) {
+static void read_lines(reader *in, const char *text, int first) {
     void *states[FORMAT_COUNT] = {0};
+    int table = in->is_log ? NO_FORMAT : first;
     for (in->walk = (line_walk){.next = text}; !reader_is_full(in) && walk_on(&in->walk);) {
+        in->line = in->walk.number;
         const int i = choose_format(in, states, table);
         if (i == NO_FORMAT) continue;
-        in->line = in->walk.number;
-        if (formats[i]->is_table)
-            table = i;
-        else
-            join_continued_lines(&in->walk);
+        table = formats[i]->is_table ? i : NO_FORMAT;
         if (!states[i]) states[i] = must(calloc(1, formats[i]->state_bytes + 1));
         formats[i]->read(in, states[i], in->walk.line);
     }

@@ -21,7 +21,7 @@ typedef struct {
      * any format may recognise it; and the end of the source. */
     bool (*continues)(const reader *in, void *state, const char *line);
     void (*finish)(reader *in, void *state);
-    /* A table gets its comments too, and unless it is part of a log, every line that no format recognises. */
+    /* A table also gets the lines after it that no format recognises. In a log it passes over those unlike a row. */
     bool is_table;
 } text_format;
 

@@ -1,8 +1,9 @@
+import csv
 import re
 from pathlib import Path
 
 import pytest
-from command import HEADER, ROOT, SMALL, convkit
+from command import HEADER, ROOT, SMALL, convkit, on_cpu
 
 PLAIN = f"{HEADER}\nstem,2,3,64,1,224x224,7x7,2,3,,1\nline,1,8,16,4,100,5,1,4,0,2\n"
 FILLED = f"{HEADER}\nstem,2,3,64,1,224x224,7x7,2x2,3x3,3x3,1x1\nline,1,8,16,4,100,5,1,4,0,2\n"
@@ -62,6 +63,7 @@ REFUSED = {
     "open quote": (SHORT + '"a,1,8,8,8,3\n', "<stdin>:2: field 1 opens a quote"),
     "quoted hash": (SHORT + '"#1",1,8,8,8,3\n', "a comment or a name"),
     "unknown type": ("n,c,k,input,filter,type\n1,1,1,1,1,f8\n", "unknown type 'f8'; valid: f64, f32"),
+    "unknown epilogue": ("n,c,k,input,filter,fuse\n1,1,1,1,1,tanh\n", "fuse: unknown word 'tanh'"),
     "utf-16": (PLAIN.encode("utf-16"), "save it as CSV in UTF-8"),
     "latin-1": ((SHORT + "caf\u00e9,1,8,8,8,3\n").encode("latin-1"), "<stdin>:2: name is not UTF-8"),
     "long name": (SHORT + "a" * 256 + ",1,8,8,8,3\n", "the limit is 255"),
@@ -176,6 +178,7 @@ def test_op_type_and_layout_are_kept():
         ("'plain", "'plain"),
         ('"a,""b"";c"', 'a,"b";c'),
         ('"a\nb\x1b[2J\u009b"', r"a\x0ab\x1b[2J\xc2\x9b"),
+        ("a; =1", r"a; \x3d1"),
         ("\u5377\u79ef", "\u5377\u79ef"),
     ],
 )
@@ -187,3 +190,48 @@ def test_names_are_written_safely(field, written):
 
 def test_messages_hold_no_control_characters():
     assert r"'\x1b[2J'" in cases(SHORT + "a,\x1b[2J,1,1,1,1\n").err
+
+
+def test_large_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "sparse.log", "wb") as file:
+        file.truncate(2**30 + 1)
+    result = convkit("cases", file.name)
+    assert result.status == 2
+    assert "limit of 1024 MiB" in result.err
+
+
+def test_fuse_is_printed_only_if_a_case_has_it():
+    assert convkit("cases", SMALL + ",fuse=none").out.startswith(HEADER + "\n")
+    first = convkit("cases", SMALL + ",fuse=ReLU+bias", SMALL)
+    assert first.column("fuse") == ["bias+relu", "none"]
+    assert cases(first.out).out == first.out
+
+
+@pytest.mark.parametrize(
+    ("options", "fused"),
+    [
+        ([], ["bias+relu"]),
+        (["--fuse", "gelu"], ["gelu"]),
+        (["--per-sample-filter"], ["bias+relu+per_sample_filter"]),
+        (["--op", "all"], ["bias+relu", "none", "none"]),
+    ],
+)
+def test_options_override_a_cases_epilogue(options, fused):
+    result = on_cpu("verify", SMALL + ",fuse=bias+relu", *options, "-o", "-")
+    assert (result.status, result.column("fuse")) == (0, fused)
+
+
+def test_joined_results_of_shards_replay_as_one_list():
+    listed = [f"{SMALL},name=a,fuse=bias", f"{SMALL},name=b,fuse=bias", f"{SMALL},name=a"]
+    shards = [on_cpu("verify", *listed, "--algo", "default,direct", "--shard", f"{i}/2", "-o", "-") for i in (1, 2)]
+    result = on_cpu("verify", "-", "-o", "-", stdin="".join(shard.out for shard in shards * 2))
+    assert (result.status, result.columns("name", "fuse")) == (0, [("a", "bias"), ("a", "none"), ("b", "bias")])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_of_a_results_file_is_a_formula(separator):
+    glob = '=1, +2;\t-3;"@4",\n=5; =6'
+    result = on_cpu("verify", SMALL + ",name= \t=1;@2", "--kernel", glob, "-o", "-")
+    cells = [cell for row in csv.reader(result.out.splitlines(), delimiter=separator) for cell in row]
+    assert len(result.rows) >= 1
+    assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []
