@@ -149,7 +149,7 @@ static bool recognises(const reader *in, const char *text) {
     conv_case item;
     message why;
     if (parse_row(&line, &item, &why) && benchmark_field(&item, FIRST_OUTPUT)) return true;
-    return !in->is_log && line.numbers <= BENCHMARK_FIELDS + 1 && is_number(line.words[1]);
+    return !in->is_log && line.numbers <= BENCHMARK_FIELDS + 1;
 }
 
 typedef struct {
@@ -174,7 +174,7 @@ static void read_row(reader *in, void *state, char *text) {
         file->is_refused = !check_header(in, &line);
         return;
     }
-    if (in->is_log && (line.numbers < LEAST_NUMBERS_IN_A_CASE || !is_number(line.words[0]))) return;
+    if (in->is_log && (line.numbers < LEAST_NUMBERS_IN_A_CASE || line.numbers < line.count - 1)) return;
     file->is_past_title |= line.numbers >= LEAST_NUMBERS_IN_A_CASE || line.numbers == line.count;
     if (!file->is_past_title || file->is_refused) return;
     conv_case item;

@@ -109,7 +109,7 @@ static void set_shape(const int64_t *values, miopen_case *line) {
     shape->groups = values[GROUPS];
     for (int list = 0; list < COUNT_OF(lists); list++)
         for (int axis = 0; axis < shape->rank; axis++)
-            lists[list][axis] = values[(list + 1) * MAX_RANK - shape->rank + axis];
+            lists[list][axis] = values[(int64_t)(list + 1) * MAX_RANK - shape->rank + axis];
 }
 
 static unsigned passes_of(int64_t bits, int32_t type) {

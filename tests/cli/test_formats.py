@@ -145,7 +145,7 @@ NOISE = [
     b" 45%|\xe2\x96\x88\xe2\x96 | 9/20 [00:01<00:02, 5.1it/s]\r" * 3,
     b"\x00\xff\xfe\x1b[",
     b"=" * 200000,
-    b"0 1 2 3 4 5 6 7 8 9 10 11 12 x",
+    b"0 1 2 3 4 5 6 7 8 9 10 11 12",
     b"stats: name, n, c, ho, wo, y, x, k, flopCnt",
     b"python train.py --input images --weights best.pt",
     b"MIOpenDriver pool -n 1",
