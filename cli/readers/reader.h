@@ -113,5 +113,8 @@ extern const text_format cudnn_benchmark_format;
 extern const text_format miopen_driver_format;
 extern const text_format miopen_test_format;
 extern const text_format ck_profiler_format;
+extern const text_format cudnn_log_format;
+extern const text_format onednn_verbose_format;
+extern const text_format benchdnn_format;
 
 #endif
