@@ -15,10 +15,10 @@ typedef union {
 static inline float widen(twin_type type, uint32_t bits) {
     if (type == TWIN_BF16) return (word){.bits = bits << 16}.value;
     const uint32_t size = bits & ~SIGN;
-    word wide = {.bits = (size << F16_DROPPED_BITS) + F16_BIAS_GAP * (size < F16_INFINITY ? 1 : 2)};
-    if (size < F16_SMALLEST_NORMAL) wide.value = (float)size * 0x1p-24F;
-    wide.bits |= (bits & SIGN) << 16;
-    return wide.value;
+    const uint32_t normal = (size << F16_DROPPED_BITS) + F16_BIAS_GAP * (size < F16_INFINITY ? 1 : 2);
+    const uint32_t subnormal = (word){(float)size * 0x1p-24F}.bits;
+    const uint32_t is_normal = -(uint32_t)(size >= F16_SMALLEST_NORMAL); /* a mask, so that loops become vector code */
+    return (word){.bits = (normal & is_normal) | (subnormal & ~is_normal) | (bits & SIGN) << 16}.value;
 }
 
 float twin_widen(twin_type type, unsigned short bits) { return widen(type, bits); }
