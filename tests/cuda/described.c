@@ -1,5 +1,7 @@
 #include "described.h"
 
+#include <search.h>
+
 #include "api/context.h"
 #include "core/plan.h"
 #include "expect.h"
@@ -36,11 +38,41 @@ typedef struct {
     bool fixed_shape;
     void (*visit)(void *user, const described_step *step);
     void *user;
+    void **listings; /* a tree: each plan is made by a search of its own, which asks for the same primitives again */
 } visitor;
+
+typedef struct {
+    cvk_primitive primitive; /* first, so that a primitive serves for a search */
+    char *kernels;
+    size_t bytes;
+} listing;
+
+static int by_primitive(const void *a, const void *b) { return memcmp(a, b, sizeof(cvk_primitive)); }
+
+static void write_kernel(void *file, const cvk_kernel *kernel) { fwrite(kernel, sizeof *kernel, 1, file); }
+
+static const listing *listing_of(const visitor *self, const cvk_primitive *primitive) {
+    listing *const *known = tfind(primitive, self->listings, by_primitive);
+    if (known) return *known;
+    listing *made = malloc(sizeof *made);
+    FILE *file = made ? open_memstream(&made->kernels, &made->bytes) : NULL;
+    if (!file) abort();
+    memcpy(&made->primitive, primitive, sizeof *primitive);
+    cvk_gpu_list_kernels(self->gpu, primitive, write_kernel, file);
+    if (ferror(file) || fclose(file) || !tsearch(made, self->listings, by_primitive)) abort();
+    return made;
+}
+
+static void free_listing(void *item) {
+    free(((listing *)item)->kernels);
+    free(item);
+}
 
 static void list_kernels(const cvk_backend *backend, const cvk_primitive *primitive, cvk_kernel_sink *sink,
                          void *user) {
-    cvk_gpu_list_kernels(((const visitor *)backend)->gpu, primitive, sink, user);
+    const listing *found = listing_of((const visitor *)backend, primitive);
+    for (size_t at = 0; at < found->bytes; at += sizeof(cvk_kernel))
+        sink(user, (const cvk_kernel *)(found->kernels + at));
 }
 
 static void visit_plan(void *user, const cvk_plan_info *info) {
@@ -62,10 +94,12 @@ static void visit_plan(void *user, const cvk_plan_info *info) {
 void described_visit(const cvk_gpu *gpu, const cvk_problem *problem, bool fixed_shape,
                      void (*visit)(void *user, const described_step *step), void *user) {
     static const cvk_backend_ops ops = {.list_kernels = list_kernels};
-    visitor self = {cvk_gpu_backend(&ops), gpu, {.backend = &self.base}, problem, fixed_shape, visit, user};
+    void *listings = NULL;
+    visitor self = {cvk_gpu_backend(&ops), gpu, {.backend = &self.base}, problem, fixed_shape, visit, user, &listings};
     REQUIRE_OK(cvk_list_plans(&self.context, problem,
                               &(cvk_plan_options){sizeof(cvk_plan_options), .flags = CVK_ALLOW_ATOMICS | CVK_MEASURE},
                               visit_plan, &self));
+    tdestroy(listings, free_listing);
 }
 
 cvk_nvrtc described_nvrtc(void) {
