@@ -223,7 +223,8 @@ typedef struct {
      * size of the problem's three tensors, if any plan does. */
     uint64_t workspace_limit;
     /* A family from cvk_algorithm_name; NULL is any. A list such as "winograd,direct" allows each that the operation
-     * has, and "-fft,-winograd" all but those. With "default" in the list, any serves where the named have no plan. */
+     * has, and "-fft,-winograd" all but those. With "default" in the list, any serves where the named have no plan;
+     * "tuned" does the same and adds CVK_MEASURE. */
     const char *algorithm;
     const char *kernel; /* a glob that the main kernel's name must match, such as "general*"; NULL is any */
     const char *recipe; /* repeat the plan that had this recipe; NULL is any */
@@ -247,8 +248,7 @@ typedef struct { /* the strings belong to the plan */
     int64_t transform_length[3];
     double measured_seconds; /* of a measured or stored plan, when it won; else 0 */
     int32_t origin;
-    int32_t
-        store_error; /* the errno that kept a winner out of the tuning file, or 0. Its context remembers it anyway. */
+    int32_t store_error; /* the errno that kept it out of the tuning file, or 0. Its context still knows it. */
 } cvk_plan_info;
 
 /* `options` may be NULL. Compiles the GPU kernels that are not cached yet. */

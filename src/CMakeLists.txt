@@ -1,6 +1,7 @@
 # Compiled once, for both the static and the shared library.
 add_library(convkit_objects OBJECT
-  api/context.c api/measuring.c api/planning.c
+  api/context.c api/environment.c api/log.c api/measuring.c api/planning.c api/request.c
+  core/files.c core/problem_text.c core/store.c core/text.c
   core/error.c core/normalise.c core/parallel.c core/phases.c core/plan.c core/primitives.c core/problem.c core/run.c core/search.c
   core/sized.c core/support.c core/task.c core/timing.c core/tune.c core/types.c core/views.c
   solvers/adapter.c solvers/bias_gradient.c solvers/blocks.c solvers/direct.c solvers/families.c solvers/fft.c

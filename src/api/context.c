@@ -12,17 +12,15 @@
 
 uint32_t cvk_version(void) { return CVK_VERSION; }
 
-static const char *environment(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+/* Leaves room for the names of the files in it. */
+enum { LONGEST_CACHE_DIR = PATH_MAX - 64 };
 
 static cvk_status choose_cache_dir(const char *given, char path[PATH_MAX]) {
-    const char *base = given ? given : environment("CONVKIT_CACHE_DIR"), *below = "";
-    if (!base && (base = environment("XDG_CACHE_HOME"))) below = "/convkit";
-    if (!base && (base = environment("HOME"))) below = "/.cache/convkit";
-    if (snprintf(path, PATH_MAX, "%s%s", base ? base : "", below) >= PATH_MAX)
-        return CVK_FAIL(CVK_INVALID, "the cache folder's path is over %d bytes long", PATH_MAX - 1);
+    const char *base = given ? given : cvk_variable("CONVKIT_CACHE_DIR"), *below = "";
+    if (!base && (base = cvk_variable("XDG_CACHE_HOME"))) below = "/convkit";
+    if (!base && (base = cvk_variable("HOME"))) below = "/.cache/convkit";
+    if (snprintf(path, PATH_MAX, "%s%s", base ? base : "", below) > LONGEST_CACHE_DIR)
+        return CVK_FAIL(CVK_INVALID, "the cache folder's path is over %d bytes long", LONGEST_CACHE_DIR);
     return CVK_OK;
 }
 
@@ -56,12 +54,15 @@ cvk_status cvk_context_create(const cvk_context_options *given, cvk_context **re
     cvk_context *context = calloc(1, sizeof *context);
     if (!context) return CVK_OUT_OF_MEMORY();
     cvk_status status = choose_cache_dir(options.cache_dir, context->cache_dir);
+    if (status == CVK_OK) status = cvk_read_environment(&context->environment);
     if (status == CVK_OK) status = open_backend(context, options.device, options.threads);
-    if (status == CVK_OK)
-        *result = context;
-    else
+    if (status != CVK_OK) {
         free(context);
-    return status;
+        return status;
+    }
+    cvk_store_open(&context->store, context->cache_dir, context->backend);
+    *result = context;
+    return CVK_OK;
 }
 
 cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *info) {
@@ -69,11 +70,14 @@ cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *in
     cvk_context_info ours = context->backend->info;
     ours.cache_dir = context->cache_dir;
     ours.note = context->note;
+    ours.tuning_file = context->store.path;
     return cvk_write_sized("info", info, &ours, sizeof ours);
 }
 
 void cvk_context_destroy(cvk_context *context) {
-    if (context) context->backend->ops->destroy(context->backend);
+    if (!context) return;
+    cvk_store_close(&context->store);
+    context->backend->ops->destroy(context->backend);
     free(context);
 }
 

@@ -1,80 +1,41 @@
-/* From a caller's problem and options to plans. */
+/* Making plans, one at a time or for a list of problems. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/context.h"
-
-#include "core/sized.h"
+#include "api/log.h"
+#include "api/request.h"
 #include "core/tune.h"
 
-#include "solvers/solvers.h"
-
-enum {
-    KNOWN_FLAGS =
-        CVK_MEASURE | CVK_PACKED_FILTER | CVK_NO_WORKSPACE | CVK_UNALIGNED | CVK_ALLOW_ATOMICS | CVK_NO_TRANSFORMS
-};
-
-static cvk_status read_options(const cvk_plan_options *given, int32_t operation, cvk_plan_options *options) {
-    if (given) CVK_TRY(cvk_read_sized("options", given, options, sizeof *options));
-    if (options->flags & ~KNOWN_FLAGS)
-        return CVK_FAIL(CVK_INVALID, "options.flags has unknown bits (%#x)", options->flags & ~KNOWN_FLAGS);
-    if (options->flags & CVK_PACKED_FILTER && operation != CVK_FORWARD && operation != CVK_BACKWARD_DATA)
-        return CVK_FAIL(CVK_INVALID, "options.flags has CVK_PACKED_FILTER, and %s reads no filter",
-                        operation == CVK_BACKWARD_FILTER ? "backward-filter" : "this operation");
-    if (!options->algorithm) return CVK_OK;
-    for (int32_t i = 0; cvk_algorithm_name(operation, i); i++)
-        if (!strcmp(options->algorithm, cvk_algorithm_name(operation, i))) return CVK_OK;
-    return CVK_FAIL(CVK_INVALID, "options.algorithm '%s' is no family that cvk_algorithm_name lists for this operation",
-                    options->algorithm);
+static bool needs_contest(const cvk_request *request, const cvk_search *search) {
+    return cvk_measures(request) && search->plans[0]->origin != CVK_STORED;
 }
 
-/* What a GPU plan that is neither measured nor named may take unasked: as much as the problem's own tensors. Else 0. */
-static uint64_t modest_workspace(const cvk_search *search, const cvk_checked_problem *problem) {
-    const cvk_plan_options *options = &search->options;
-    if (!search->backend->info.is_gpu || options->workspace_limit ||
-        options->flags & (CVK_MEASURE | CVK_NO_WORKSPACE) || options->algorithm || options->kernel || options->recipe)
-        return 0;
-    uint64_t bytes = 0;
-    for (cvk_buffer buffer = CVK_BUFFER_A; buffer <= CVK_BUFFER_OUT; buffer++)
-        bytes += cvk_buffer_bytes(problem, buffer);
-    return bytes;
+/* The contest takes the search's plans over. */
+static cvk_contest enter(const cvk_request *request, cvk_search *search) {
+    cvk_contest contest = {.problem = &request->problem, .count = (int32_t)search->plan_count};
+    memcpy(contest.field, search->plans, search->plan_count * sizeof(cvk_plan *));
+    search->plan_count = 0;
+    return contest;
 }
 
-typedef struct {
-    cvk_checked_problem problem;
-    cvk_search search;
-} planning;
+static void store_winner(const cvk_request *request, cvk_plan *plan) {
+    cvk_winner winner = {.seconds = plan->measured_seconds};
+    memcpy(winner.recipe, plan->recipe, sizeof winner.recipe);
+    cvk_store_add(&request->context->store, cvk_request_key(request).text, &winner);
+    plan->store_error = winner.store_error;
+}
 
-/* Leaves every plan in the search, or else just those that cvk_plan_create has to try. Release the search either way.
- */
-static cvk_status find_plans(const cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
-                             bool every_plan, planning *found) {
-    cvk_search *search = &found->search;
-    *search = (cvk_search){.keeps_all = every_plan};
-    CVK_TRY(cvk_require(context, "context"));
-    CVK_TRY(cvk_check_problem(problem, &found->problem));
-    const cvk_problem *given = &found->problem.given;
-    CVK_TRY(read_options(options, given->operation, &search->options));
-    CVK_TRY(cvk_check_support(given));
-    search->backend = context->backend;
-    search->problem = given;
-
-    const int32_t alignment = search->options.flags & CVK_UNALIGNED ? 1 : context->backend->alignment;
-    const cvk_task task = cvk_problem_task(&found->problem, alignment);
-    cvk_buffer_alignments(&found->problem, alignment, search->alignments);
-    const cvk_draft empty = {.search = search, .rounds.count = 1};
-    const uint64_t modest = modest_workspace(search, &found->problem);
-    if (modest) {
-        search->options.workspace_limit = modest;
-        cvk_solve(empty, &task);
-        search->options.workspace_limit = 0;
+static cvk_status choose(const cvk_request *request, cvk_search *search, cvk_plan **plan) {
+    if (needs_contest(request, search)) {
+        cvk_contest contest = enter(request, search);
+        cvk_hold_contests(1, &contest);
+        if ((*plan = contest.winner)) store_winner(request, *plan);
+        return contest.status;
     }
-    /* Only blocks of channels that have to be copied can need more. */
-    if (!search->plan_count) cvk_solve(empty, &task);
-    CVK_TRY(cvk_search_result(search));
-
-    const int64_t wanted = every_plan ? search->plan_count : cvk_make_shortlist(search->plan_count, search->plans);
-    while (search->plan_count > wanted) cvk_plan_destroy(search->plans[--search->plan_count]);
+    CVK_TRY(cvk_prepare_plans(1, search->plans));
+    *plan = search->plans[0];
+    search->plans[0] = NULL;
     return CVK_OK;
 }
 
@@ -82,43 +43,57 @@ cvk_status cvk_plan_create(cvk_context *context, const cvk_problem *problem, con
                            cvk_plan **plan) {
     CVK_TRY(cvk_require(plan, "plan"));
     *plan = NULL;
-    planning found;
-    cvk_search *search = &found.search;
-    cvk_status status = find_plans(context, problem, options, false, &found);
-    if (status == CVK_OK)
-        status = search->options.flags & CVK_MEASURE && !search->options.recipe
-                     ? cvk_keep_fastest(&found.problem, search->plan_count, search->plans)
-                     : cvk_prepare_plans(1, search->plans);
-    if (status == CVK_OK) {
-        *plan = search->plans[0];
-        search->plans[0] = NULL;
-    }
-    cvk_search_release(search);
+    cvk_request request;
+    cvk_search search;
+    CVK_TRY(cvk_read_request(context, problem, options, &request));
+    cvk_status status = cvk_find_candidates(&request, &search);
+    if (status == CVK_OK) status = choose(&request, &search, plan);
+    cvk_search_release(&search);
+    if (*plan && context->environment.logs) cvk_log_plan(&request.problem.given, *plan);
     return status;
 }
 
 cvk_status cvk_list_plans(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *options,
                           void (*visit)(void *user, const cvk_plan_info *info), void *user) {
     if (!visit) return CVK_FAIL(CVK_INVALID, "visit is NULL");
-    planning found;
-    cvk_status status = find_plans(context, problem, options, true, &found);
-    for (int64_t i = 0; status == CVK_OK && i < found.search.plan_count; i++) {
+    cvk_request request;
+    cvk_search search;
+    CVK_TRY(cvk_read_request(context, problem, options, &request));
+    cvk_status status = cvk_find_every_plan(&request, &search);
+    for (int64_t i = 0; status == CVK_OK && i < search.plan_count; i++) {
         cvk_plan_info info = {.size = sizeof info};
-        status = cvk_plan_describe(found.search.plans[i], &info);
+        status = cvk_plan_describe(search.plans[i], &info);
         if (status == CVK_OK) visit(user, &info);
     }
-    cvk_search_release(&found.search);
+    cvk_search_release(&search);
     return status;
 }
 
-/* Bounds the memory that a long list takes, and still gives every thread work. */
-enum { PLANS_AT_ONCE = 8192 };
+typedef struct {
+    cvk_context *context;
+    int64_t count;
+    const cvk_problem *const *problems;
+    const cvk_plan_options *const *options;
+} problem_list;
+
+static cvk_status check_list(const problem_list *list) {
+    CVK_TRY(cvk_require(list->context, "context"));
+    if (list->count < 0) return CVK_FAIL(CVK_INVALID, "count cannot be negative");
+    return list->count ? cvk_require(list->problems, "problems") : CVK_OK;
+}
+
+static bool read_listed(const problem_list *list, int64_t index, cvk_request *request) {
+    const cvk_plan_options *options = list->options ? list->options[index] : NULL;
+    return cvk_read_request(list->context, list->problems[index], options, request) == CVK_OK;
+}
+
+/* These bound the memory that a long list takes, and still give every thread work. */
+enum { PLANS_AT_ONCE = 8192, CONTESTS_AT_ONCE = 96 };
 
 cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem *const *problems,
                           const cvk_plan_options *const *options) {
-    CVK_TRY(cvk_require(context, "context"));
-    if (count < 0) return CVK_FAIL(CVK_INVALID, "count cannot be negative");
-    if (count) CVK_TRY(cvk_require(problems, "problems"));
+    const problem_list list = {context, count, problems, options};
+    CVK_TRY(check_list(&list));
     if (!context->backend->ops->compile) return CVK_OK;
     cvk_plan **plans = calloc(PLANS_AT_ONCE + CVK_MOST_MEASURED, sizeof(cvk_plan *));
     if (!plans) return CVK_OUT_OF_MEMORY();
@@ -127,14 +102,56 @@ cvk_status cvk_precompile(cvk_context *context, int64_t count, const cvk_problem
     for (int64_t next = 0; status == CVK_OK && next < count;) {
         int64_t held = 0;
         for (; next < count && held < PLANS_AT_ONCE; next++) {
-            planning found;
-            if (find_plans(context, problems[next], options ? options[next] : NULL, false, &found) == CVK_OK)
-                while (found.search.plan_count) plans[held++] = found.search.plans[--found.search.plan_count];
-            cvk_search_release(&found.search);
+            cvk_request request;
+            cvk_search search;
+            if (!read_listed(&list, next, &request)) continue;
+            if (cvk_find_candidates(&request, &search) == CVK_OK)
+                while (search.plan_count) plans[held++] = search.plans[--search.plan_count];
+            cvk_search_release(&search);
         }
         status = cvk_compile_plans(held, plans);
         while (held) cvk_plan_destroy(plans[--held]);
     }
     free(plans);
     return status;
+}
+
+typedef struct {
+    int64_t count;
+    cvk_request requests[CONTESTS_AT_ONCE];
+    cvk_contest contests[CONTESTS_AT_ONCE];
+    cvk_text keys[CONTESTS_AT_ONCE];
+} tournament;
+
+static void enter_listed(const problem_list *list, int64_t index, tournament *all) {
+    cvk_request *request = &all->requests[all->count];
+    cvk_search search;
+    if (!read_listed(list, index, request)) return;
+    request->options.flags |= CVK_MEASURE;
+    bool wanted = cvk_find_candidates(request, &search) == CVK_OK && needs_contest(request, &search);
+    all->keys[all->count] = cvk_request_key(request);
+    for (int64_t i = 0; wanted && i < all->count; i++)
+        wanted = strcmp(all->keys[i].text, all->keys[all->count].text) != 0;
+    if (wanted) all->contests[all->count++] = enter(request, &search);
+    cvk_search_release(&search);
+}
+
+cvk_status cvk_tune(cvk_context *context, int64_t count, const cvk_problem *const *problems,
+                    const cvk_plan_options *const *options) {
+    const problem_list list = {context, count, problems, options};
+    CVK_TRY(check_list(&list));
+    tournament *all = malloc(sizeof *all);
+    if (!all) return CVK_OUT_OF_MEMORY();
+    /* With nothing to compile, nothing is gained by making a winner wait. */
+    const int64_t at_once = context->backend->ops->compile ? CONTESTS_AT_ONCE : 1;
+    for (int64_t next = 0; next < count;) {
+        for (all->count = 0; next < count && all->count < at_once; next++) enter_listed(&list, next, all);
+        cvk_hold_contests(all->count, all->contests);
+        for (int64_t i = 0; i < all->count; i++) {
+            if (all->contests[i].winner) store_winner(&all->requests[i], all->contests[i].winner);
+            cvk_plan_destroy(all->contests[i].winner);
+        }
+    }
+    free(all);
+    return CVK_OK;
 }

@@ -120,7 +120,10 @@ typedef struct {
 /* A back end's own struct starts with this one. */
 struct cvk_backend {
     const cvk_backend_ops *ops;
-    cvk_context_info info; /* but for `note` and `cache_dir`, which the context fills */
+    cvk_context_info info;   /* but for `note` and the paths, which the context fills */
+    int32_t multiprocessors; /* of a GPU */
+    /* Stored plans serve one version. Raise it when a change to the kernels or solvers could change a winner. */
+    int32_t kernel_version;
     /* Bit (1 << type) for each type that `contract` and `correlate` read and write; the three sum types are among them.
      * Given operands of one such type, or of i8 and u8, dense channels-last views, and sizes of any real use, at least
      * one kernel accepts, `tabulated` or not and with atomics or not. Integers are never correlated. */

@@ -57,6 +57,9 @@ cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info) {
         .kernel = kernel->name,
         .recipe = plan->recipe,
         .estimated_seconds = plan->seconds,
+        .measured_seconds = plan->measured_seconds,
+        .origin = plan->origin,
+        .store_error = plan->store_error,
     };
     for (int i = 0; i < plan->rank; i++) ours.transform_length[i] = plan->transform.length[CVK_AXES - plan->rank + i];
     return cvk_write_sized("info", info, &ours, sizeof ours);

@@ -24,6 +24,8 @@ struct cvk_plan {
     bool takes_packed_filter;
     int32_t alignments[CVK_BUFFERS]; /* bytes asked of each buffer; 0 if it is not used */
     double seconds;                  /* estimated */
+    double measured_seconds;
+    int32_t origin, store_error;
     cvk_rounds rounds;
     const char *family;
     cvk_transform_kind transform;

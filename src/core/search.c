@@ -211,19 +211,22 @@ void cvk_offer(cvk_draft draft, const cvk_step *main_step) {
 
 cvk_status cvk_search_result(const cvk_search *search) {
     const cvk_plan_options *options = &search->options;
-    const char *family = options->algorithm ? options->algorithm : "any family", *device = search->backend->info.device;
+    const char *family = search->families.named ? options->algorithm : "any family",
+               *device = search->backend->info.device;
     if (search->out_of_memory) return CVK_OUT_OF_MEMORY();
     if (search->plan_count) return CVK_OK;
+    if (options->recipe && !search->least_workspace)
+        return CVK_FAIL(CVK_UNSUPPORTED, "the recipe '%s' does not fit this problem on %s", options->recipe, device);
+    if (!search->any_kernel && search->families.excluded && !search->families.named)
+        return CVK_FAIL(CVK_UNSUPPORTED, "'%s' excludes every family that takes this problem", options->algorithm);
     if (!search->any_kernel && search->refusal) return CVK_FAIL(CVK_UNSUPPORTED, "%s %s", family, search->refusal);
     if (!search->any_kernel)
         return CVK_FAIL(CVK_UNSUPPORTED, "%s has no kernel on %s for this pass and these sizes", family, device);
     if (!search->any_kernel_matched)
         return CVK_FAIL(CVK_UNSUPPORTED, "no kernel of %s that matches '%s' accepts this problem on %s", family,
                         options->kernel, device);
-    if (search->least_workspace)
-        return CVK_FAIL(CVK_UNSUPPORTED, "the workspace limit is %" PRId64 " bytes, and the plan needs %" PRId64,
-                        cvk_workspace_limit(search), search->least_workspace);
-    return CVK_FAIL(CVK_UNSUPPORTED, "the recipe '%s' does not fit this problem on %s", options->recipe, device);
+    return CVK_FAIL(CVK_UNSUPPORTED, "the workspace limit is %" PRId64 " bytes, and the plan needs %" PRId64,
+                    cvk_workspace_limit(search), search->least_workspace);
 }
 
 void cvk_search_release(cvk_search *search) {

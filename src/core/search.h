@@ -8,9 +8,18 @@
 
 enum { CVK_MAX_STEPS = 32 }; /* on each side of the main one */
 
+/* options.algorithm, with a bit for each family. */
+typedef struct {
+    uint32_t named, excluded;
+    bool falls_back; /* to the usual families, where the named have no plan */
+    bool measures;
+} cvk_family_choice;
+
 typedef struct {
     cvk_backend *backend;
     cvk_plan_options options;
+    cvk_family_choice families;
+    bool recipe_is_stored; /* then it allows nothing that the options do not */
     int32_t alignments[CVK_BUFFERS];
     const cvk_problem *problem;
     bool keeps_all; /* else the best, and with CVK_MEASURE its rivals */

@@ -8,8 +8,7 @@
 #include "core/task.h"
 #include "core/timing.h"
 
-enum { FIRST_REPEATS = 3, FINALISTS = 4, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
-enum { FIELD_SIZE = CVK_MOST_MEASURED + FINALISTS };
+enum { FIRST_REPEATS = 3, FINAL_REPEATS = 7, PATTERN_BYTES = 1 << 14, SET_ALIGNMENT = 512 };
 
 /* The cost models are rarely wrong by more than this between two plans of one family. */
 static const double estimate_slack = 1.7;
@@ -94,8 +93,7 @@ static cvk_status set_up(testbed *bed, const cvk_checked_problem *problem, int64
 
 typedef struct {
     const testbed *bed;
-    cvk_plan *const *field;
-    int64_t index;
+    cvk_plan *plan;
 } entrant;
 
 static void *in_set(const rotation *tensors, int32_t set) {
@@ -121,7 +119,7 @@ static cvk_status launch(void *user, int32_t set, void *stream) {
         .channel_scales = buffers[CVK_BUFFER_CHANNEL_SCALES].memory,
         .residual = in_set(&buffers[CVK_BUFFER_RESIDUAL], set),
     };
-    return cvk_run(runner->field[runner->index], &args);
+    return cvk_run(runner->plan, &args);
 }
 
 static int fastest_first(const void *a, const void *b) {
@@ -129,49 +127,74 @@ static int fastest_first(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static cvk_status race(const testbed *bed, int32_t count, cvk_timing *jobs, int32_t repeats) {
-    CVK_TRY(cvk_time_jobs(bed->backend, count, jobs, repeats));
-    qsort(jobs, count, sizeof *jobs, fastest_first);
-    return CVK_OK;
-}
-
-/* All plans race briefly on kernels that serve any size. The few fastest race again, now also against copies that are
- * compiled for this size: those are usually faster, but not always. The copies join the end of `field`. */
-static cvk_status hold_races(const testbed *bed, int32_t count, cvk_plan **field, int64_t *fastest) {
-    entrant entrants[FIELD_SIZE];
-    cvk_timing jobs[FIELD_SIZE];
-    for (int32_t i = 0; i < FIELD_SIZE; i++) {
-        entrants[i] = (entrant){bed, field, i};
+static cvk_status time_field(const testbed *bed, cvk_contest *contest, int32_t repeats) {
+    entrant entrants[CVK_MOST_MEASURED];
+    cvk_timing jobs[CVK_MOST_MEASURED];
+    for (int32_t i = 0; i < contest->count; i++) {
+        entrants[i] = (entrant){bed, contest->field[i]};
         jobs[i] = (cvk_timing){.buffer_sets = bed->sets, .launch = launch, .user = &entrants[i]};
     }
-    CVK_TRY(cvk_prepare_plans(count, field));
-    if (count > FINALISTS) CVK_TRY(race(bed, count, jobs, FIRST_REPEATS));
-
-    const int32_t finalists = (int32_t)cvk_min(count, FINALISTS), copies = bed->backend->ops->compile ? finalists : 0;
-    for (int32_t i = 0; i < copies; i++) {
-        if (!(field[count + i] = cvk_fixed_copy(field[((const entrant *)jobs[i].user)->index])))
-            return CVK_OUT_OF_MEMORY();
-        jobs[finalists + i].user = &entrants[count + i];
+    CVK_TRY(cvk_time_jobs(bed->backend, contest->count, jobs, repeats));
+    qsort(jobs, contest->count, sizeof *jobs, fastest_first);
+    for (int32_t i = 0; i < contest->count; i++) {
+        contest->field[i] = ((const entrant *)jobs[i].user)->plan;
+        contest->field[i]->measured_seconds = jobs[i].seconds;
+        contest->field[i]->origin = CVK_MEASURED;
     }
-    CVK_TRY(cvk_prepare_plans(copies, field + count));
-    CVK_TRY(race(bed, finalists + copies, jobs, FINAL_REPEATS));
-    *fastest = ((const entrant *)jobs[0].user)->index;
     return CVK_OK;
 }
 
-cvk_status cvk_keep_fastest(const cvk_checked_problem *problem, int64_t count, cvk_plan **plans) {
-    testbed bed = {.backend = plans[0]->backend};
-    cvk_plan *field[FIELD_SIZE] = {0};
-    int64_t fastest = 0;
-    memcpy(field, plans, count * sizeof(cvk_plan *));
-    cvk_status status = set_up(&bed, problem, count, plans);
-    if (status == CVK_OK) status = hold_races(&bed, (int32_t)count, field, &fastest);
-    for (int64_t i = 0; i < FIELD_SIZE; i++)
-        if (i != fastest) cvk_plan_destroy(field[i]);
-    memset(plans, 0, count * sizeof(cvk_plan *));
-    plans[0] = field[fastest];
+static void cut_field(cvk_contest *contest, int32_t count) {
+    while (contest->count > count) cvk_plan_destroy(contest->field[--contest->count]);
+}
 
+/* Leaves the few fastest, in order. */
+static cvk_status race(cvk_contest *contest, int32_t repeats, int32_t places) {
+    testbed bed = {.backend = contest->field[0]->backend};
+    cvk_status status = set_up(&bed, contest->problem, contest->count, contest->field);
+    if (status == CVK_OK) status = time_field(&bed, contest, repeats);
     for (int i = 0; i < CVK_BUFFERS; i++)
         if (bed.buffers[i].memory) bed.backend->ops->free(bed.backend, bed.buffers[i].memory);
+    cut_field(contest, places);
     return status;
+}
+
+/* All plans race briefly, on kernels that serve any size. */
+static cvk_status hold_heat(cvk_contest *contest) {
+    CVK_TRY(cvk_prepare_plans(contest->count, contest->field));
+    if (contest->count > CVK_FINALISTS) CVK_TRY(race(contest, FIRST_REPEATS, CVK_FINALISTS));
+    /* Copies that are compiled for this size are usually faster, but not always. */
+    const int32_t copies = contest->field[0]->backend->ops->compile ? contest->count : 0;
+    for (int32_t i = 0; i < copies; i++)
+        if (!(contest->field[contest->count++] = cvk_fixed_copy(contest->field[i]))) return CVK_OUT_OF_MEMORY();
+    return CVK_OK;
+}
+
+static cvk_status hold_final(cvk_contest *contest) {
+    const int32_t copies = contest->field[0]->backend->ops->compile ? contest->count / 2 : 0;
+    CVK_TRY(cvk_prepare_plans(copies, contest->field + copies));
+    CVK_TRY(race(contest, FINAL_REPEATS, 1));
+    contest->winner = contest->field[--contest->count];
+    return CVK_OK;
+}
+
+/* Only saves time: a failure comes back when its contest prepares its plans. */
+static void compile_together(int64_t count, const cvk_contest *contests) {
+    cvk_plan **plans = count > 1 ? malloc(count * sizeof contests->field) : NULL;
+    int64_t held = 0;
+    for (int64_t i = 0; plans && i < count; held += contests[i++].count)
+        memcpy(plans + held, contests[i].field, contests[i].count * sizeof(cvk_plan *));
+    cvk_compile_plans(held, plans);
+    free(plans);
+}
+
+void cvk_hold_contests(int64_t count, cvk_contest *contests) {
+    cvk_status (*const stages[])(cvk_contest *) = {hold_heat, hold_final};
+    for (int stage = 0; stage < CVK_COUNT(stages); stage++) {
+        compile_together(count, contests);
+        for (cvk_contest *contest = contests; contest < contests + count; contest++) {
+            if (contest->status == CVK_OK) contest->status = stages[stage](contest);
+            if (contest->status != CVK_OK) cut_field(contest, 0);
+        }
+    }
 }

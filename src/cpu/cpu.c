@@ -112,6 +112,7 @@ cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backen
     if (!cpu) return CVK_OUT_OF_MEMORY();
     *cpu = (cvk_cpu){
         .backend = {.ops = &ops,
+                    .kernel_version = 1,
                     .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32 | 1U << CVK_I8 | 1U << CVK_U8,
                     .alignment = 1}};
     const cvk_status status = cvk_cpu_detect(cpu, instruction_set, threads);

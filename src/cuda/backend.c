@@ -138,6 +138,7 @@ static cvk_status read_properties(cvk_cuda *cuda) {
     gpu->architecture = 10 * major + minor;
     gpu->clock_hz = 1e3 * clock_khz;
     gpu->bytes_per_second = sustained_memory_share * 2 * 1e3 * memory_khz * bus_bits / 8;
+    cuda->base.multiprocessors = gpu->sms;
     cuda->base.info.memory_bytes = memory_bytes;
     cuda->base.info.l2_bytes = l2_bytes;
     if (gpu->architecture >= CVK_OLDEST_ARCHITECTURE) return CVK_OK;

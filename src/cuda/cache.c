@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/files.h"
 
 typedef struct {
     uint64_t key; /* first, so that a pointer to a key serves for a search */
@@ -62,19 +63,11 @@ static bool read_cubin(const cvk_cache *cache, uint64_t key, cvk_bytes *cubin) {
     return whole;
 }
 
-static void make_parent_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
-}
-
 /* The rename keeps other processes from seeing half a file. */
 static void write_cubin(const cvk_cache *cache, uint64_t key, const cvk_bytes *cubin) {
     char path[PATH_MAX], temporary[PATH_MAX];
     if (!path_of(cache, key, ".cubin", path) || !path_of(cache, key, ".XXXXXX", temporary)) return;
-    make_parent_folders(path);
+    cvk_make_parent_folders(path);
     const int file = mkstemp(temporary);
     if (file < 0) return;
     const uint64_t checksum = hash_bytes(key, cubin->data, cubin->size);

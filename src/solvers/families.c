@@ -1,7 +1,9 @@
 /* The table of algorithm families. */
 #include <string.h>
+#include <strings.h>
 
 #include "core/arithmetic.h"
+#include "core/error.h"
 #include "core/types.h"
 #include "solvers/solvers.h"
 
@@ -43,18 +45,70 @@ const char *cvk_algorithm_name(int32_t operation, int32_t index) {
     return NULL;
 }
 
+static uint32_t bit_of(const cvk_family *family) { return 1U << (family - families); }
+
+uint32_t cvk_families_of(int32_t operation) {
+    uint32_t bits = 0;
+    for (int i = 0; i < CVK_COUNT(families); i++) bits |= (families[i].operations >> operation & 1) << i;
+    return bits;
+}
+
+static bool spells(const char *word, size_t length, const char *name) {
+    return length == strlen(name) && !strncasecmp(word, name, length);
+}
+
+static cvk_status read_family(const char *word, size_t length, cvk_family_choice *choice) {
+    const bool is_tuned = spells(word, length, "tuned");
+    if (is_tuned || spells(word, length, "default") || spells(word, length, "all")) {
+        choice->falls_back = true;
+        choice->measures |= is_tuned;
+        return CVK_OK;
+    }
+    const bool excludes = *word == '-';
+    cvk_text valid = {""};
+    for (const cvk_family *family = families; family < families + CVK_COUNT(families); family++) {
+        cvk_append(&valid, "%s, ", family->name);
+        if (!spells(word + excludes, length - excludes, family->name)) continue;
+        *(excludes ? &choice->excluded : &choice->named) |= bit_of(family);
+        return CVK_OK;
+    }
+    return CVK_FAIL(CVK_INVALID, "'%.*s' is none of %sdefault and tuned; a - before a family excludes it",
+                    (int)cvk_min((int64_t)length, 60), word, valid.text);
+}
+
+cvk_status cvk_read_families(const char *list, cvk_family_choice *choice) {
+    static const char separators[] = ", ";
+    list += strspn(list, separators);
+    do {
+        const size_t length = strcspn(list, separators);
+        CVK_TRY(read_family(list, length, choice));
+        list += length + strspn(list + length, separators);
+    } while (*list);
+    return CVK_OK;
+}
+
+void cvk_append_families(cvk_text *to, const cvk_family_choice *choice) {
+    for (const cvk_family *family = families; family < families + CVK_COUNT(families); family++)
+        if ((choice->named | choice->excluded) & bit_of(family))
+            cvk_append(to, " %s%s", choice->excluded & bit_of(family) ? "-" : "", family->name);
+}
+
 static bool has_16_bit_operand(const cvk_task *task) {
     const cvk_view *other = task->correlates ? &task->conv.out : &task->conv.filter;
     return cvk_type_bytes(task->conv.in.place.type) == 2 || cvk_type_bytes(other->place.type) == 2;
 }
 
-static bool is_wanted(const cvk_family *family, const cvk_plan_options *options, const cvk_task *task) {
-    if (!(family->operations >> task->operation & 1)) return false;
-    if (options->algorithm) return !strcmp(options->algorithm, family->name);
-    if (options->recipe) return strstr(options->recipe, family->name);
+static bool is_wanted(const cvk_family *family, const cvk_search *search, const cvk_task *task) {
+    const cvk_plan_options *options = &search->options;
+    if (!(family->operations >> task->operation & 1) || search->families.excluded & bit_of(family)) return false;
+    if (options->recipe && !strstr(options->recipe, family->name)) return false;
+    if (search->families.named) return search->families.named & bit_of(family);
+    if (options->recipe && !search->recipe_is_stored) return true;
     if (family->uses_atomics && !(options->flags & CVK_ALLOW_ATOMICS)) return false;
     if (family->handling == CVK_TRANSFORMS && has_16_bit_operand(task)) return false;
-    return options->flags & CVK_MEASURE || !family->is_promising || family->is_promising(task);
+    /* With some families excluded, an unpromising one may be all that is left. */
+    return options->flags & CVK_MEASURE || options->recipe || search->families.excluded || !family->is_promising ||
+           family->is_promising(task);
 }
 
 static const char *refusal_of(const cvk_family *family, const cvk_plan_options *options, const cvk_conv *conv) {
@@ -71,13 +125,13 @@ void cvk_solve(cvk_draft draft, const cvk_task *task) {
     cvk_task cropped = *task;
     if (!cvk_moves_windows(task->operation)) cvk_crop(&cropped);
     for (const cvk_family *family = families; family < families + CVK_COUNT(families); family++) {
-        if (!is_wanted(family, options, task)) continue;
+        if (!is_wanted(family, draft.search, task)) continue;
         const char *refusal = refusal_of(family, options, &task->conv);
         draft.family = family;
         draft.family_name = family->name;
         if (!refusal)
             cvk_solve_in_rounds(draft, family->handling <= CVK_MULTIPLIES ? &cropped : task);
-        else if (options->algorithm)
+        else if (draft.search->families.named)
             cvk_refuse(&draft, refusal);
     }
 }

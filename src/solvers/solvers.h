@@ -5,6 +5,7 @@
 
 #include "core/normalise.h"
 #include "core/search.h"
+#include "core/text.h"
 
 /* Offers every plan that the solver can make for the task, after the steps that `draft` has already. */
 typedef void cvk_solver(cvk_draft draft, const cvk_task *task);
@@ -27,6 +28,15 @@ typedef struct cvk_family {
     /* Optional: why it does not apply, in words that follow its name, or NULL. */
     const char *(*refusal)(const cvk_conv *conv);
 } cvk_family;
+
+/* A bit for each family that the operation has. */
+uint32_t cvk_families_of(int32_t operation);
+
+/* Reads a list as cvk_plan_options.algorithm has it. */
+cvk_status cvk_read_families(const char *list, cvk_family_choice *choice);
+
+/* Each that is named or excluded, after a space. */
+void cvk_append_families(cvk_text *to, const cvk_family_choice *choice);
 
 /* Tries each family that the search's options allow. */
 cvk_solver cvk_solve;

@@ -1,5 +1,5 @@
 # The shared library exports the header's functions and nothing else, and the static one defines only cvk_ names.
-# Neither calls anything that prints to a standard stream or ends the program.
+# Nothing ends the program, and only the log prints.
 function(list_symbols result)
   execute_process(COMMAND ${NM} --format=posix ${ARGN} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "\n[A-Za-z_][A-Za-z0-9_]*[ @]" names "\n${text}")
@@ -19,8 +19,10 @@ endif()
 
 list_symbols(foreign --extern-only --defined-only ${STATIC})
 list(FILTER foreign EXCLUDE REGEX "^cvk_")
-list_symbols(forbidden --dynamic --undefined-only ${SHARED})
-list(FILTER forbidden INCLUDE REGEX "^(_*printf(_chk)?|puts|perror|stdout|stderr|_?exit|abort|__assert_fail|cudnn.*|dnnl.*)$")
-if(foreign OR forbidden)
+execute_process(COMMAND ${NM} --format=posix --print-file-name --undefined-only ${STATIC}
+  OUTPUT_VARIABLE called COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "\\[[^\n]*: (_*printf(_chk)?|puts|perror|stdout|stderr|_?exit|abort|__assert_fail|cudnn[^ ]*|dnnl[^ ]*) "
+  forbidden "${called}")
+if(foreign OR NOT forbidden STREQUAL "[log.c.o]: stderr ")
   message(FATAL_ERROR "defined without the prefix: ${foreign}\ncalled: ${forbidden}")
 endif()

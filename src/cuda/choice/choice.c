@@ -13,7 +13,8 @@ static const cvk_kernel_source *const sources[] = {
 cvk_backend cvk_gpu_backend(const cvk_backend_ops *ops) {
     const uint32_t floats = 1 << CVK_F32 | 1 << CVK_F16 | 1 << CVK_BF16 | 1 << CVK_F64,
                    integers = 1 << CVK_I8 | 1 << CVK_U8 | 1 << CVK_I32;
-    return (cvk_backend){.ops = ops, .contract_types = floats | integers, .vector_bytes = 16, .alignment = 16};
+    return (cvk_backend){
+        .ops = ops, .kernel_version = 1, .contract_types = floats | integers, .vector_bytes = 16, .alignment = 16};
 }
 
 void cvk_gpu_list_kernels(const cvk_gpu *gpu, const cvk_primitive *primitive, cvk_kernel_sink *sink, void *user) {
