@@ -31,8 +31,7 @@ typedef struct {
     choice aspects[ASPECT_COUNT];
     fusion fused;      /* acts only in a forward pass */
     int64_t echoed[4]; /* cudnn-benchmark's last columns, which only pass from its case file to its table */
-    char recipe[192];  /* of a logged plan, or empty; no column, */
-    char device[16];   /* nor is the device that it was made for */
+    char recipe[192];  /* of a logged plan, or empty; no column */
 } conv_case;
 
 const char *column_name(column which);

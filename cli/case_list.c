@@ -34,7 +34,7 @@ static fusion without_epilogue(fusion words) {
 /* --fuse replaces a case's epilogue, and --per-sample-filter adds to it. */
 static fusion overridden_words(const options *settings) {
     const fusion epilogue = ~without_epilogue(~(fusion)0);
-    return settings->fused & epilogue ? settings->fused | epilogue : settings->fused;
+    return settings->names_epilogue ? settings->fused | epilogue : settings->fused;
 }
 
 case_list load_cases(const options *settings, const text_format *format) {

@@ -17,14 +17,16 @@ typedef struct {
 static const command commands[] = {
     {"bench", bench_command, FOR_BENCH, true, "check each case, then time it beside cuDNN or oneDNN"},
     {"verify", verify_command, FOR_VERIFY, true, "check each case against a reference"},
+    {"tune", tune_command, FOR_TUNE, true, "search for each case's fastest plan, and store it for the library"},
     {"cases", cases_command, FOR_CASES, true, "print the cases as a case file, with every column filled in"},
     {"support", support_command, FOR_SUPPORT, false, "print, in Markdown, which family runs what on the device"},
     {"info", info_command, FOR_INFO, false, "show the devices, peers and cache, and why any is missing"},
     {"compare", compare_command, FOR_COMPARE, false, "list what got slower, faster or wrong between two runs' results"},
 };
 
-static const char cases_help[] = "\nCASES is a case file, - for standard input, or one case such as\n"
-                                 "  n=64,c=64,k=64,input=56x56,filter=3x3,pad=1\n";
+static const char cases_help[] =
+    "\nCASES is a case file or a log of another tool, - for standard input, or one case such as\n"
+    "  n=64,c=64,k=64,input=56x56,filter=3x3,pad=1\n";
 
 static void print_help(FILE *out) {
     fputs("Usage: convkit COMMAND [CASES...] [OPTIONS]\n       convkit --version\n\nCommands:\n", out);

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "algorithms.h"
 #include "peers/peers.h"
 
 #include <ctype.h>
@@ -12,11 +13,6 @@
 #include <strings.h>
 
 enum { MAX_THREADS = 1024 };
-
-static char *lower(char *text) {
-    for (char *at = text; *at; at++) *at = (char)tolower((unsigned char)*at);
-    return text;
-}
 
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why) {
     char *end;
@@ -32,7 +28,7 @@ bool has_word(const word_list *list, const char *word) {
     return false;
 }
 
-static bool add_word(word_list *list, const char *word, message *why) {
+bool add_word(word_list *list, const char *word, message *why) {
     if (has_word(list, word)) return true;
     if (list->count == MAX_LIST) return refuse(why, "more than %d values", MAX_LIST);
     list->items[list->count++] = word;
@@ -61,20 +57,6 @@ static bool set_op(options *to, char *text, message *why) { return set_aspect(to
 static bool set_type(options *to, char *text, message *why) { return set_aspect(to, ASPECT_TYPE, text, why); }
 static bool set_layout(options *to, char *text, message *why) { return set_aspect(to, ASPECT_LAYOUT, text, why); }
 
-/* Takes a family of any pass, since a case file may be what names the pass. */
-static bool set_algorithm(options *to, char *text, message *why) {
-    word_list valid = {3, {"default", "tuned", "all"}};
-    choice pass;
-    for (int i = 0; (pass = choice_at(ASPECT_OP, i)).given; i++) {
-        const word_list families = families_of(pass.values[0]);
-        for (int j = 0; j < families.count; j++) add_word(&valid, families.items[j], why);
-    }
-    if (has_word(&valid, lower(text))) return add_word(&to->algorithms, text, why);
-    refuse(why, "unknown algorithm '%.60s'; valid: ", text);
-    for (int i = 0; i < valid.count; i++) append(why, "%s%s", i ? ", " : "", valid.items[i]);
-    return false;
-}
-
 /* "none" drops the peers before it. */
 static bool set_peer(options *to, char *text, message *why) {
     to->names_peers = true;
@@ -96,7 +78,10 @@ static bool set_only_peer(options *to, char *text, message *why) {
     return set_peer(to, text, why);
 }
 
-static bool set_fuse(options *to, char *text, message *why) { return add_fusion_words(&to->fused, text, why); }
+static bool set_fuse(options *to, char *text, message *why) {
+    to->names_epilogue = true;
+    return add_fusion_words(&to->fused, text, why);
+}
 
 static bool set_per_sample_filter(options *to, char *text, message *why) {
     (void)text;
@@ -136,6 +121,18 @@ static bool set_tolerance(options *to, char *text, message *why) {
 static bool set_tune(options *to, char *text, message *why) {
     (void)text, (void)why;
     to->tunes_families = true;
+    return true;
+}
+
+static bool set_ignore_stored(options *to, char *text, message *why) {
+    (void)text, (void)why;
+    to->ignores_stored = true;
+    return true;
+}
+
+static bool set_explain(options *to, char *text, message *why) {
+    (void)text, (void)why;
+    to->explains = true;
     return true;
 }
 
@@ -196,8 +193,13 @@ static const struct {
      "f64, f32, tf32, f16, bf16, i8, u8, i32, all or INPUT/FILTER/OUTPUT [the case's own, else GPU f16, CPU f32]"},
     {"layout", "LIST", FOR_LISTS, set_layout,
      "nhwc, nchw, nchw_vect_c4, nchw_vect_c32, gnhwc, all or INPUT/FILTER/OUTPUT [the case's own, else nhwc]"},
-    {"algo", "LIST", FOR_RUNS, set_algorithm,
-     "default, tuned (measures), a family such as direct, or all of the op's families [default]"},
+    {"algo", "LIST", FOR_BENCH | FOR_VERIFY, add_algorithm,
+     "default, tuned (measures), a family such as direct, all families, -FAMILY to exclude one, or a recipe [default]"},
+    {"algo", "LIST", FOR_TUNE, add_algorithm,
+     "families to tune each on its own, all of them, or -FAMILY to exclude one [any]"},
+    {"ignore-stored", "", FOR_RUNS | FOR_BENCHMARK, set_ignore_stored,
+     "estimate or search anew, whatever the tuning file holds"},
+    {"explain", "", FOR_RUNS, set_explain, "list each family's best estimate, or why it refuses"},
     {"kernel", "LIST", FOR_RUNS, set_kernel,
      "a glob such as 'general*', or all for each kernel in turn [the plan's choice]"},
     {"fuse", "LIST", FOR_RUNS, set_fuse,
@@ -205,7 +207,7 @@ static const struct {
      "scale, channel_scales, residual_scale, output_scale, zero_points [none]"},
     {"per-sample-filter", "", FOR_RUNS, set_per_sample_filter, "in the forward pass each sample has its own filter"},
     {"peer", "LIST", FOR_RUNS, set_peer,
-     "cudnn, cublas, onednn, copy or none [bench: the device's usual peer; verify: none]"},
+     "cudnn, cublas, onednn, copy or none [bench: the device's usual peer; else none]"},
     {"peer", "NAME", FOR_BENCHMARK, set_only_peer, "cudnn: time cuDNN's algorithms in place of convkit's [none]"},
     {"tune", "", FOR_BENCHMARK, set_tune, "measure to find each algorithm's fastest plan [its best by estimate]"},
     {"batch", "N", FOR_LISTS, set_batch, "replace each case's n"},
@@ -213,7 +215,7 @@ static const struct {
     {"match", "LIST", FOR_LISTS, set_match, "keep cases whose name matches a glob"},
     {"shard", "I/N", FOR_LISTS, set_shard, "keep every Nth case, from the Ith (I counts from 1)"},
     {"threads", "N", FOR_PLANS | FOR_INFO, set_threads, "CPU threads, for the peer too [OpenMP's default]"},
-    {"repeats", "N", FOR_RUNS, set_repeats, "bench: samples for each time [9]; verify: seeds for each check [1]"},
+    {"repeats", "N", FOR_RUNS, set_repeats, "samples for each time [9]; verify: seeds for each check [1]"},
     {"workspace-limit", "BYTES", FOR_PLANS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
     {"seed", "N", FOR_PLANS, set_seed, "of the random data [1]"},
     {"log-dir", "DIR", FOR_RUNS, set_log_dir,
@@ -224,36 +226,6 @@ static const struct {
 };
 
 enum { OUTPUT_OPTION = COUNT_OF(table) - 1, FIRST_CODE = 256 /* above the short options */ };
-
-word_list families_of(int32_t operation) {
-    word_list families = {0};
-    message why;
-    const char *family;
-    for (int i = 0; (family = cvk_algorithm_name(operation, i)); i++) add_word(&families, family, &why);
-    return families;
-}
-
-word_list algorithms_for(const options *settings, int32_t operation) {
-    const word_list families = families_of(operation);
-    word_list chosen = {0};
-    message why; /* the lists cannot overflow: they hold names of the library's, each once */
-    for (int i = 0; i < settings->algorithms.count; i++) {
-        const char *word = settings->algorithms.items[i];
-        if (strcmp(word, "all") != 0)
-            add_word(&chosen, word, &why);
-        else
-            for (int j = 0; j < families.count; j++) add_word(&chosen, families.items[j], &why);
-    }
-    return chosen;
-}
-
-bool is_family(const char *algorithm) { return strcmp(algorithm, "default") != 0 && strcmp(algorithm, "tuned") != 0; }
-
-bool compares_families(const options *settings) {
-    int families = 0;
-    for (int i = 0; i < settings->algorithms.count; i++) families += is_family(settings->algorithms.items[i]);
-    return families > 1 || has_word(&settings->algorithms, "all");
-}
 
 void print_option_help(unsigned command) {
     for (int i = 0; i < COUNT_OF(table); i++) {
@@ -330,6 +302,7 @@ bool parse_options(int argc, char **argv, unsigned command, options *result) {
     }
     result->sources = words + optind;
     result->source_count = count - optind;
+    result->names_algorithms = result->algorithms.count || result->excluded.count;
     if (!result->algorithms.count) result->algorithms = (word_list){1, {"default"}};
     return true;
 }

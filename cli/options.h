@@ -39,13 +39,19 @@ typedef struct {
 
     const char *device;
     uint64_t threads;
-    bool names_peers; /* --peer was given, if only as "none" */
-    word_list peers;  /* at most MAX_PEERS */
+    bool names_peers;    /* --peer was given, if only as "none" */
+    word_list peers;     /* at most MAX_PEERS */
+    bool names_epilogue; /* --fuse was given, likewise */
     fusion fused;
     choice_list aspects[ASPECT_COUNT];
-    word_list algorithms; /* "default", "tuned", "all" and families; never empty */
-    bool tunes_families;  /* each takes its fastest plan by measuring */
-    word_list kernels;    /* globs, and "all" */
+    bool names_algorithms;
+    word_list algorithms; /* see algorithms.h; never empty */
+    word_list excluded;   /* families, */
+    message exclusions;   /* and the same as the library takes them */
+    bool ignores_stored, explains;
+    bool tunes_ahead;    /* all plans are measured and stored before the first case runs */
+    bool tunes_families; /* each takes its fastest plan by measuring */
+    word_list kernels;   /* globs, and "all" */
 
     uint64_t batch;
     unsigned ranks; /* a bit for each */
@@ -70,15 +76,6 @@ bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *val
 void print_option_help(unsigned command);
 
 bool has_word(const word_list *list, const char *word);
-word_list families_of(int32_t operation);
-
-/* The values of --algo, with the operation's families in place of "all". */
-word_list algorithms_for(const options *settings, int32_t operation);
-
-/* Whether the algorithm is neither "default" nor "tuned". */
-bool is_family(const char *algorithm);
-
-/* Whether --algo is "all" or names several families. */
-bool compares_families(const options *settings);
+bool add_word(word_list *list, const char *word, message *why); /* once */
 
 #endif

@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <locale.h>
 #include <stdarg.h>
@@ -89,6 +90,11 @@ void put_shell_word(FILE *out, const char *word) {
 
 bool spells(const char *text, size_t length, const char *word) {
     return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
+char *lower(char *text) {
+    for (char *at = text; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return text;
 }
 
 char *trim(char *text) {

@@ -42,6 +42,9 @@ void put_shell_word(FILE *out, const char *word);
 /* Whether the first `length` bytes are the word, which may be NULL, in any letter case. */
 bool spells(const char *text, size_t length, const char *word);
 
+/* In place. */
+char *lower(char *text);
+
 /* Cuts spaces from both ends, in place. */
 char *trim(char *text);
 

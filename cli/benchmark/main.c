@@ -3,7 +3,7 @@
 #include "benchmark/arguments.h"
 #include "benchmark/columns.h"
 #include "output.h"
-#include "run/precompile.h"
+#include "run/ahead.h"
 #include "run/table.h"
 
 #include <stdlib.h>
@@ -75,7 +75,7 @@ static bool run_rows(benchmark *job) {
     print_heading(run);
     put_table_header(job->out, job->is_timed);
     if (!flush_output(job->out, run->settings->output)) return false;
-    if (job->is_timed) precompile_session(run);
+    if (job->is_timed) work_ahead(run);
     for (size_t i = 0; i < rows; i++) {
         conv_case item = case_variant(&run->cases, i / formats);
         item.aspects[ASPECT_LAYOUT] = layouts->items[i % formats];

@@ -114,6 +114,7 @@ static void print_line(table *lines, const session *run, const trial *done, cons
         fputs(ours->kernel, out);
     else
         put_outcome(out, ours);
+    if (ours->result.status == STATUS_OK && *ours->result.note.text) fprintf(out, " (%s)", ours->result.note.text);
     if (which->count > 1 && seconds_of(ours) > 0) fprintf(out, " (fastest of %zu)", which->count);
     for (int i = 0; i < peer_count; i++)
         if (seconds_of(rivals[i]) > 0 && is_separate(rivals[i]))

@@ -12,8 +12,8 @@
 /* The first that recognises a line gets it. Tables come last, and the native one, whose columns others have too, last
  * of all. */
 static const text_format *const formats[] = {
-    &miopen_driver_format,  &miopen_test_format, &ck_profiler_format,     &cudnn_log_format,
-    &onednn_verbose_format, &benchdnn_format,    &cudnn_benchmark_format, &native_format,
+    &plan_log_format,       &miopen_driver_format, &miopen_test_format,     &ck_profiler_format, &cudnn_log_format,
+    &onednn_verbose_format, &benchdnn_format,      &cudnn_benchmark_format, &native_format,
 };
 
 enum { FORMAT_COUNT = COUNT_OF(formats), NO_FORMAT = -1 };

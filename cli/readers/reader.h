@@ -109,6 +109,7 @@ void add_case(reader *in, const case_fields *fields, folding repeats);
 /* ---- The formats, which reader.c lists ---- */
 
 extern const text_format native_format;
+extern const text_format plan_log_format;
 extern const text_format cudnn_benchmark_format;
 extern const text_format miopen_driver_format;
 extern const text_format miopen_test_format;

@@ -12,8 +12,6 @@ const char *status_name(entry_status status) {
 
 bool is_fault(entry_status status) { return status == STATUS_WRONG || status == STATUS_FAILED; }
 
-bool is_tuned(const char *algorithm) { return strcmp(algorithm, "tuned") == 0; }
-
 bool entry_is_live(const entry *which) { return which->result.status == STATUS_OK && !which->twin; }
 
 bool trial_is_live(const trial *work) {
@@ -49,7 +47,7 @@ bool is_separate(const entry *which) {
  * sample. */
 static const char *rival_algorithm(const trial *work, const session_peer *peer, const char *algorithm) {
     const bool has_namesakes = peer->has_namesakes && !(work->problem.features & CVK_FILTER_PER_SAMPLE);
-    return is_family(algorithm) && !has_namesakes ? "default" : algorithm;
+    return is_tuned(algorithm) || (is_family(algorithm) && has_namesakes) ? algorithm : "default";
 }
 
 const entry *trial_rival(const trial *work, const session_peer *peer, const char *algorithm) {
@@ -81,7 +79,7 @@ static entry *add_entry(trial *work, const char *algorithm) {
     return &work->entries[work->entry_count++];
 }
 
-static cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm) {
+cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm) {
     const options *settings = run->settings;
     cvk_plan_options request = {.size = sizeof request, .workspace_limit = settings->workspace_limit};
     if (settings->has_workspace_limit && !settings->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
@@ -89,7 +87,13 @@ static cvk_plan_options plan_request(const session *run, const trial *work, cons
     const bool reads_filter = work->problem.operation == CVK_FORWARD || work->problem.operation == CVK_BACKWARD_DATA;
     if (run->is_timed && !run->device.info.is_gpu && reads_filter) request.flags |= CVK_PACKED_FILTER;
     if (is_tuned(algorithm) || settings->tunes_families) request.flags |= CVK_MEASURE;
-    if (is_family(algorithm)) request.algorithm = algorithm;
+    if (settings->ignores_stored && !settings->tunes_ahead) request.flags |= CVK_IGNORE_STORED;
+    if (is_recipe(algorithm))
+        request.recipe = algorithm;
+    else if (is_family(algorithm))
+        request.algorithm = algorithm;
+    else if (settings->excluded.count)
+        request.algorithm = settings->exclusions.text;
     return request;
 }
 
@@ -113,7 +117,7 @@ static void add_listed_kernel(void *user, const cvk_plan_info *info) {
 /* --algo takes the families of every pass, so it may name one that this pass lacks. */
 static void refuse_foreign_family(const trial *work, entry *which) {
     const word_list families = families_of(work->problem.operation);
-    if (!which->request.algorithm || has_word(&families, which->algorithm)) return;
+    if (!is_family(which->algorithm) || has_word(&families, which->algorithm)) return;
     which->result.status = STATUS_UNSUPPORTED;
     refuse(&which->result.note, "%s has no family %s", choice_text(ASPECT_OP, work->item.aspects[ASPECT_OP]).text,
            which->algorithm);
@@ -122,13 +126,14 @@ static void refuse_foreign_family(const trial *work, entry *which) {
 static void add_contender(const session *run, trial *work, const char *algorithm, const char *kernel) {
     work->contenders = grow(work->contenders, work->contender_count, sizeof *work->contenders);
     contender *added = &work->contenders[work->contender_count++];
-    *added = (contender){.algorithm = algorithm, .kernel = kernel, .first = work->entry_count};
+    *added = (contender){
+        .algorithm = is_recipe(algorithm) ? REPLAYED : algorithm, .kernel = kernel, .first = work->entry_count};
     listing list = {work, added, plan_request(run, work, algorithm)};
     const bool forces_each = kernel && strcmp(kernel, "all") == 0;
     list.request.kernel = forces_each ? "*" : kernel;
     if (forces_each) cvk_list_plans(run->device.context, &work->problem, &list.request, add_listed_kernel, &list);
     /* If the listing came to nothing, planning this entry will say why. */
-    if (work->entry_count == added->first) add_entry(work, algorithm)->request = list.request;
+    if (work->entry_count == added->first) add_entry(work, added->algorithm)->request = list.request;
     refuse_foreign_family(work, &work->entries[added->first]);
     added->count = work->entry_count - added->first;
 }
@@ -154,13 +159,25 @@ static conv_case with_defaults(conv_case item, bool is_gpu) {
     return item;
 }
 
+/* A logged plan is repeated where it fits, unless the options ask for something else. */
+static word_list algorithms_of(const session *run, const trial *work) {
+    const options *settings = run->settings;
+    const char *recipe = work->item.recipe;
+    if (*recipe && !settings->names_algorithms && !settings->kernels.count) {
+        const cvk_plan_options request = plan_request(run, work, recipe);
+        if (probe_plan(run->device.context, &work->problem, &request, &(uint64_t){0}) == CVK_OK)
+            return (word_list){1, {recipe}};
+    }
+    return run->list_algorithms(settings, work->problem.operation);
+}
+
 trial *trial_create(const session *run, conv_case item) {
     const word_list *kernels = &run->settings->kernels;
     trial *work = must(calloc(1, sizeof *work));
     work->item = with_defaults(item, run->device.info.is_gpu);
     work->problem = case_problem(&work->item);
     work->peers = is_rearrangement(work->problem.operation) ? &run->copy : &run->peers;
-    const word_list algorithms = run->list_algorithms(run->settings, work->problem.operation);
+    const word_list algorithms = algorithms_of(run, work);
     for (int i = 0; !run->is_peer_only && i < algorithms.count; i++) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);
         for (int j = 0; j < kernels->count; j++) add_contender(run, work, algorithms.items[i], kernels->items[j]);

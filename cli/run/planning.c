@@ -9,6 +9,12 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
+static void warn_unstored(const session *run, int error) {
+    static bool has_warned;
+    if (!has_warned) complain("%s: tuned plans cannot be stored: %s", run->device.info.tuning_file, strerror(error));
+    has_warned = true;
+}
+
 static void plan_convkit(const session *run, const trial *work, entry *which) {
     cvk_plan_info info = {.size = sizeof info};
     double start = now();
@@ -19,6 +25,10 @@ static void plan_convkit(const session *run, const trial *work, entry *which) {
         entry_refuse(which, status, cvk_last_error());
         return;
     }
+    if (info.store_error) warn_unstored(run, info.store_error);
+    /* Such a row is no longer a measure of the estimates. */
+    if (info.origin == CVK_STORED && !(which->request.flags & CVK_MEASURE)) refuse(&which->result.note, "stored");
+    which->origin = info.origin;
     which->kernel = info.kernel;
     which->recipe = info.recipe;
     which->workspace_bytes = info.workspace_bytes;

@@ -1,7 +1,8 @@
 #include "run/session.h"
 
 #include "output.h"
-#include "run/precompile.h"
+#include "run/ahead.h"
+#include "run/explain.h"
 #include "run/records.h"
 #include "run/table.h"
 #include "version.h"
@@ -113,7 +114,7 @@ static void count_outcomes(const trial *done, tally *total) {
 static bool run_trials(const session *run, const session_view *view, records *kept) {
     print_heading(run);
     if (!records_put_header(kept, run)) return false;
-    precompile_session(run);
+    work_ahead(run);
     tally total = {0};
     for (size_t i = 0; i < run->cases.variant_count; i++) {
         trial *work = trial_create(run, case_variant(&run->cases, i));
@@ -123,6 +124,7 @@ static bool run_trials(const session *run, const session_view *view, records *ke
         clear_progress();
         const bool written = records_put_rows(kept, run, work);
         view->show_trial(view->state, run, work);
+        if (run->settings->explains) print_explanation(run, work);
         print_faults(run, work);
         count_outcomes(work, &total);
         trial_destroy(work);

@@ -2,6 +2,7 @@
 #ifndef CLI_RUN_SESSION_H
 #define CLI_RUN_SESSION_H
 
+#include "algorithms.h"
 #include "case_list.h"
 #include "device.h"
 #include "peers/peers.h"

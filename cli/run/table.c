@@ -136,17 +136,18 @@ static void print_flag(const char *name, const char *value) {
     put_shell_word(stderr, value);
 }
 
-/* Tuning may choose differently next time, so the command names the kernel that it chose. */
+/* Tuning may choose differently next time, so the command has the recipe that it chose. */
 static void print_repeat_command(const session *run, const trial *work, const entry *which) {
     const options *settings = run->settings;
-    const char *kernel = which->kernel ? which->kernel : which->request.kernel;
+    const char *recipe = which->peer ? NULL : which->recipe ? which->recipe : which->request.recipe;
     fprintf(stderr, "  repeat with: convkit %s %s", run->is_timed ? "bench" : "verify",
             case_argument(&work->item).text);
     print_flag("device", run->device.info.device);
     for (aspect i = 0; i < ASPECT_COUNT; i++) print_flag(aspect_name(i), choice_text(i, work->item.aspects[i]).text);
     if (work->item.fused) print_flag("fuse", fusion_text(work->item.fused).text);
-    print_flag("algo", which->algorithm);
-    if (kernel) print_flag("kernel", kernel);
+    print_flag("algo", recipe ? recipe : which->algorithm);
+    if (!recipe && which->request.kernel) print_flag("kernel", which->request.kernel);
+    if (!recipe && settings->excluded.count) print_flag("algo", settings->exclusions.text);
     print_flag("peer", which->peer ? which->peer->name : "none");
     if (settings->has_workspace_limit) fprintf(stderr, " --workspace-limit %" PRIu64, settings->workspace_limit);
     if (settings->repeats) fprintf(stderr, " --repeats %" PRIu64, settings->repeats);
@@ -162,7 +163,7 @@ void print_faults(const session *run, const trial *work) {
         if (!is_fault(which->result.status) || which->twin || reports++ >= MAX_REPORTS) continue;
         complain("%s: %s %s %s: %s", work->item.name, library_of(which), which->algorithm,
                  status_name(which->result.status), which->result.note.text);
-        if (which->recipe) fprintf(stderr, "  recipe: %s\n", which->recipe);
+        if (which->recipe && which->peer) fprintf(stderr, "  recipe: %s\n", which->recipe);
         print_repeat_command(run, work, which);
     }
 }

@@ -82,6 +82,13 @@ static bool prepare_buffers(const session *run, trial *work, buffer_sets *buffer
     return ready;
 }
 
+/* The note of a row that passed is its own. */
+static void follow_twin(entry *which) {
+    const message note = which->result.note;
+    which->result = which->twin->result;
+    if (which->result.status == STATUS_OK) which->result.note = note;
+}
+
 void trial_run(const session *run, trial *work) {
     const options *settings = run->settings;
     buffer_sets buffers = {0};
@@ -99,5 +106,5 @@ void trial_run(const session *run, trial *work) {
     }
     buffers_free(&buffers);
     for (size_t i = 0; i < work->entry_count; i++)
-        if (work->entries[i].twin) work->entries[i].result = work->entries[i].twin->result;
+        if (work->entries[i].twin) follow_twin(&work->entries[i]);
 }

@@ -14,7 +14,7 @@ typedef struct {
 } outcome;
 
 typedef struct entry {
-    const char *algorithm;               /* "default", "tuned" or a family */
+    const char *algorithm;               /* "default", "tuned", a family or REPLAYED */
     const session_peer *peer;            /* NULL for convkit */
     cvk_plan_options request;            /* convkit's */
     char *listed_kernel, *listed_recipe; /* with `--kernel all` */
@@ -24,6 +24,7 @@ typedef struct entry {
     const char *kernel, *recipe; /* NULL without a plan */
     const char *caveat;          /* how a peer's work differs from the problem, to follow its name; else NULL */
     uint64_t workspace_bytes, packed_filter_bytes;
+    int32_t origin; /* of convkit's plan */
     double plan_seconds;
     const struct entry *twin; /* an earlier entry with the same plan, which is checked and timed for both */
 
@@ -52,6 +53,8 @@ typedef struct trial {
 /* Lists the entries for one of the session's case variants, without planning them. */
 trial *trial_create(const session *run, conv_case item);
 
+cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm);
+
 /* Whether convkit has a plan, without making it: cvk_list_plans's status. `workspace_bytes` gets that of the plan that
  * cvk_plan_create would make. */
 cvk_status probe_plan(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *request,
@@ -63,7 +66,6 @@ void trial_destroy(trial *work);
 
 const char *status_name(entry_status status);
 bool is_fault(entry_status status); /* wrong or failed */
-bool is_tuned(const char *algorithm);
 
 /* The peer's entry that stands against the algorithm; NULL if there is none. */
 const entry *trial_rival(const trial *work, const session_peer *peer, const char *algorithm);

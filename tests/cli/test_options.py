@@ -107,7 +107,7 @@ def test_bad_option(arguments, cause):
     ("arguments", "cause"),
     [
         ([], "Usage:"),
-        (["frobnicate"], "unknown command 'frobnicate'; valid: bench, verify, cases, support, info"),
+        (["frobnicate"], "unknown command 'frobnicate'; valid: bench, verify, tune, cases, support, info"),
         (["bench"], "bench needs cases"),
         (["info", "x.csv"], "info takes no cases"),
         (["cases", SMALL, "--algo", "tuned"], "cases does not take this option"),
