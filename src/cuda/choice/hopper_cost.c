@@ -69,10 +69,12 @@ static double transfer_clocks(const cvk_gpu *gpu, const cvk_product *product, co
 static double store_clocks(const cvk_product *product, const cvk_hopper_choice *choice) {
     const double sums = choice->tile.m * choice->tile.n;
     if (choice->cluster > 1) return 0.175 * sums;
-    /* Single elements from the widest tile take far longer than their count explains. */
-    if (choice->stored_run == 1 && choice->tile.n == CVK_HOPPER_WIDEST) return 0.8 * sums;
+    /* Short of registers, a thread has half as many single elements under way. */
+    const bool is_cramped =
+        choice->stored_run == 1 && (sums >= 128 * 128 * choice->warpgroups || choice->blocks_per_sm > 1);
     /* One warpgroup alone waits for its own stores. */
-    if (choice->stored_run) return (0.045 + 0.184 / choice->stored_run) * (1 + 0.508 / choice->warpgroups) * sums;
+    if (choice->stored_run)
+        return (is_cramped ? 1.25 : 1) * (0.045 + 0.184 / choice->stored_run) * (1 + 0.508 / choice->warpgroups) * sums;
     const double widening = cvk_type_bytes(cvk_result_view(product)->place.type) == 4 && !product->correlates ? 2 : 1;
     if (choice->staged_columns) return (0.055 * widening + 0.43 / choice->staged_columns) * sums;
     if (choice->splits > 1) return 0.082 * sums;

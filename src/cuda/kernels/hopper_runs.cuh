@@ -63,6 +63,8 @@ class tile_store {
  * each. It has two buffers, so that one barrier serves a chunk. */
 class tile_store {
     static constexpr int CHUNK = 32, BUFFER_BYTES = CHUNK * 128, CHANNELS_AT_ONCE = 128 / RUNS_IN_A_LINE;
+    /* Sixteen single elements are faster than eight, where the sums leave the registers for them. */
+    static constexpr int STORES_AT_ONCE = SLABS * TILE_N >= 256 || BLOCKS_PER_SM > 1 ? 8 : 16;
 
     const arguments &args;
     int warp;
@@ -102,7 +104,7 @@ class tile_store {
             for (int first = 0; first < TILE_N; first += CHUNK, turned++) {
                 turn_chunk(finisher, first, sums[slab]);
                 sync_some<128>(2 + warp / 4);
-#pragma unroll
+#pragma unroll STORES_AT_ONCE
                 for (int i = 0; i < smaller(CHUNK, TILE_N - first); i += CHANNELS_AT_ONCE) {
                     const run values = load_shared<run>(buffer() + swizzled<128>(channel + i, pixel * sizeof(result)));
                     if (first + i < channels_left) *(run *)to = values;
