@@ -159,7 +159,7 @@ def test_a_folder_that_cannot_be_written_breaks_no_run(file):
         "--fuse bias,residual,relu6",
         "--op wgrad --type bf16/f32/bf16 --layout nchw/nhwc/nchw",
         "--type u8/u8/u8 --fuse float_bias,zero_points,hswish,channel_scales",
-        "--op col2im --layout gnhwc",
+        "--op col2im --layout gnhwc/nhwc/nchw",
         "--algo fft --per-sample-filter",
     ],
 )
@@ -177,7 +177,7 @@ def test_a_logged_line_repeats_its_plan(options):
 
 
 def test_any_program_logs_and_follows_the_environment():
-    example = CONVKIT.replace("bin/convkit", "bin/example_forward")
+    example = CONVKIT.replace("bin/convkit", "examples/forward")
     assert run(example).err == run(example, env={"CONVKIT_LOG": "0"}).err == ""
     assert "/fft/" in run(example, env={"CONVKIT_LOG": "1", "CONVKIT_ALGO": "FFT"}).err.replace(" ", "/")
 
