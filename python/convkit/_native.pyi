@@ -1,0 +1,71 @@
+"""The C library's contexts and plans, as convkit.h describes them.
+
+A failure raises ValueError (CVK_INVALID), NotImplementedError (CVK_UNSUPPORTED), MemoryError or RuntimeError.
+"""
+
+from typing import TypedDict, final, type_check_only
+
+from ._problem import Problem
+
+@type_check_only
+class ContextInfo(TypedDict):
+    device: str
+    model: str
+    driver: str
+    note: str
+    cache_dir: str
+    tuning_file: str
+    threads: int
+    ordinal: int
+    memory_bytes: int
+    l2_bytes: int
+    is_gpu: bool
+
+@type_check_only
+class PlanInfo(TypedDict):
+    algorithm: str
+    kernel: str
+    recipe: str
+    traits: int
+    origin: int
+    workspace_bytes: int
+    estimated_seconds: float
+    measured_seconds: float
+
+@final
+class Context:
+    def __new__(cls, device: str | None = None, threads: int = 0, cache_dir: str | None = None) -> Context: ...
+    def describe(self) -> ContextInfo: ...
+
+@final
+class Plan:
+    def __new__(
+        cls,
+        context: Context,
+        problem: Problem,
+        flags: int = 0,
+        workspace_limit: int = 0,
+        algorithm: str | None = None,
+        kernel: str | None = None,
+        recipe: str | None = None,
+    ) -> Plan: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    def describe(self) -> PlanInfo: ...
+    def run(
+        self,
+        stream: int,
+        a: int,
+        b: int,
+        out: int,
+        workspace: int = 0,
+        bias: int = 0,
+        residual: int = 0,
+        bias_gradient: int = 0,
+        /,
+    ) -> None:
+        """Runs on addresses, which the caller answers for. `workspace` has to hold `workspace_bytes`."""
+
+def version() -> str: ...
+def output_shape(problem: Problem, /) -> tuple[int, ...]:
+    """Validates the problem, and gives the spatial sizes of y."""
