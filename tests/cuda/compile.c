@@ -68,6 +68,13 @@ static void add(const cvk_gpu *gpu, described_layer layer, int32_t type, int32_t
     described_visit(gpu, &problem, fixed, collect, &(selection){.gpu = gpu, .only = only});
 }
 
+static void add_bias_gradient(int32_t layout) {
+    cvk_problem problem =
+        described_problem((described_layer){64, 96, 96, 56, 1, 1, 1, CVK_BACKWARD_FILTER}, CVK_BF16, layout);
+    problem.features = CVK_BIAS_GRADIENT;
+    described_visit(&described_h100, &problem, false, collect, &(selection){.gpu = &described_h100, .only = "sums"});
+}
+
 static void add_fused(described_layer layer, cvk_tensor x, uint32_t features, const char *only) {
     cvk_problem problem = described_problem(layer, x.type, x.layout);
     problem.features = CVK_BIAS | features;
@@ -159,6 +166,8 @@ int main(int argc, char **argv) {
         "banded_4x56*", false);
     add(&described_a100, (described_layer){1, 1, 1, 14, 13, 1, 1, CVK_BACKWARD_FILTER}, CVK_BF16, CVK_NCHW,
         "banded_correlate", false);
+    add_bias_gradient(CVK_NHWC);
+    add_bias_gradient(CVK_NCHW);
     add(&described_a100, wide, CVK_BF16, CVK_NHWC, NULL, false);
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);

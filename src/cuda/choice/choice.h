@@ -13,6 +13,7 @@
 #include "cuda/kernels/planes_arguments.h"
 #include "cuda/kernels/stem_arguments.h"
 #include "cuda/kernels/strips_arguments.h"
+#include "cuda/kernels/sums_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
 #include "cuda/program.h"
 
@@ -42,6 +43,7 @@ typedef union {
     cvk_stem_arguments stem;
     cvk_stencil_arguments stencil;
     cvk_strips_arguments strips;
+    cvk_sums_arguments sums;
     cvk_move_arguments move;
     cvk_transpose_arguments transpose;
     cvk_planes_arguments planes;
