@@ -19,5 +19,6 @@ add_executable(convkit_cli main.c ${commands})
 set_target_properties(convkit_cli PROPERTIES OUTPUT_NAME convkit)
 target_link_libraries(convkit_cli PRIVATE convkit_run)
 
-add_executable(benchmark benchmark/arguments.c benchmark/columns.c benchmark/main.c)
-target_link_libraries(benchmark PRIVATE convkit_run)
+add_executable(convkit_benchmark benchmark/arguments.c benchmark/columns.c benchmark/main.c)
+set_target_properties(convkit_benchmark PROPERTIES OUTPUT_NAME benchmark)
+target_link_libraries(convkit_benchmark PRIVATE convkit_run)

@@ -38,7 +38,7 @@ macro(give_up peer reason)
   return()
 endmacro()
 
-# Sets onednn_include and onednn_library.
+# Sets onednn_includes and onednn_libraries.
 function(find_onednn)
   find_peer_header(include oneapi/dnnl/dnnl_version.h ${user_prefixes} ${peers_dir}/onednn)
   if(NOT include)
@@ -56,8 +56,8 @@ function(find_onednn)
     give_up(onednn "no libdnnl.so.3 beside ${include}")
   endif()
   message(STATUS "Peer onednn: ${library}")
-  set(onednn_include ${include} PARENT_SCOPE)
-  set(onednn_library ${library} PARENT_SCOPE)
+  set(onednn_includes ${include} PARENT_SCOPE)
+  set(onednn_libraries ${library} PARENT_SCOPE)
 endfunction()
 
 # Sets `out` to the prefixes that may hold NVIDIA's libraries. pip gives each wheel a folder under nvidia/.

@@ -13,11 +13,21 @@ target_link_libraries(convkit_objects PRIVATE OpenMP::OpenMP_C)
 include(cpu/sources.cmake)
 include(cuda/sources.cmake)
 
+# Not by CMake's OpenMP target: a program needs the runtime of the compiler that built the library, whatever its own
+# compiler and language. Every compiler finds GCC's by name.
+if("gomp" IN_LIST OpenMP_C_LIB_NAMES)
+  set(system_libraries gomp)
+else()
+  set(system_libraries ${OpenMP_C_LIBRARIES})
+endif()
+list(APPEND system_libraries pthread ${CMAKE_DL_LIBS} m)
+
 add_library(convkit SHARED $<TARGET_OBJECTS:convkit_objects>)
 add_library(convkit_static STATIC $<TARGET_OBJECTS:convkit_objects>)
 set_target_properties(convkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(convkit_static PROPERTIES OUTPUT_NAME convkit)
 foreach(library convkit convkit_static)
-  target_include_directories(${library} PUBLIC ../include)
-  target_link_libraries(${library} PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
+  add_library(convkit::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
 endforeach()

@@ -17,30 +17,35 @@ function(convkit_peer_module name)
   target_link_libraries(convkit_peer_${name} PRIVATE convkit_peer_common m)
 endfunction()
 
+# The same for a peer that was found, with NAME_includes and NAME_libraries. The commands depend on it.
+function(add_peer name)
+  convkit_peer_module(${name} ${ARGN})
+  set(module convkit_peer_${name})
+  target_include_directories(${module} SYSTEM PRIVATE ${${name}_includes})
+  target_link_libraries(${module} PRIVATE ${${name}_libraries})
+  add_dependencies(convkit_peers ${module})
+  # The peer stays where it was found. INSTALL_RPATH_USE_LINK_PATH would miss one in the build folder.
+  list(TRANSFORM ${name}_libraries REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
+  set_property(TARGET ${module} APPEND PROPERTY INSTALL_RPATH ${folders})
+endfunction()
+
 include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)
 
 find_onednn()
-if(onednn_library)
-  convkit_peer_module(onednn onednn/epilogue.c onednn/layouts.c onednn/onednn.c onednn/plan.c)
-  target_include_directories(convkit_peer_onednn SYSTEM PRIVATE ${onednn_include})
+if(onednn_libraries)
+  add_peer(onednn onednn/epilogue.c onednn/layouts.c onednn/onednn.c onednn/plan.c)
   # By its flag, not its target: conda puts another libgomp beside oneDNN, of which CMake would warn.
-  target_link_libraries(convkit_peer_onednn PRIVATE ${onednn_library} ${OpenMP_C_FLAGS})
-  add_dependencies(convkit_peers convkit_peer_onednn)
+  target_link_libraries(convkit_peer_onednn PRIVATE ${OpenMP_C_FLAGS})
 endif()
 
 find_cudnn()
 if(cudnn_libraries)
-  convkit_peer_module(cudnn cuda/gpu.c cuda/trial.c cudnn/constants.c cudnn/cudnn.c cudnn/descriptors.c cudnn/engines.c
-                      cudnn/forms.c cudnn/graph.c cudnn/legacy.c cudnn/pattern.c cudnn/plan.c cudnn/session.c)
-  target_include_directories(convkit_peer_cudnn SYSTEM PRIVATE ${cudnn_includes})
-  target_link_libraries(convkit_peer_cudnn PRIVATE ${cudnn_libraries} OpenMP::OpenMP_C)
-  add_dependencies(convkit_peers convkit_peer_cudnn)
+  add_peer(cudnn cuda/gpu.c cuda/trial.c cudnn/constants.c cudnn/cudnn.c cudnn/descriptors.c cudnn/engines.c
+           cudnn/forms.c cudnn/graph.c cudnn/legacy.c cudnn/pattern.c cudnn/plan.c cudnn/session.c)
+  target_link_libraries(convkit_peer_cudnn PRIVATE OpenMP::OpenMP_C)
 endif()
 
 find_cublas()
 if(cublas_libraries)
-  convkit_peer_module(cublas cuda/gpu.c cuda/trial.c cublas/cublas.c cublas/operands.c cublas/product.c)
-  target_include_directories(convkit_peer_cublas SYSTEM PRIVATE ${cublas_includes})
-  target_link_libraries(convkit_peer_cublas PRIVATE ${cublas_libraries})
-  add_dependencies(convkit_peers convkit_peer_cublas)
+  add_peer(cublas cuda/gpu.c cuda/trial.c cublas/cublas.c cublas/operands.c cublas/product.c)
 endif()

@@ -1,5 +1,5 @@
 set(cache CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache OMP_WAIT_POLICY=passive)
-add_dependencies(tests convkit_cli benchmark example_forward)
+add_dependencies(tests convkit_cli convkit_benchmark example_forward)
 
 foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
   string(REPLACE ":" "_" name cli_edges_${device})
