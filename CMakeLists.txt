@@ -24,6 +24,8 @@ if(top_level)
 else()
   # The build type is the parent's to choose. Without one the kernels would not be optimised.
   add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
+  # The parent's flags reach here too, and the library's results depend on NaNs and on the order of sums.
+  add_compile_options(-fno-fast-math)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
