@@ -23,6 +23,6 @@ function(convkit_device_test name)
   convkit_twin_test(${name}_twin SMS 4 COMMAND test_${name} cuda)
 endfunction()
 
-foreach(folder twin check cli cpu cuda library peers)
+foreach(folder twin check cli cpu cuda install library peers)
   add_subdirectory(${folder})
 endforeach()
