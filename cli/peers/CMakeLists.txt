@@ -27,6 +27,7 @@ function(add_peer name)
   # The peer stays where it was found. INSTALL_RPATH_USE_LINK_PATH would miss one in the build folder.
   list(TRANSFORM ${name}_libraries REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
   set_property(TARGET ${module} APPEND PROPERTY INSTALL_RPATH ${folders})
+  set_property(TARGET ${module} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
 include(${PROJECT_SOURCE_DIR}/cmake/find_peers.cmake)

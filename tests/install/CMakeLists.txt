@@ -1,7 +1,7 @@
 # install_test(NAME): runs the script NAME.cmake, which skips by printing so.
 function(install_test name)
   add_test(NAME install_${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
-    -DVERSION=${PROJECT_VERSION} -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake)
+    -DVERSION=${PROJECT_VERSION} -DCOMPILER_ID=${CMAKE_C_COMPILER_ID} -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cmake)
   set_tests_properties(install_${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: ")
 endfunction()
 

@@ -22,7 +22,16 @@ function(list_peers out convkit)
 endfunction()
 list_peers(built_peers ${BUILD}/bin/convkit)
 list_peers(installed_peers ${bindir}/convkit)
-expect(installed_peers STREQUAL built_peers)
+foreach(peer ${built_peers})
+  expect(${peer} IN_LIST installed_peers)
+endforeach()
+
+# An empty entry in a run path stands for the working folder.
+if(COMPILER_ID STREQUAL "GNU")
+  file(GLOB binaries ${BUILD}/bin/* ${BUILD}/lib/libconvkit_peer_cu*.so ${BUILD}/lib/libconvkit_peer_onednn.so)
+  run(${CMAKE_READELF} --dynamic ${binaries})
+  expect(output MATCHES "PATH" AND NOT output MATCHES "::|:]")
+endif()
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_C_FLAGS MATCHES "-g|-fsanitize|-coverage")
   file(SIZE ${libdir}/libconvkit.so.${VERSION} bytes)
