@@ -146,9 +146,9 @@ typedef struct {
     int64_t n, c, k; /* batch, and input and output channels of all groups together, as in the forward pass */
     int64_t groups;  /* 0 is 1 */
     int64_t input[3], filter[3];
-    int64_t stride[3], dilation[3]; /* 0 is 1 */
-    int64_t pad_begin[3], pad_end[3];
-    cvk_tensor x, w, y; /* the elements of the one that is written may not overlap */
+    int64_t stride[3], dilation[3];   /* 0 is 1 */
+    int64_t pad_begin[3], pad_end[3]; /* set both: neither is the other's default */
+    cvk_tensor x, w, y;               /* the elements of the one that is written may not overlap */
     uint32_t features;
     /* A float of the result's sum type, or on integers i32 or a float of 32 or 16 bits. 0 is w's type, or on integers
      * i32. */
@@ -160,6 +160,9 @@ typedef struct {
 
 /* Validates the problem and writes the `rank` spatial sizes of y. Needs no device. */
 CVK_API cvk_status cvk_output_shape(const cvk_problem *problem, int64_t output[3]);
+
+/* Likewise writes the bytes that x, w and y each span, from the first element to the end of the last. */
+CVK_API cvk_status cvk_tensor_bytes(const cvk_problem *problem, uint64_t bytes[3]);
 
 /* The families of algorithms for an operation, by index from 0; NULL past the last. */
 CVK_API const char *cvk_algorithm_name(int32_t operation, int32_t index);
@@ -192,7 +195,8 @@ typedef struct { /* the strings belong to the context */
     const char *tuning_file; /* where measured plans are stored; "" without a cache folder */
 } cvk_context_info;
 
-/* `options` may be NULL. Destroy a context after its plans and buffers. */
+/* `options` may be NULL. Destroy a context after its plans and buffers, and after any CUDA graph that captured
+ * a run. Such a graph does not need the plan. Destroying or freeing NULL does nothing. */
 CVK_API cvk_status cvk_context_create(const cvk_context_options *options, cvk_context **context);
 CVK_API cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *info);
 CVK_API void cvk_context_destroy(cvk_context *context);

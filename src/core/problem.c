@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/error.h"
@@ -202,5 +203,13 @@ cvk_status cvk_output_shape(const cvk_problem *problem, int64_t output[3]) {
     CVK_TRY(cvk_require(output, "output"));
     CVK_TRY(cvk_check_problem(problem, &checked));
     for (int axis = 0; axis < checked.given.rank; axis++) output[axis] = checked.output[axis];
+    return CVK_OK;
+}
+
+cvk_status cvk_tensor_bytes(const cvk_problem *problem, uint64_t bytes[3]) {
+    cvk_checked_problem checked;
+    CVK_TRY(cvk_require(bytes, "bytes"));
+    CVK_TRY(cvk_check_problem(problem, &checked));
+    memcpy(bytes, (uint64_t[]){checked.x_bytes, checked.w_bytes, checked.y_bytes}, 3 * sizeof *bytes);
     return CVK_OK;
 }

@@ -86,10 +86,29 @@ static void test_contexts(void) {
     cvk_context_destroy(context);
 }
 
+static void test_tensor_bytes(void) {
+    cvk_problem p = {sizeof p,
+                     .rank = 1,
+                     .n = 2,
+                     .c = 3,
+                     .k = 5,
+                     .input = {7},
+                     .filter = {2},
+                     .x = {CVK_F16, CVK_STRIDED, {100, 1, 4}},
+                     .w.layout = CVK_NHWC,
+                     .y = {CVK_F32, CVK_NCHW_VECT_C4}};
+    uint64_t bytes[3];
+    REQUIRE_OK(cvk_tensor_bytes(&p, bytes));
+    EXPECT(bytes[0] == 254 && bytes[1] == 60 && bytes[2] == 384, "127 halves, 30 halves and 96 floats");
+    p.rank = 0;
+    EXPECT_ERROR(cvk_tensor_bytes(&p, bytes), CVK_INVALID, "rank");
+}
+
 int main(void) {
     test_fields();
     test_overflow();
     test_struct_sizes();
+    test_tensor_bytes();
     test_contexts();
     return test_result();
 }
