@@ -7,7 +7,7 @@ endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/convkit)
 
 # On the limited API, so that one file serves every version of Python.
-add_library(convkit_python MODULE native/context.c native/module.c native/plan.c native/problem.c)
+add_library(convkit_python MODULE native/context.c native/dlpack.c native/module.c native/plan.c native/problem.c)
 set_target_properties(convkit_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_libraries(convkit_python PRIVATE convkit Python::Module)

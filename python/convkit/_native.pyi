@@ -5,7 +5,7 @@ A failure raises ValueError (CVK_INVALID), NotImplementedError (CVK_UNSUPPORTED)
 
 from typing import TypedDict, final, type_check_only
 
-from ._problem import Problem
+from ._problem import Problem, Sizes
 
 @type_check_only
 class ContextInfo(TypedDict):
@@ -36,6 +36,11 @@ class PlanInfo(TypedDict):
 class Context:
     def __new__(cls, device: str | None = None, threads: int = 0, cache_dir: str | None = None) -> Context: ...
     def describe(self) -> ContextInfo: ...
+    def alloc(self, size: int, /) -> int: ...
+    def free(self, address: int, /) -> None: ...
+    def copy(self, stream: int, to: int, source: int, size: int, /) -> None: ...
+    def clear(self, stream: int, address: int, size: int, /) -> None: ...
+    def wait(self, stream: int, /) -> None: ...
 
 @final
 class Plan:
@@ -67,5 +72,13 @@ class Plan:
         """Runs on addresses, which the caller answers for. `workspace` has to hold `workspace_bytes`."""
 
 def version() -> str: ...
-def output_shape(problem: Problem, /) -> tuple[int, ...]:
+def output_shape(problem: Problem, /) -> Sizes:
     """Validates the problem, and gives the spatial sizes of y."""
+
+def read_capsule(capsule: object, /) -> tuple[int, tuple[int, int, int], Sizes, Sizes | None]:
+    """A DLPack tensor's first address, (code, bits, lanes), shape and strides. The capsule keeps the memory."""
+
+def make_capsule(
+    owner: object, address: int, device: tuple[int, int], dtype: tuple[int, int, int], shape: Sizes, strides: Sizes, /
+) -> object:
+    """An unversioned DLPack capsule. `owner` lives until the consumer is done."""

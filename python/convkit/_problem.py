@@ -13,6 +13,7 @@ class Operation(IntEnum):
     FORWARD = 0
     BACKWARD_DATA = 1
     BACKWARD_FILTER = 2
+    IM2COL = 3
 
 
 class Type(IntEnum):

@@ -1,4 +1,4 @@
-/* The module itself, and the library's errors as exceptions. */
+/* The module itself, and the conversions that its files share. */
 #include "native.h"
 
 PyObject *context_type;
@@ -11,6 +11,8 @@ PyObject *raise_status(cvk_status status) {
     return PyErr_Format(kind, "%s", cvk_last_error());
 }
 
+PyObject *none_or_raise(cvk_status status) { return status == CVK_OK ? Py_NewRef(Py_None) : raise_status(status); }
+
 void free_instance(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_Free(self);
@@ -19,6 +21,20 @@ void free_instance(PyObject *self) {
 
 int read_address(PyObject *object, void *address) {
     return (*(void **)address = PyLong_AsVoidPtr(object)) || !PyErr_Occurred();
+}
+
+bool read_sizes(PyObject *tuple, const char *name, int64_t count, int64_t *sizes) {
+    if (!PyTuple_Check(tuple) || PyTuple_Size(tuple) != count) {
+        PyErr_Format(PyExc_ValueError, "%s is %R and has to be a tuple of %d numbers", name, tuple, (int)count);
+        return false;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int overflow;
+        sizes[i] = PyLong_AsLongLongAndOverflow(PyTuple_GetItem(tuple, i), &overflow);
+        if (overflow) PyErr_Format(PyExc_ValueError, "%s is %R, which is too large", name, tuple);
+        if (PyErr_Occurred()) return false;
+    }
+    return true;
 }
 
 PyObject *tuple_of_sizes(const int64_t *sizes, int64_t count) {
@@ -38,6 +54,8 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
 static PyMethodDef functions[] = {
     {"version", version, METH_NOARGS, NULL},
     {"output_shape", output_shape, METH_O, NULL},
+    {"read_capsule", read_capsule, METH_O, NULL},
+    {"make_capsule", make_capsule, METH_VARARGS, NULL},
     {0},
 };
 

@@ -19,6 +19,9 @@ extern PyObject *context_type;
 /* Raises the exception for `status`, with the library's message, and returns NULL. */
 PyObject *raise_status(cvk_status status);
 
+/* None for CVK_OK, else as above. */
+PyObject *none_or_raise(cvk_status status);
+
 /* The last step of a type's tp_dealloc. */
 void free_instance(PyObject *self);
 
@@ -26,7 +29,12 @@ void free_instance(PyObject *self);
 int read_address(PyObject *object, void *address);
 int read_problem(PyObject *object, void *problem);
 
+bool read_sizes(PyObject *tuple, const char *name, int64_t count, int64_t *sizes);
 PyObject *tuple_of_sizes(const int64_t *sizes, int64_t count);
-PyObject *output_shape(PyObject *module, PyObject *problem);
+
+/* The module's functions. */
+PyObject *output_shape(PyObject *module, PyObject *given);
+PyObject *read_capsule(PyObject *module, PyObject *capsule);
+PyObject *make_capsule(PyObject *module, PyObject *arguments);
 
 #endif

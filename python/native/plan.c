@@ -80,7 +80,7 @@ static PyObject *run(PyObject *object, PyObject *const *arguments, Py_ssize_t co
     PyThreadState *thread = self->context->is_gpu ? NULL : PyEval_SaveThread();
     const cvk_status status = cvk_run(self->plan, &args);
     if (thread) PyEval_RestoreThread(thread);
-    return status == CVK_OK ? Py_NewRef(Py_None) : raise_status(status);
+    return none_or_raise(status);
 }
 
 static PyMethodDef methods[] = {

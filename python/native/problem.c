@@ -1,20 +1,6 @@
 /* From the named tuples of _problem.py, whose fields come in the order that is read here, to a cvk_problem. */
 #include "native.h"
 
-static bool read_sizes(PyObject *tuple, const char *name, int64_t count, int64_t *sizes) {
-    if (!PyTuple_Check(tuple) || PyTuple_Size(tuple) != count) {
-        PyErr_Format(PyExc_ValueError, "%s is %R and has to be a tuple of %d numbers", name, tuple, (int)count);
-        return false;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        int overflow;
-        sizes[i] = PyLong_AsLongLongAndOverflow(PyTuple_GetItem(tuple, i), &overflow);
-        if (overflow) PyErr_Format(PyExc_ValueError, "%s is %R, which is too large", name, tuple);
-        if (PyErr_Occurred()) return false;
-    }
-    return true;
-}
-
 static bool read_tensor(PyObject *object, int64_t rank, cvk_tensor *tensor) {
     PyObject *strides;
     return PyArg_ParseTuple(object, "iiO:Tensor", &tensor->type, &tensor->layout, &strides) &&
