@@ -40,24 +40,27 @@ static void *open_below(const char *root, const char *folder, int major) {
     return library;
 }
 
-/* `make peers` leaves NVRTC in the build folder, beside the folder that holds this library. */
-static void *open_from_build(int major) {
+/* `pattern` is a glob below the folder that holds this library. */
+static void *open_nearby(const char *pattern, int major) {
     Dl_info self;
     char folder[PATH_MAX];
     if (!dladdr(places, &self) || !realpath(self.dli_fname, folder)) return NULL;
     *strrchr(folder, '/') = '\0';
-    return open_below(folder, "/../peers/python/nvidia/*/lib", major);
+    return open_below(folder, pattern, major);
 }
 
 static void *open_release(int major) {
     char name[32];
     snprintf(name, sizeof name, "libnvrtc.so.%d", major);
     void *library = dlopen(name, RTLD_NOW);
+    /* A wheel puts this library in convkit/lib, beside NVIDIA's packages. */
+    if (!library) library = open_nearby("/../../nvidia/*/lib", major);
     for (int i = 0; !library && i < CVK_COUNT(places); i++) {
         const char *root = places[i].variable ? getenv(places[i].variable) : "";
         if (root) library = open_below(root, places[i].pattern, major);
     }
-    return library ? library : open_from_build(major);
+    /* Where `make peers` leaves it. */
+    return library ? library : open_nearby("/../peers/python/nvidia/*/lib", major);
 }
 
 cvk_status cvk_nvrtc_load(cvk_nvrtc *nvrtc, int driver_major) {
