@@ -15,7 +15,10 @@ class Wrapped:
     """Shows nothing of an array but DLPack."""
 
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 @pytest.mark.parametrize("offset", [0, 12, 3])
