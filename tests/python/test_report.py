@@ -153,6 +153,7 @@ def test_a_spreadsheets_copy_gives_the_same_page(tmp_path, separator, mark):
         (HEADER + "a,1\n", "r.csv:2: 29 fields expected, 2 found"),
         (HEADER + row("a", "convkit", "default", "fine"), "unknown status 'fine'"),
         (HEADER + row("a", "convkit", "default", 1234).replace("1234", '"1,234"'), "is ambiguous"),
+        (HEADER + row("a", "convkit", "default", 1).replace("forward", "onward"), "unknown op 'onward'"),
         (HEADER + row("a", "convkit", "default", -1), "time_us: '-1' is not a positive number"),
     ],
 )
@@ -224,7 +225,8 @@ def test_names_stay_text_and_the_table_sorts(show, tmp_path):
     assert page.find_element("id", "faults").is_displayed() and column(page, "#faults", "Case") == ["7"]
     for index, name in enumerate(NAMES[:3]):
         page.execute_script(
-            "Plotly.Fx.hover(document.querySelector('#roofline .chart'), [{curveNumber: 2, pointNumber: arguments[0]}]);"
+            "const chart = document.querySelector('#roofline .chart');"
+            "Plotly.Fx.hover(chart, [{curveNumber: 2, pointNumber: arguments[0]}]);"
             "return new Promise((done) => setTimeout(done, 100))",
             index,
         )
@@ -245,7 +247,7 @@ def test_every_kind_of_run_is_drawn(show, tmp_path):
     run(tmp_path / "kernels.csv", "bench", "--kernel", "all", "--peer", "none", "--match", "7")
     run(tmp_path / "unfolded.csv", "bench", "--op", "im2col")
     many = [row(f"case{i}", side, "default", 1 + i) for i in range(300) for side in ("convkit", "cudnn")]
-    saved(tmp_path / "wide.csv", HEADER + "".join(many))
+    saved(tmp_path / "wide.csv", HEADER + "".join(many) + row("bad", "convkit", "default", "failed"))
     page = show(tmp_path)
     drawn = []
     for option in page.find_elements("css selector", "#setup option"):
@@ -257,6 +259,6 @@ def test_every_kind_of_run_is_drawn(show, tmp_path):
         ("Speed-up over a copy", 3),
         ("Speed-up over cudnn's first pick", 3),
     ]
-    assert len(texts(page, "#speed-up .point")) == 300
+    assert len(texts(page, "#speed-up .point")) == 300 and len(texts(page, "#heat-map .point")) == 1
     page.find_element("id", "case-filter").send_keys("299")
     assert texts(page, "#heat-map .ytick") == ["case299"]

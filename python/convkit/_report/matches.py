@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeVar
 
-from .results import Row, Run
+from .results import REARRANGEMENTS, Row, Run
 
 FASTEST = "fastest"
 BEST_LAYOUT = "(each side in its best layout)"
@@ -39,7 +39,7 @@ class Setup(NamedTuple):
 
     @property
     def rearranges(self) -> bool:
-        return self.op in ("im2col", "col2im")
+        return self.op in REARRANGEMENTS
 
 
 @dataclass
@@ -120,7 +120,7 @@ def _matches(trial: list[Row], globs: list[str] | None) -> Iterator[Match]:
     for alike in algorithms.values():
         for label, rows in _contenders(alike, globs):
             yield Match(label, fastest(rows), {peer: rival_of(rows[0], peers[peer]) for peer in peers}, rows)
-    if sum(map(is_family, algorithms)) > 1 and ours[0].op not in ("im2col", "col2im"):
+    if sum(map(is_family, algorithms)) > 1 and ours[0].op not in REARRANGEMENTS:
         yield Match(FASTEST, fastest(ours), {peer: fastest(peers[peer]) for peer in peers}, ours)
 
 

@@ -13,6 +13,8 @@ from .._files import InputError
 
 FORMAT = "convkit-results 1"
 FACTS = ("format", "convkit", "date", "device", "driver", "peer", "command")
+REARRANGEMENTS = ("im2col", "col2im")
+OPS = ("forward", "backward_data", "backward_filter", *REARRANGEMENTS)
 STATUSES = ("ok", "unsupported", "wrong", "failed")
 SHAPE = ("n", "c", "k", "groups", "input", "filter", "stride", "pad", "pad_end", "dilation")
 WORDS = ("op", "type", "layout", "fuse", "device", "library", "algorithm", "status")
@@ -184,8 +186,9 @@ class _Reader:
         for column in WORDS:
             if not cells[column]:
                 raise ValueError(f"{column} is missing")
-        if cells["status"].lower() not in STATUSES:
-            raise ValueError(f"unknown status '{cells['status'][:60]}'; valid: {', '.join(STATUSES)}")
+        for column, valid in (("op", OPS), ("status", STATUSES)):
+            if cells[column].lower() not in valid:
+                raise ValueError(f"unknown {column} '{cells[column][:60]}'; valid: {', '.join(valid)}")
         run = self._results.runs[-1]
         row = Row._make(
             (
