@@ -39,8 +39,15 @@ def plan_cache(function: Callable[..., _Result]) -> "_lru_cache_wrapper[_Result]
 
 
 @plan_cache
-def plan(device: str, problem: Problem, flags: int = 0, algorithm: str | None = None, threads: int = 0) -> Plan:
-    return Plan(context(device, threads), problem, flags, algorithm=algorithm)
+def plan(
+    device: str,
+    problem: Problem,
+    flags: int = 0,
+    algorithm: str | None = None,
+    threads: int = 0,
+    workspace_limit: int = 0,
+) -> Plan:
+    return Plan(context(device, threads), problem, flags, workspace_limit, algorithm)
 
 
 def _start_child() -> None:

@@ -1,6 +1,7 @@
 """The package as users install it: in an environment of its own, outside the checkout, which is never activated."""
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -60,6 +61,14 @@ def installed(tmp_path_factory):
 
 def test_wheel(installed):
     installed.check()
+
+
+def test_the_readmes_example_runs_from_the_wheel(installed):
+    torch = pytest.importorskip("torch")
+    example = re.search("```python\n(.*?)```", (SOURCE / "README.md").read_text(), re.DOTALL)[1]
+    proof = f"assert model[0].weight.grad.any() and convkit.__file__.startswith('{installed.packages}')"
+    borrow = f"import sys; sys.path.append('{Path(torch.__file__).parents[1]}')"
+    installed.run("bin/python", "-c", "\n".join((borrow, example, proof)))
 
 
 def test_the_wheel_has_all_sources_and_the_builds_peers(installed):
