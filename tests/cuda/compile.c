@@ -1,5 +1,5 @@
 /* Compiles the kernels for several cards, and fails on a spill, a stack frame, a warning or a serialised wgmma.
- * `test_cuda_compile all` takes every program that the layers below can use, and not just a sample. */
+ * `test_cuda_compile pairs` takes a larger sample, and `all` every program that the layers below can use. */
 #include <fnmatch.h>
 #include <stdatomic.h>
 
@@ -172,7 +172,10 @@ int main(int argc, char **argv) {
     add(&described_rtx3090, wide, CVK_F32, CVK_NHWC, NULL, false);
     if (nvrtc.major * 100 + nvrtc.minor >= 1208) add(&described_rtx5090, wide, CVK_F16, CVK_NHWC, NULL, false);
 
-    sample_choose(every_program, queue);
+    sample_choose(every_program                           ? EVERY_PROGRAM
+                  : argc > 1 && !strcmp(argv[1], "pairs") ? EACH_PAIR
+                                                          : EACH_SETTING,
+                  queue);
     printf("%d programs\n", job_count);
     cvk_parallel_for(cvk_default_threads(), job_count, compile_until_none_left, NULL);
     for (const job *work = jobs; work < jobs + job_count; work++)

@@ -58,7 +58,7 @@ void sample_offer(const described_step *seen, int architecture) {
     *offers[offer_count++] = made;
 }
 
-static bool covers_more(const sampled_program *program) {
+static bool covers_more(const sampled_program *program, sample_size size) {
     char text[CVK_PROGRAM_BYTES], tile[CVK_PROGRAM_BYTES] = "", *rest = text, *end = tile;
     const char *others[MOST_MACROS];
     int count = 0;
@@ -71,7 +71,7 @@ static bool covers_more(const sampled_program *program) {
     }
     bool more = is_new(program, tile, value_of(&program->program, " GATHER ", 0) ? "gathered" : "");
     for (int i = 0; i < count; i++)
-        for (int j = 0; j < i; j++) more |= is_new(program, others[i], others[j]);
+        for (int j = size == EACH_PAIR ? 0 : i; j <= i; j++) more |= is_new(program, others[i], others[j]);
     return more;
 }
 
@@ -81,8 +81,8 @@ static int tightest_first(const void *a, const void *b) {
     return (int)(spare ? spare : first->order - second->order);
 }
 
-void sample_choose(bool every_program, void (*visit)(const sampled_program *chosen)) {
+void sample_choose(sample_size size, void (*visit)(const sampled_program *chosen)) {
     qsort(offers, offer_count, sizeof(offer *), tightest_first);
     for (int i = 0; i < offer_count; i++)
-        if (every_program || covers_more(&offers[i]->chosen)) visit(&offers[i]->chosen);
+        if (size == EVERY_PROGRAM || covers_more(&offers[i]->chosen, size)) visit(&offers[i]->chosen);
 }

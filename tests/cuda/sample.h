@@ -12,8 +12,10 @@ typedef struct {
 
 void sample_offer(const described_step *seen, int architecture);
 
-/* Visits each distinct program that was offered, or else a sample. For each file and architecture the sample has every
- * tile, and every pair of the other macros' values on the tile that leaves it the fewest registers. */
-void sample_choose(bool every_program, void (*visit)(const sampled_program *chosen));
+typedef enum { EACH_SETTING, EACH_PAIR, EVERY_PROGRAM } sample_size;
+
+/* Visits each distinct program that was offered, or else a sample. For each file and architecture a sample has every
+ * tile, and each value or pair of values of the other macros on the tile that leaves it the fewest registers. */
+void sample_choose(sample_size size, void (*visit)(const sampled_program *chosen));
 
 #endif
