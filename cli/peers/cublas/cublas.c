@@ -35,7 +35,8 @@ static cvk_status open_library(cvk_context *context, const cvk_context_info *dev
     if (open_gpu(device->ordinal, &l->gpu) == CVK_OK && CALL_CUBLAS(cublasCreate, &l->handle) == CVK_OK &&
         CALL_CUBLAS(cublasLtCreate, &l->lt) == CVK_OK)
         return CVK_OK;
-    return PEER_FAIL(CVK_NO_DEVICE, "%s; `make peers` fetches a cuBLAS that suits the driver", peer_last_error());
+    return PEER_FAIL(CVK_NO_DEVICE, "%s; `make peers` or pip's nvidia-cublas (or -cu12) brings a cuBLAS",
+                     peer_last_error());
 }
 
 static void close_library(void *state) {

@@ -21,7 +21,8 @@ cvk_status open_library(cvk_context *context, const cvk_context_info *device, vo
     l->threads = device->threads;
     if (open_gpu(device->ordinal, &l->gpu) == CVK_OK && CALL_CUDNN(cudnnCreate, &l->handle) == CVK_OK) return CVK_OK;
     l->handle = NULL;
-    return PEER_FAIL(CVK_NO_DEVICE, "%s; `make peers` fetches a cuDNN that suits the driver", peer_last_error());
+    return PEER_FAIL(CVK_NO_DEVICE, "%s; `make peers` or pip's nvidia-cudnn-cu13 (or -cu12) brings a cuDNN",
+                     peer_last_error());
 }
 
 void close_library(void *state) {
