@@ -205,7 +205,8 @@ def write_cases(options: argparse.Namespace) -> None:
         fake = FakeTensorMode(allow_non_fake_inputs=True).from_tensor(x)
         with torch.autocast("cpu", torch.bfloat16, enabled=step == "training"):
             files.append(convkit.torch.cases(nn.Sequential(OrderedDict({name: model})), fake))
-    options.cases.write_text("".join(files), encoding="utf-8")
+    lines = dict.fromkeys("".join(files).splitlines(keepends=True))
+    options.cases.write_text("".join(lines), encoding="utf-8")
 
 
 def parse_options() -> argparse.Namespace:
