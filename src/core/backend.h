@@ -25,6 +25,10 @@ typedef struct {
      * past c: [group][k / block][d][h][w][c / depth][block][depth]. Its view's `channel` then steps `depth` of them. */
     int32_t filter_depth;
 
+    /* If not 0, the taps and channels of such a filter are packed as the channels of a single tap, with zeros up to a
+     * multiple of this. conv.taps and conv.c stay as they are. */
+    int32_t filter_terms;
+
     /* CVK_WINOGRAD: the outputs along a side of its tile, 2 or 4. It has a filter_block, and the packed filter holds
      * the tile's points where h and w would be; conv.taps stay as they are. */
     int32_t winograd_outputs;
@@ -101,6 +105,9 @@ typedef struct {
     cvk_status (*prepare)(cvk_backend *, cvk_step *);
     /* Never allocates, compiles or waits for a GPU. */
     cvk_status (*run)(cvk_backend *, const cvk_step *, const cvk_operands *, void *stream);
+    /* Optional, for a back end whose runs cannot fail: calls `runs`, which may take about `seconds`, so that all its
+     * steps share one start of the threads. */
+    void (*run_together)(cvk_backend *, double seconds, void (*runs)(const void *job), const void *job);
 
     /* As the public functions of the same names; `bytes` is never 0. */
     cvk_status (*alloc)(cvk_backend *, uint64_t bytes, void **memory);

@@ -19,4 +19,8 @@ static inline cvk_range cvk_piece(int64_t total, int64_t pieces, int64_t index) 
  */
 void cvk_parallel_for(int32_t threads, int64_t items, void (*body)(const void *job, cvk_range items), const void *job);
 
+/* Runs `work` on every thread of one parallel region, whose threads then serve each of its cvk_parallel_for, so that
+ * those cost a barrier and not a region. Outside them it must write nothing that is shared. */
+void cvk_parallel_region(int32_t threads, void (*work)(const void *job), const void *job);
+
 #endif

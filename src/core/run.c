@@ -85,6 +85,24 @@ static cvk_status run_rounds(const cvk_plan *plan, bool packs, buffers bound, vo
     return CVK_OK;
 }
 
+typedef struct {
+    const cvk_plan *plan;
+    bool packs;
+    const buffers *bound;
+} call;
+
+static void run_call(const void *job) {
+    const call *self = job;
+    run_rounds(self->plan, self->packs, *self->bound, NULL);
+}
+
+static cvk_status start(const cvk_plan *plan, bool packs, const buffers *bound, void *stream) {
+    cvk_backend *backend = plan->backend;
+    if (!backend->ops->run_together) return run_rounds(plan, packs, *bound, stream);
+    backend->ops->run_together(backend, plan->seconds, run_call, &(call){plan, packs, bound});
+    return CVK_OK;
+}
+
 static cvk_status check_zero_point(int32_t value, int32_t type, const char *name) {
     const int32_t least = type == CVK_I8 ? INT8_MIN : 0;
     if (cvk_type_bytes(type) > 1 || (value >= least && value <= least + UINT8_MAX)) return CVK_OK;
@@ -123,7 +141,7 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *given) {
                         args.workspace_bytes, plan->workspace_bytes);
     if (plan->workspace_bytes) CVK_TRY(bind(plan, &bound, CVK_BUFFER_WORKSPACE, args.workspace, "args.workspace"));
     CVK_TRY(bind_epilogue(plan, &bound, &args));
-    return run_rounds(plan, false, bound, args.stream);
+    return start(plan, false, &bound, args.stream);
 }
 
 cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, void *packed, void *stream) {
@@ -132,5 +150,5 @@ cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, void *packe
     if (!plan->takes_packed_filter) return CVK_FAIL(CVK_INVALID, "the plan was made without CVK_PACKED_FILTER");
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_B, filter, "filter"));
     CVK_TRY(bind(plan, &bound, CVK_BUFFER_PACKED, packed, "packed"));
-    return run_rounds(plan, true, bound, stream);
+    return start(plan, true, &bound, stream);
 }

@@ -36,6 +36,10 @@ int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles) {
     return total_cycles / cpu->threads + fork_cycles < total_cycles ? cpu->threads : 1;
 }
 
+bool cvk_cpu_is_worth_threads(const cvk_cpu *cpu, double seconds) {
+    return cpu->threads > 1 && seconds * cycles_per_second > fork_cycles;
+}
+
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
     const double start = threads > 1 && items > 1 ? fork_cycles : call_cycles;
     return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;

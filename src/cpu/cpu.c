@@ -6,13 +6,14 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "cpu/methods.h"
 
 static const cvk_cpu_method *const methods[] = {
     &cvk_cpu_contract,       &cvk_cpu_contract_thin, &cvk_cpu_contract_bytes, &cvk_cpu_correlate,
     &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands, &cvk_cpu_dots,           &cvk_cpu_rearrange,
     &cvk_cpu_transform,      &cvk_cpu_fourier,       &cvk_cpu_unfold,         &cvk_cpu_unfold_pixels,
-    &cvk_cpu_unfold_planes,  &cvk_cpu_fold,          &cvk_cpu_winograd,       NULL};
+    &cvk_cpu_unfold_planes,  &cvk_cpu_fold,          &cvk_cpu_winograd, &cvk_cpu_amx, NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -61,6 +62,15 @@ static cvk_status run(cvk_backend *backend, const cvk_step *step, const cvk_oper
     return CVK_OK;
 }
 
+static void run_together(cvk_backend *backend, double seconds, void (*runs)(const void *job), const void *job) {
+    const cvk_cpu *cpu = (const cvk_cpu *)backend;
+    if (cvk_cpu_is_worth_threads(cpu, seconds)) {
+        cvk_parallel_region(cpu->threads, runs, job);
+    } else {
+        runs(job);
+    }
+}
+
 static cvk_status allocate(cvk_backend *backend, uint64_t bytes, void **memory) {
     (void)backend;
     if (bytes <= PTRDIFF_MAX && posix_memalign(memory, 256, bytes) == 0) return CVK_OK;
@@ -97,7 +107,7 @@ static void destroy(cvk_backend *backend) {
 
 static const cvk_backend_ops ops = {.list_kernels = list_kernels,
                                     .prepare = prepare,
-                                    .run = run,
+                                    .run = run, .run_together = run_together,
                                     .alloc = allocate,
                                     .free = release,
                                     .copy = copy,

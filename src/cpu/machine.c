@@ -10,6 +10,18 @@
 
 #ifdef CVK_X86_KERNELS
 #include <cpuid.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+/* Linux lends the tile registers only to a process that asks. It refuses if a signal stack is too small for them. */
+static bool may_use_amx(void) {
+    enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24, AMX_INT8 = 1 << 25, ALL = AMX_BF16 | AMX_TILE | AMX_INT8 };
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned eax, ebx, ecx, edx;
+    if (getenv("LAB")) cvk_lab = atoi(getenv("LAB"));
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & ALL) == ALL && __builtin_cpu_supports("avx512vbmi") &&
+           __builtin_cpu_supports("avx512bf16") && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
 #endif
 
 typedef struct {
@@ -22,7 +34,7 @@ static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
         {.name = "avx512"},
         {.name = "avx2"},
         {"portable",
-         {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32, &cvk_bytes_portable}}};
+         {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32, .bytes = &cvk_bytes_portable}}};
 #ifdef CVK_X86_KERNELS
     unsigned eax, ebx, ecx, edx;
     const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
@@ -32,9 +44,13 @@ static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
     const cvk_byte_kernels *wide_bytes = __builtin_cpu_supports("avx512vnni") ? &cvk_bytes_avx512_vnni : bytes;
     if (__builtin_cpu_supports("avx512f"))
         sets[0].kernels =
-            (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32, wide_bytes};
+            (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32, .bytes = wide_bytes};
+    if (sets[0].kernels.f32 && may_use_amx()) {
+        sets[0].kernels.amx_bf16 = &cvk_amx_bf16;
+        sets[0].kernels.amx_bytes = &cvk_amx_bytes;
+    }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c)
-        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32, bytes};
+        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32, .bytes = bytes};
 #endif
     for (const instruction_set_row *set = sets; set < sets + CVK_COUNT(sets); set++) {
         if (name ? strcmp(name, set->name) != 0 : !set->kernels.f32) continue;

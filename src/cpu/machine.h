@@ -6,6 +6,7 @@
 
 #include "core/backend.h"
 #include "core/types.h"
+#include "cpu/kernels/amx.h"
 #include "cpu/kernels/bytes.h"
 
 typedef struct {
@@ -16,13 +17,18 @@ typedef struct {
     char device[16], model[64];
 
     pthread_mutex_t rates_lock;
-    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by sum type, or CVK_I8; zero until measured */
+    double bytes_per_second, flops_per_second[CVK_I32 + 1]; /* by the type that is multiplied; zero until measured */
 } cvk_cpu;
 
 /* The kernels that read `type`. */
 static inline const cvk_cpu_kernels *cvk_cpu_kernels_for(const cvk_cpu *cpu, int32_t type) {
     const int32_t sum = cvk_sum_type(type);
     return sum == CVK_F32 ? cpu->set.f32 : sum == CVK_F64 ? cpu->set.f64 : cpu->set.i32;
+}
+
+/* NULL if AMX is missing, or does not multiply `type`. */
+static inline const cvk_amx_kernels *cvk_amx_kernels_for(const cvk_cpu *cpu, int32_t type) {
+    return type == CVK_BF16 ? cpu->set.amx_bf16 : cvk_type_bytes(type) == 1 ? cpu->set.amx_bytes : NULL;
 }
 
 /* Fills in the kernels, the caches and backend.info. Arguments and errors are those of cvk_cpu_open. */
@@ -44,6 +50,9 @@ double cvk_cpu_tile_cycles(const cvk_cpu_kernels *kernels, int32_t rows, int32_t
 
 /* Work that is not worth waking the other threads for runs on the caller's alone. */
 int32_t cvk_cpu_threads_for(const cvk_cpu *cpu, double total_cycles);
+
+/* Whether a plan with this estimate may have a step on several threads. */
+bool cvk_cpu_is_worth_threads(const cvk_cpu *cpu, double seconds);
 
 /* The time of `items` equal pieces of work. */
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);

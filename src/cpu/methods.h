@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "cpu/amx.h"
 #include "cpu/correlate.h"
 #include "cpu/dots.h"
 #include "cpu/fold.h"
@@ -16,6 +17,7 @@ typedef struct cvk_cpu_plan {
     int32_t threads;
     int64_t partial_stride; /* the step's */
     union {
+        cvk_amx amx;
         cvk_sweep sweep;
         cvk_correlation correlation;
         cvk_dots dots;
@@ -67,7 +69,8 @@ typedef struct {
     cvk_cpu_runner *run;
 } cvk_cpu_method;
 
-cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd;
+extern const cvk_cpu_method cvk_cpu_amx;
+cvk_cpu_runner cvk_cpu_run_amx, cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd;
 
 extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes, cvk_cpu_correlate,
     cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,

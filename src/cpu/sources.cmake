@@ -3,7 +3,7 @@ target_sources(convkit_objects PRIVATE
   cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
   cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c
   cpu/fold.c cpu/fourier.c cpu/lines.c cpu/transform.c cpu/unfold.c cpu/unfold_pixels.c cpu/unfold_planes.c
-  cpu/contract_bytes.c cpu/winograd.c cpu/winograd_plan.c)
+  cpu/amx.c cpu/amx_plan.c cpu/contract_bytes.c cpu/winograd.c cpu/winograd_plan.c)
 
 # An instruction set has a file for each sum type.
 function(convkit_cpu_kernels name)
@@ -12,21 +12,24 @@ function(convkit_cpu_kernels name)
   set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
-# And one for each way in which it multiplies bytes.
-function(convkit_cpu_byte_kernels name)
+# And one for each way in which it multiplies narrow types.
+function(convkit_cpu_narrow_kernels name)
   target_sources(convkit_objects PRIVATE cpu/kernels/${name}.c)
   set_source_files_properties(cpu/kernels/${name}.c PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
 convkit_cpu_kernels(portable)
-convkit_cpu_byte_kernels(portable_bytes)
+convkit_cpu_narrow_kernels(portable_bytes)
 
 # Only these files may use more than the baseline instructions; machine.c picks among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   convkit_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
   convkit_cpu_kernels(avx512 -mavx512f)
-  convkit_cpu_byte_kernels(avx2_bytes -mavx2 -mfma -mf16c)
-  convkit_cpu_byte_kernels(avx2_vnni -mavx2 -mfma -mf16c -mavxvnni)
-  convkit_cpu_byte_kernels(avx512_vnni -mavx512f -mavx512vnni)
+  convkit_cpu_narrow_kernels(avx2_bytes -mavx2 -mfma -mf16c)
+  convkit_cpu_narrow_kernels(avx2_vnni -mavx2 -mfma -mf16c -mavxvnni)
+  convkit_cpu_narrow_kernels(avx512_vnni -mavx512f -mavx512vnni)
+  foreach(name amx_bf16 amx_bytes)
+    convkit_cpu_narrow_kernels(${name} -mavx512bw -mavx512vl -mavx512vbmi -mavx512bf16 -mbmi2 -mprfchw)
+  endforeach()
   set_source_files_properties(cpu/machine.c PROPERTIES COMPILE_DEFINITIONS CVK_X86_KERNELS)
 endif()

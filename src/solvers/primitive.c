@@ -37,17 +37,32 @@ static void pack_filter(cvk_draft *draft, cvk_conv *conv, int32_t type, int64_t 
     cvk_add_move(draft, CVK_FOR_FILTER, &move);
 }
 
+/* The filter as one of a single tap, whose channels are all its terms. */
+static void join_taps(cvk_draft *draft, cvk_task *task) {
+    cvk_conv *conv = &task->conv;
+    if (!cvk_window_pitch(conv, false)) cvk_stage(draft, task, CVK_FILTER, conv->filter.place.type, conv->c);
+    conv->filter.channel = cvk_window_pitch(conv, false);
+    conv->c *= cvk_volume(conv->taps);
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        conv->taps[axis] = 1;
+        conv->filter.axis[axis] = 0;
+    }
+}
+
 /* Copies the filter to [group][k / block][d][h][w][c / depth][block][depth]. A move pads along one axis only, so ragged
  * channels are padded by a copy of their own. */
 static void pack_deep_filter(cvk_draft *draft, cvk_conv *conv, const cvk_kernel *kernel) {
     const int64_t depth = kernel->filter_depth, block = kernel->filter_block;
     const int32_t type = conv->filter.place.type;
     cvk_task padded = {.conv = *conv};
-    padded.conv.c = cvk_round_up(conv->c, depth);
-    if (padded.conv.c > conv->c || !cvk_window_pitch(conv, false)) cvk_stage(draft, &padded, CVK_FILTER, type, conv->c);
-    const int64_t pitch = cvk_window_pitch(&padded.conv, false), terms = padded.conv.c * cvk_volume(conv->taps);
+    if (kernel->filter_terms) join_taps(draft, &padded);
+    const int64_t given = padded.conv.c;
+    const bool is_dense = cvk_window_pitch(&padded.conv, false);
+    padded.conv.c = cvk_round_up(given, cvk_max(kernel->filter_terms, depth));
+    if (padded.conv.c > given || !is_dense) cvk_stage(draft, &padded, CVK_FILTER, type, given);
+    const int64_t pitch = cvk_window_pitch(&padded.conv, false), terms = padded.conv.c * cvk_volume(padded.conv.taps);
 
-    cvk_move move = cvk_reserve_packed_filter(draft, &padded.conv, type, block, conv->taps);
+    cvk_move move = cvk_reserve_packed_filter(draft, &padded.conv, type, block, padded.conv.taps);
     move.axes[2] = (cvk_move_axis){terms / depth, depth * pitch, depth * block, 0, 0};
     move.axes[3].to = depth;
     move.axes[move.rank++] = (cvk_move_axis){depth, pitch, 1, 0, 0};

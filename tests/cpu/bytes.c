@@ -30,23 +30,14 @@ static void check_kernels(cpu_list *all, const test_case *test) {
     }
 }
 
-/* Replaces a tensor with one of another type and the same span. */
-static void retype(tensor *memory, cvk_view *view, int32_t type, bool guard_the_end) {
-    unmap_tensor(memory);
-    memory->type = view->place.type = type;
-    map_tensor(memory, guard_the_end);
-}
-
-/* The low bits of `choice` pick the signedness of the two operands, and which end of the input is protected. */
+/* The low bits of `choice` pick the signedness of the two operands. */
 static void make_bytes(test_case *test, uint64_t choice) {
-    retype(&test->in, &test->conv.in, choice & 1 ? CVK_U8 : CVK_I8, !(choice & 4));
-    retype(&test->filter, &test->conv.filter, choice & 2 ? CVK_U8 : CVK_I8, true);
-    fill_integers(&test->in, &choice);
-    fill_integers(&test->filter, &choice);
+    retype_operands(test, choice & 1 ? CVK_U8 : CVK_I8, choice & 2 ? CVK_U8 : CVK_I8, choice);
 }
 
 static void check_against_stencil(cpu_list *all, test_case *test, bool fuses, uint64_t seed) {
     if (fuses) fuse_case(test, seed);
+    if (test->fused.residual.origin) fill_tensor(&test->fused.residual, 1, &seed);
     test->conv.has_zero_point = false;
     const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test->conv};
     const kernel_list list = list_kernels(all->cpus, &stencil);
@@ -80,8 +71,7 @@ static void test_row(cpu_list *all, const table_row *row, uint64_t choice) {
 static void test_extremes(cpu_list *all, double value, double weight, int64_t channels) {
     const table_row row = {"extremes", 1, 1, channels, 2, 1, 1, 1, 0, 1, 1, 1, CHANNELS_LAST};
     test_case test = table_case(&row, false, CVK_I32);
-    retype(&test.in, &test.conv.in, value > INT8_MAX ? CVK_U8 : CVK_I8, true);
-    retype(&test.filter, &test.conv.filter, weight > INT8_MAX ? CVK_U8 : CVK_I8, true);
+    make_bytes(&test, (value > INT8_MAX) | (weight > INT8_MAX) << 1);
     memset(test.in.origin, (int)value, test.in.high + 1);
     memset(test.filter.origin, (int)weight, test.filter.high + 1);
     for (int64_t at = 0; at <= test.out.high; at++)

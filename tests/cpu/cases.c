@@ -64,6 +64,17 @@ void fuse_case(test_case *test, uint64_t seed) {
     if (conv->has_zero_point) test->fused.args.x_zero_point = draw_integer(test->in.type, &seed);
 }
 
+void retype_operands(test_case *test, int32_t in_type, int32_t filter_type, uint64_t seed) {
+    unmap_tensor(&test->in);
+    unmap_tensor(&test->filter);
+    test->in.type = test->conv.in.place.type = in_type;
+    test->filter.type = test->conv.filter.place.type = filter_type;
+    map_tensor(&test->in, !(seed & 4));
+    map_tensor(&test->filter, true);
+    fill_tensor(&test->in, 1, &seed);
+    fill_tensor(&test->filter, 1, &seed);
+}
+
 void free_case(const test_case *test) {
     free_epilogue(&test->fused);
     const tensor tensors[] = {test->in, test->filter, test->out, test->expected};
@@ -156,8 +167,28 @@ bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t fil
     return inside;
 }
 
+/* For a kernel with `filter_terms`. */
+static tensor pack_terms(const test_case *test, const cvk_kernel *kernel, cvk_conv *conv) {
+    const int64_t block = kernel->filter_block, depth = kernel->filter_depth, terms = conv->c * cvk_volume(conv->taps);
+    const int64_t panel = cvk_round_up(terms, kernel->filter_terms) * block, group = panel * cvk_ceil_div(conv->k, block);
+    conv->filter = (cvk_view){.place.type = test->filter.type, .group = group, .outer = panel, .channel = block * depth};
+    tensor packed = {.type = test->filter.type, .high = conv->groups * group - 1};
+    map_tensor(&packed, true);
+    memset(packed.origin, 0, (packed.high + 1) * cvk_type_bytes(packed.type));
+    const int64_t extents[RANK] = {conv->groups, conv->k, conv->c, conv->taps[0], conv->taps[1], conv->taps[2]};
+    int64_t index[RANK] = {0};
+    do {
+        const int64_t k = index[OUTER], tap = (index[SPACE] * conv->taps[1] + index[SPACE + 1]) * conv->taps[2] + index[SPACE + 2];
+        const int64_t term = tap * conv->c + index[CHANNEL];
+        set_element(&packed, index[GROUP] * group + k / block * panel + (term / depth * block + k % block) * depth + term % depth,
+                    get_element(&test->filter, offset_of(&test->conv.filter, index)));
+    } while (next_index(RANK, extents, index));
+    return packed;
+}
+
 /* Packs the filter as the kernel asks, and points `conv` at the result. */
 static tensor pack_filter(const test_case *test, const cvk_kernel *kernel, cvk_conv *conv) {
+    if (kernel->filter_terms) return pack_terms(test, kernel, conv);
     const int64_t taps[] = {cvk_max(conv->taps[0], 1), cvk_max(conv->taps[1], 1), cvk_max(conv->taps[2], 1)};
     const int64_t block = kernel->filter_block, depth = cvk_max(kernel->filter_depth, 1);
     const int64_t channels = cvk_round_up(conv->c, depth);

@@ -29,6 +29,8 @@ test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type);
 test_case table_case(const table_row *row, bool correlates, int32_t type);
 /* Gives a forward case a random epilogue, and at times its integers a zero point. */
 void fuse_case(test_case *test, uint64_t seed);
+/* Replaces `in` and `filter` with filled tensors of other types. Bit 2 of the seed picks the protected end of `in`. */
+void retype_operands(test_case *test, int32_t in_type, int32_t filter_type, uint64_t seed);
 void free_case(const test_case *test);
 
 /* Nonzero multiples of `unit` up to 4. With a unit of 1 every sum is exact. Integers take all their range instead. */

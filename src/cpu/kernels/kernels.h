@@ -210,6 +210,7 @@ typedef struct {
 typedef struct {
     const cvk_cpu_kernels *f32, *f64, *i32;
     const struct cvk_byte_kernels *bytes;
+    const struct cvk_amx_kernels *amx_bf16, *amx_bytes; /* or NULL */
 } cvk_kernel_set;
 
 extern const cvk_cpu_kernels cvk_kernels_portable_f32, cvk_kernels_portable_f64, cvk_kernels_portable_i32;

@@ -1,0 +1,180 @@
+/* The matrix product on AMX: tiles 0 to 3 hold the sums of 32 rows by a panel, 4 and 5 the rows, and 6 and 7 the
+ * filter. Follows a header of AMX's instructions. */
+#ifndef CVK_CPU_KERNELS_AMX_TILE_H
+#define CVK_CPU_KERNELS_AMX_TILE_H
+
+#include <stdalign.h>
+
+#include "cpu/kernels/amx_finish.h"
+
+enum { PAIR_ROWS = 2 * CVK_AMX_ROWS, PANEL_PITCH = 2 * CVK_AMX_ROW_BYTES };
+
+/* `signs` has bit 0 for unsigned rows, and bit 1 for an unsigned filter. */
+#ifdef CVK_SUMS_I32
+#define ADD_PRODUCT(signs, sums, rows, columns)                                                                        \
+    do {                                                                                                               \
+        if ((signs) == 0) TILE_MULTIPLY(tdpbssd, sums, rows, columns);                                                 \
+        else if ((signs) == 1) TILE_MULTIPLY(tdpbusd, sums, rows, columns);                                            \
+        else if ((signs) == 2) TILE_MULTIPLY(tdpbsud, sums, rows, columns);                                            \
+        else TILE_MULTIPLY(tdpbuud, sums, rows, columns);                                                              \
+    } while (0)
+#else
+#define ADD_PRODUCT(signs, sums, rows, columns) do { (void)(signs); TILE_MULTIPLY(tdpbf16ps, sums, rows, columns); } while (0)
+#endif
+
+/* Tiles 0 and 1 are the upper rows. */
+#define STORE_SUMS(tile, sums) TILE_STORE(tile, (sums) + (int64_t)(tile) / 2 * CVK_AMX_ROWS * CVK_AMX_PANEL + (int64_t)(tile) % 2 * CVK_LANES, PANEL_PITCH)
+#define RESTART_SUMS(tile, sums)                                                                                       \
+    do {                                                                                                               \
+        if (sums) STORE_SUMS(tile, sums);                                                                              \
+        TILE_CLEAR(tile);                                                                                              \
+    } while (0)
+
+typedef struct {
+    const char *in, *filter;
+    int64_t pitch;
+    bool is_pair;
+    int signs;
+} tile_operands;
+
+/* No tile is renamed, so each load comes as early as the products that read its tile allow. A first step also stores
+ * the sums that the tiles still hold in `finished`, if any, each while the one before it multiplies. */
+CVK_INLINE void multiply_step(tile_operands at, const cvk_amx_step *step, bool is_first, scalar *finished) {
+    const char *in = at.in + step->in, *filter = at.filter + step->filter;
+    TILE_STREAM(6, filter, PANEL_PITCH);
+    TILE_LOAD(4, in, at.pitch);
+    if (is_first) RESTART_SUMS(0, finished);
+    ADD_PRODUCT(at.signs, 0, 4, 6);
+    if (at.is_pair) TILE_LOAD(5, in + CVK_AMX_ROWS * at.pitch, at.pitch);
+    if (is_first) RESTART_SUMS(2, finished);
+    if (at.is_pair) ADD_PRODUCT(at.signs, 2, 5, 6);
+    TILE_STREAM(7, filter + CVK_AMX_ROW_BYTES, PANEL_PITCH);
+    if (is_first) RESTART_SUMS(1, finished);
+    ADD_PRODUCT(at.signs, 1, 4, 7);
+    if (is_first) RESTART_SUMS(3, finished);
+    if (at.is_pair) ADD_PRODUCT(at.signs, 3, 5, 7);
+}
+
+CVK_INLINE void store_sums(scalar *sums) {
+    STORE_SUMS(0, sums);
+    STORE_SUMS(2, sums);
+    STORE_SUMS(1, sums);
+    STORE_SUMS(3, sums);
+}
+
+CVK_INLINE void write_rest(finished_panel *panel, const cvk_finisher *finisher, const run_terms *run, writing how) {
+    if (how != UNCOMMON && panel->lanes == CVK_AMX_PANEL) {
+        write_common_rows(panel, PAIR_ROWS, finisher, run, how);
+    } else if (panel->rows) {
+        write_any_rows(*panel, finisher);
+    }
+}
+
+/* A panel's share of fetching the next pair's rows: of the input for one step, or of the output. */
+CVK_INLINE void prefetch_rows(const char *first, int64_t pitch, cvk_range rows) {
+    for (int64_t row = rows.begin; row < rows.end; row++) __builtin_prefetch(first + row * pitch, 0, 2);
+}
+
+/* Three panels are under way: one is multiplied, the last one leaves the tiles, and the one before is written. */
+CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run, writing how) {
+    const cvk_amx_block block = *given;
+    const int lab = cvk_lab;
+    const int64_t rows_a_step = cvk_min(cvk_ceil_div(PAIR_ROWS, block.step_count), 8);
+    const int64_t out_bytes = element_bytes(block.finisher->type), panels = cvk_ceil_div(block.lanes, CVK_AMX_PANEL);
+    const int64_t share = cvk_ceil_div(PAIR_ROWS, panels);
+    alignas(CVK_CACHE_LINE) scalar sums[2][PAIR_ROWS * CVK_AMX_PANEL];
+    finished_panel held = {0}, stored = {0};
+    int turn = 0;
+    for (int64_t row = 0; row < block.rows; row += PAIR_ROWS) {
+        tile_operands at = {block.in + row * block.in_pitch, block.filter, block.in_pitch, row + CVK_AMX_ROWS < block.rows,
+                            block.unsigned_in | block.unsigned_filter << 1};
+        for (int64_t panel = 0; panel < panels; panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
+            const cvk_range ahead = {PAIR_ROWS + panel * share, PAIR_ROWS + cvk_min((panel + 1) * share, PAIR_ROWS)};
+            if (lab & 1 && held.rows) store_sums(sums[turn]);
+            multiply_step(at, block.steps, true, held.rows && !(lab & 1) ? sums[turn] : NULL);
+            if (!(lab & 16) && block.cold_input) prefetch_rows(at.in, at.pitch, ahead);
+            if (lab & 12)
+                for (int64_t i = row + ahead.begin; i < cvk_min(row + ahead.end, block.rows); i++) {
+                    if (block.out_offsets[i] == CVK_NO_OUTPUT) continue;
+                    const char *o = block.out + block.out_offsets[i] * out_bytes;
+                    for (int64_t b = 0; b < block.lanes * out_bytes; b += 64)
+                        if (lab & 4) __builtin_prefetch(o + b, 0, 2); else __builtin_prefetch(o + b, 1, 3);
+                }
+            const bool overlaps = how != UNCOMMON && stored.lanes == CVK_AMX_PANEL && !(lab & 2);
+            for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {
+                if (overlaps) write_common_rows(&stored, rows_a_step, block.finisher, &run, how);
+                multiply_step(at, step, false, NULL);
+                if (!(lab & 16) && block.cold_input) prefetch_rows(at.in + step->in, at.pitch, ahead);
+            }
+            write_rest(&stored, block.finisher, &run, how);
+            stored = held;
+            held = (finished_panel){sums[turn ^ 1],
+                                    block.out_offsets + row,
+                                    at.is_pair ? PAIR_ROWS : CVK_AMX_ROWS,
+                                    cvk_min(block.lanes - panel * CVK_AMX_PANEL, CVK_AMX_PANEL),
+                                    block.out + panel * CVK_AMX_PANEL * out_bytes,
+                                    (const channel_terms *)block.terms + 2 * panel};
+        }
+    }
+    store_sums(sums[turn]);
+    write_rest(&stored, block.finisher, &run, how);
+    write_rest(&held, block.finisher, &run, how);
+}
+
+static void multiply(const cvk_amx_block *block) {
+    run_terms run = load_run_terms(block->finisher);
+    switch (choose_writing(block, &run)) {
+    case BARE: multiply_panels(block, run, BARE); break;
+    case CLAMPED: multiply_panels(block, run, CLAMPED); break;
+    case WITH_RESIDUAL: multiply_panels(block, run, WITH_RESIDUAL); break;
+    default: multiply_panels(block, run, UNCOMMON); break;
+    }
+}
+
+/* `from` is NULL for zeros. */
+CVK_INLINE void fill_rows(const cvk_row_copy *copy, char *to, const char *from, int64_t whole) {
+    const int64_t rest = copy->bytes - whole;
+    for (int64_t row = 0; row < copy->rows; row++) {
+        char *target = to + row * copy->to_pitch;
+        const char *source = from ? from + row * copy->from_pitch : NULL;
+        for (int64_t at = 0; at < whole; at += CVK_VECTOR_BYTES) {
+            CVK_OPAQUE(at); /* or this becomes a call of memcpy */
+            store_bytes(target + at, from ? load_bytes(source + at, CVK_VECTOR_BYTES) : vec_zero(), CVK_VECTOR_BYTES);
+        }
+        if (rest) store_bytes(target + whole, from ? load_bytes(source + whole, rest) : vec_zero(), rest);
+    }
+}
+
+static void copy_rows(const cvk_row_copy *given) {
+    const cvk_row_copy copy = *given;
+    const int64_t whole = copy.bytes / CVK_VECTOR_BYTES * CVK_VECTOR_BYTES;
+    for (int64_t line = 0; line < copy.line_count; line++) {
+        char *to = copy.to + line * copy.to_line;
+        const char *from = copy.lines ? copy.lines[line] : NULL;
+        if (!from) {
+            fill_rows(&copy, to, NULL, whole);
+        } else if (whole == 0) {
+            fill_rows(&copy, to, from + copy.from_offset, 0);
+        } else {
+            fill_rows(&copy, to, from + copy.from_offset, whole);
+        }
+    }
+}
+
+static double spin(int64_t rounds) {
+    enum { PRODUCTS = 4 * CVK_AMX_ROWS * CVK_LANES * CVK_AMX_ROW_BYTES / COMMON_BYTES };
+    rounds /= 8; /* a round is that much longer than one of vectors */
+    configure_tiles();
+    for (int64_t round = 0; round < rounds; round++) {
+        ADD_PRODUCT(0, 0, 4, 6);
+        ADD_PRODUCT(0, 1, 4, 7);
+        ADD_PRODUCT(0, 2, 5, 6);
+        ADD_PRODUCT(0, 3, 5, 7);
+    }
+    release_tiles();
+    return 2.0 * PRODUCTS * (double)rounds;
+}
+
+#define CVK_AMX_INSTANCES configure_tiles, release_tiles, copy_rows, load_terms, multiply, spin
+
+#endif
