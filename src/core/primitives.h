@@ -89,7 +89,7 @@ typedef struct {
     /* CVK_STENCIL: x_zero_point is taken off each element of `in`. CVK_UNFOLD: the padding is x_zero_point. Else false.
      */
     bool has_zero_point;
-    cvk_epilogue epilogue; /* CVK_CONTRACT, CVK_BLOCKED_CONTRACT and CVK_STENCIL only */
+    cvk_epilogue epilogue; /* see cvk_epilogue_of */
 } cvk_conv;
 
 typedef struct {
@@ -182,7 +182,8 @@ typedef enum {
     CVK_STENCIL,           /* a cvk_conv by direct sums, for thin groups; takes any types and strides, and no scratch */
     CVK_STENCIL_CORRELATE, /* its filter's gradient likewise; one of its kernels asks for no partial sums either */
     /* A cvk_conv of floats with 1 x 3 x 3 taps, a unit D axis, and no stride, dilation or upsampling, by Winograd's
-     * method with no transformed image in memory but scratch. Some kernel takes any types and strides. */
+     * method with no transformed image in memory but scratch. Some kernel takes any types and strides. It has an
+     * epilogue only where the back end `finishes_winograd`. */
     CVK_WINOGRAD,
 
     /* CVK_CONTRACT on 8-bit operands in blocks of four channels, with no upsampling. c and k are multiples of 4, the
@@ -229,8 +230,9 @@ static inline bool cvk_correlates(cvk_primitive_kind kind) {
 static inline const cvk_epilogue *cvk_epilogue_of(const cvk_primitive *primitive) {
     const cvk_primitive_kind kind = primitive->kind;
     if (kind == CVK_REARRANGE) return &primitive->move.epilogue;
-    return kind == CVK_CONTRACT || kind == CVK_BLOCKED_CONTRACT || kind == CVK_STENCIL ? &primitive->conv.epilogue
-                                                                                       : NULL;
+    const bool sums = kind == CVK_CONTRACT || kind == CVK_BLOCKED_CONTRACT || kind == CVK_STENCIL;
+    return sums || (kind == CVK_WINOGRAD && cvk_has_epilogue(&primitive->conv.epilogue)) ? &primitive->conv.epilogue
+                                                                                         : NULL;
 }
 
 /* For an axis without upsampling: one past the last input coordinate that is read, and whether any lies outside. */

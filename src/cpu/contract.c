@@ -17,18 +17,12 @@ static int64_t run_terms(const cvk_conv *conv) {
     return conv->c * (joined ? cvk_max(conv->taps[CVK_W], 1) : 1);
 }
 
-static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
-                          cvk_cpu_plan *plan) {
-    const cvk_conv *conv = &primitive->conv;
+cvk_sweep cvk_matrix_sweep(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_tile *tile, bool in_l1) {
     const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
-    const cvk_tile *tile = &kernels->contract_tiles[variant / 2];
-    if (!tile->run || !is_matrix(conv)) return false;
-    /* A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and pays only where L2 is slow. */
-    const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * kernels->lanes;
     const bool converts = conv->out.place.type != conv->in.place.type;
     const double tile_cycles = cvk_cpu_tile_cycles(kernels, tile->rows, tile->vectors);
-    plan->sweep = (cvk_sweep){
+    cvk_sweep sweep = {
         .tile = tile,
         .width = width,
         .filter_block = width,
@@ -38,7 +32,19 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
         .output_cycles = (conv->k < width ? 12 : 3) +
                          tile->vectors * ((converts ? 8 : 1) + cvk_cpu_epilogue_cycles(&conv->epilogue)),
     };
-    cvk_plan_sweep(cpu, conv, &plan->sweep);
+    cvk_plan_sweep(cpu, conv, &sweep);
+    return sweep;
+}
+
+static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
+                          cvk_cpu_plan *plan) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
+    const cvk_tile *tile = &kernels->contract_tiles[variant / 2];
+    if (!tile->run || !is_matrix(conv)) return false;
+    const bool in_l1 = variant % 2;
+    const int32_t width = tile->vectors * kernels->lanes;
+    plan->sweep = cvk_matrix_sweep(cpu, conv, tile, in_l1);
     snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", kernels->name, tile->rows, width, in_l1 ? "_l1" : "");
     kernel->seconds = plan->sweep.seconds;
     kernel->filter_block = width;

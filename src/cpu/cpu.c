@@ -8,11 +8,23 @@
 #include "core/error.h"
 #include "cpu/methods.h"
 
-static const cvk_cpu_method *const methods[] = {
-    &cvk_cpu_contract,       &cvk_cpu_contract_thin, &cvk_cpu_contract_bytes, &cvk_cpu_correlate,
-    &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands, &cvk_cpu_dots,           &cvk_cpu_rearrange,
-    &cvk_cpu_transform,      &cvk_cpu_fourier,       &cvk_cpu_unfold,         &cvk_cpu_unfold_pixels,
-    &cvk_cpu_unfold_planes,  &cvk_cpu_fold,          &cvk_cpu_winograd,       NULL};
+static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,
+                                                &cvk_cpu_contract_thin,
+                                                &cvk_cpu_contract_bytes,
+                                                &cvk_cpu_correlate,
+                                                &cvk_cpu_stencil_panels,
+                                                &cvk_cpu_stencil_bands,
+                                                &cvk_cpu_dots,
+                                                &cvk_cpu_rearrange,
+                                                &cvk_cpu_transform,
+                                                &cvk_cpu_fourier,
+                                                &cvk_cpu_unfold,
+                                                &cvk_cpu_unfold_pixels,
+                                                &cvk_cpu_unfold_planes,
+                                                &cvk_cpu_fold,
+                                                &cvk_cpu_winograd,
+                                                &cvk_cpu_contract_staged,
+                                                NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };
@@ -114,7 +126,8 @@ cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backen
         .backend = {.ops = &ops,
                     .kernel_version = 1,
                     .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32 | 1U << CVK_I8 | 1U << CVK_U8,
-                    .alignment = 1}};
+                    .alignment = 1,
+                    .finishes_winograd = true}};
     const cvk_status status = cvk_cpu_detect(cpu, instruction_set, threads);
     if (status != CVK_OK) {
         free(cpu);

@@ -2,12 +2,14 @@
 target_sources(convkit_objects PRIVATE
   cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
   cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c
+  cpu/contract_staged.c cpu/slabs.c cpu/staging.c
   cpu/fold.c cpu/fourier.c cpu/lines.c cpu/transform.c cpu/unfold.c cpu/unfold_pixels.c cpu/unfold_planes.c
   cpu/contract_bytes.c cpu/winograd.c cpu/winograd_plan.c)
 
-# An instruction set has a file for each sum type.
+# An instruction set has a file for each sum type, and floats have a second for staging.
 function(convkit_cpu_kernels name)
-  set(files cpu/kernels/${name}_f32.c cpu/kernels/${name}_f64.c cpu/kernels/${name}_i32.c)
+  set(files cpu/kernels/${name}_f32.c cpu/kernels/${name}_f64.c cpu/kernels/${name}_i32.c
+    cpu/kernels/${name}_staging_f32.c cpu/kernels/${name}_staging_f64.c)
   target_sources(convkit_objects PRIVATE ${files})
   set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()

@@ -21,6 +21,7 @@ typedef struct {
     const cvk_operands *operands;
     const cvk_finisher *finisher; /* or NULL */
     panel_axis lanes, other;
+    cvk_lookahead lookahead;
     int64_t phases;
     int64_t width, across; /* lanes of a panel, and panels along `lanes` */
     int64_t panel_steps;   /* of lanes.filter from one panel to the next */
@@ -44,6 +45,7 @@ typedef struct {
     cvk_pixel_block block;
     chunk chunk;
     const char *next_filter; /* of the panel after this one */
+    int64_t following;       /* from an item's first panel to the next item's */
     cvk_strip strip;
     cvk_run_start runs[CVK_MAX_CHUNK_TAPS];
     alignas(CVK_CACHE_LINE) char sums[CVK_MAX_BLOCK_PIXELS * CVK_MAX_TILE_BYTES];
@@ -230,6 +232,7 @@ static bool is_one_strip(const worker *self) {
 static void run_panels(worker *self, cvk_range panels) {
     const sweep_job *job = self->job;
     const panel_index first = {panels.begin / job->across, panels.begin % job->across};
+    const panel_index following = {first.other, first.across + self->following};
     const bool repeats = is_one_strip(self);
     cvk_strip *strip = &self->strip;
     panel_index panel = first;
@@ -237,9 +240,9 @@ static void run_panels(worker *self, cvk_range panels) {
     for (int64_t i = panels.begin; i < panels.end; i++) {
         const char *filter = self->next_filter;
         aim_strip(self, panel);
-        strip->cold_input = i == panels.begin || panel.across == 0;
+        strip->cold_input = !strip->fetches && (i == panels.begin || panel.across == 0);
         panel = next_panel(job, panel);
-        self->next_filter = panel_filter(self, i + 1 < panels.end ? panel : first);
+        self->next_filter = panel_filter(self, i + 1 < panels.end ? panel : following);
         if (repeats && i > panels.begin) {
             strip->filter = filter;
             strip->ahead = self->next_filter;
@@ -298,22 +301,22 @@ static void run_items(const void *shared, cvk_range items) {
                              .out_lane = job->lanes.out,
                              .filter_lane = job->lanes.filter,
                              .in_term = job->in_step[CVK_C],
-                             .runs = self.runs};
-    for (int64_t item = items.begin; item < items.end; item++) run_item(&self, item);
+                             .runs = self.runs,
+                             .fetches = job->lookahead.fetches};
+    for (int64_t item = items.begin; item < items.end; item++) {
+        self.following = item + 1 < items.end ? 0 : job->lookahead.panels;
+        run_item(&self, item);
+    }
 }
 
-void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
-                       const cvk_operands *operands) {
-    const cvk_conv *conv = &primitive->conv;
-    const cvk_sweep *sweep = &plan->sweep;
+static sweep_job make_job(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep,
+                          const cvk_operands *operands) {
     const panel_axis groups = {conv->groups, conv->in.group, conv->filter.group, conv->out.group, conv->k};
     const panel_axis channels = {conv->k, 0, conv->filter.outer, conv->out.channel, 1};
-    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, operands);
     sweep_job job = {.kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type),
                      .conv = conv,
                      .sweep = sweep,
                      .operands = operands,
-                     .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
                      .lanes = sweep->across_groups ? groups : channels,
                      .other = sweep->across_groups ? channels : groups,
                      .phases = cvk_phase_count(conv),
@@ -327,5 +330,23 @@ void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const
         job.in_step[axis] = cvk_input_step(conv, axis, cvk_phase_dilation(conv, axis));
     /* A single channel has no step of its own, so its taps along W always make one run. */
     job.in_step[CVK_C] = conv->c == 1 && !sweep->filter_block ? job.in_step[CVK_W] : conv->in.channel;
-    cvk_parallel_for(sweep->threads, sweep->panel_ranges * sweep->blocks * job.phases, run_items, &job);
+    return job;
+}
+
+static int64_t count_items(const sweep_job *job) { return job->sweep->panel_ranges * job->sweep->blocks * job->phases; }
+
+void cvk_cpu_run_sweep(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                       const cvk_operands *operands) {
+    const cvk_conv *conv = &primitive->conv;
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, operands);
+    sweep_job job = make_job(cpu, conv, &plan->sweep, operands);
+    if (cvk_has_epilogue(&conv->epilogue)) job.finisher = &finisher;
+    cvk_parallel_for(plan->sweep.threads, count_items(&job), run_items, &job);
+}
+
+void cvk_sweep_alone(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep, const cvk_operands *operands,
+                     cvk_lookahead lookahead) {
+    sweep_job job = make_job(cpu, conv, sweep, operands);
+    job.lookahead = lookahead;
+    run_items(&job, (cvk_range){0, count_items(&job)});
 }

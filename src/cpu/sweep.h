@@ -32,6 +32,20 @@ typedef struct {
 
 void cvk_plan_sweep(const cvk_cpu *cpu, const cvk_conv *conv, cvk_sweep *sweep);
 
+/* The planned sweep of a matrix tile. A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and
+ * pays only where L2 is slow. */
+cvk_sweep cvk_matrix_sweep(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_tile *tile, bool in_l1);
+
+/* What a sweep fetches for the work that follows it. */
+typedef struct {
+    cvk_fetch_list *fetches;
+    int64_t panels; /* from its first panel to the next one's */
+} cvk_lookahead;
+
+/* All of a sweep with no epilogue, on the calling thread and on an input that is in its cache. */
+void cvk_sweep_alone(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep, const cvk_operands *operands,
+                     cvk_lookahead lookahead);
+
 static inline int64_t cvk_sweep_panels(const cvk_conv *conv, const cvk_sweep *sweep) {
     return sweep->across_groups ? conv->k * cvk_ceil_div(conv->groups, sweep->width)
                                 : conv->groups * cvk_ceil_div(conv->k, sweep->width);

@@ -1,7 +1,25 @@
 #include "cpu/winograd.h"
 
-#include "core/parallel.h"
+#include <stdalign.h>
+
 #include "cpu/methods.h"
+
+/* Pixels that the transforms cannot use in place are staged on the stack: a run of tiles, and as many channels as fit.
+ */
+enum { LONGEST_RUN = 16, STAGED_BYTES = 26 * 1024 };
+
+/* Neighbours in a row of tiles, counted from the strip's first. */
+typedef struct {
+    int64_t first, count;
+    int64_t n, down, across;
+} tile_run;
+
+typedef struct {
+    int64_t group, tiles;
+    cvk_range panels;
+    int32_t run_count;
+    tile_run runs[CVK_LONGEST_WINOGRAD_STRIP];
+} work_item;
 
 /* One thread's state. */
 typedef struct {
@@ -9,87 +27,117 @@ typedef struct {
     const cvk_conv *conv;
     const cvk_winograd *cut;
     const cvk_operands *operands;
+    const cvk_finisher *finisher; /* or NULL */
     char *inputs, *products;
-    int64_t group;
-    cvk_range tiles;
+    void *fetch_room;
+    const work_item *item, *next; /* the second may be NULL */
     int64_t input_rows[CVK_LONGEST_WINOGRAD_STRIP], product_rows[CVK_LONGEST_WINOGRAD_STRIP];
 } worker;
 
-/* The side of a transform that is a tile of the input or the output, at its group's first channel. */
-static cvk_bundle_side find_in_image(const worker *self, bool output, int64_t tile, cvk_tile_edge edges[2]) {
+static void find_item(const worker *self, int64_t index, work_item *item) {
+    const cvk_winograd *cut = self->cut;
+    const cvk_range tiles =
+        cvk_piece(self->conv->n * cut->down * cut->across, cut->strips, cvk_take_digit(&index, cut->strips));
+    item->panels = cvk_piece(cut->panels, cut->panel_ranges, cvk_take_digit(&index, cut->panel_ranges));
+    item->group = index;
+    item->tiles = tiles.end - tiles.begin;
+    item->run_count = 0;
+    for (int64_t first = 0; first < item->tiles;) {
+        tile_run run = {.first = first, .n = tiles.begin + first};
+        run.across = cvk_take_digit(&run.n, cut->across);
+        run.down = cvk_take_digit(&run.n, cut->down);
+        run.count = cvk_min(cvk_min(cut->across - run.across, item->tiles - first), LONGEST_RUN);
+        item->runs[item->run_count++] = run;
+        first += run.count;
+    }
+}
+
+/* Some channels of a run's pixels in the input or the output. */
+typedef struct {
+    cvk_tile_run tiles;
+    cvk_image_part part;
+} located_run;
+
+static located_run locate(const worker *self, bool output, int64_t group, const tile_run *run, cvk_range channels) {
     const cvk_conv *conv = self->conv;
-    const cvk_winograd *cut = self->cut;
     const cvk_view *view = output ? &conv->out : &conv->in;
-    cvk_bundle_side side = {
-        .type = view->place.type, .lane_step = view->channel, .ahead = cut->outputs * view->axis[CVK_W]};
-    for (int axis = CVK_W; axis >= CVK_H; axis--) {
-        const cvk_tiling tiling = {.step = cut->outputs,
-                                   .pad = output ? 0 : conv->pad[axis],
-                                   .extent = output ? conv->output[axis] : conv->input[axis],
-                                   .stride = view->axis[axis],
-                                   .tile_stride = cut->outputs * view->axis[axis]};
-        const int64_t index = cvk_take_digit(&tile, axis == CVK_W ? cut->across : cut->down);
-        edges[axis - CVK_H] = cvk_find_tile(&tiling, index, output ? cut->outputs : cut->side, &side);
+    const int64_t *extent = output ? conv->output : conv->input, step = self->cut->outputs;
+    const int64_t halo = output ? 0 : CVK_WINOGRAD_TAPS - 1;
+    const int64_t top = run->down * step - (output ? 0 : conv->pad[CVK_H]);
+    const int64_t left = run->across * step - (output ? 0 : conv->pad[CVK_W]);
+    const cvk_range rows = cvk_inside(top, 1, step + halo, extent[CVK_H]);
+    const cvk_range columns = cvk_inside(left, 1, run->count * step + halo, extent[CVK_W]);
+    int64_t offset = group * view->group + run->n * view->outer + channels.begin * view->channel;
+    if (rows.end && columns.end)
+        offset += (top + rows.begin) * view->axis[CVK_H] + (left + columns.begin) * view->axis[CVK_W];
+
+    const cvk_point_buffer buffer = output ? self->cut->products : self->cut->inputs;
+    const int64_t point = run->first * buffer.tile_step + (output ? 0 : channels.begin);
+    const cvk_image_part part =
+        cvk_part_of(view, output ? self->operands->result : self->operands->a, offset, rows.end - rows.begin,
+                    columns.end - columns.begin, channels.end - channels.begin);
+    const cvk_tile_run tiles = {.pixels = part.first,
+                                .row_step = view->axis[CVK_H],
+                                .column_step = view->axis[CVK_W],
+                                .rows = rows,
+                                .columns = columns,
+                                .points = (output ? self->products : self->inputs) + point * self->kernels->sum_bytes,
+                                .tile_step = buffer.tile_step,
+                                .point_step = buffer.point_step,
+                                .tiles = run->count};
+    return (located_run){tiles, part};
+}
+
+/* Transforms a run's input to its points, or its products to the output. */
+static void transform(const worker *self, bool output, const tile_run *run, cvk_range channels) {
+    alignas(CVK_CACHE_LINE) char sums[STAGED_BYTES];
+    const cvk_cpu_kernels *kernels = self->kernels;
+    const bool in_place = cvk_transforms_in_place(kernels, self->conv, output), large = self->cut->outputs == 4;
+    const located_run whole = locate(self, output, self->item->group, run, channels);
+    const int64_t pixels = whole.part.rows * whole.part.columns;
+    const int64_t lines = in_place || !pixels ? INT32_MAX : STAGED_BYTES / CVK_CACHE_LINE / pixels;
+    const cvk_staged_part staged = {sums, cvk_min(lines * CVK_CACHE_LINE, CVK_BUNDLE_BYTES) / kernels->sum_bytes};
+    for (int64_t c = 0; c < whole.part.channels; c += staged.pitch) {
+        cvk_image_part part = whole.part;
+        part.first = (char *)part.first + c * part.channel_step * cvk_type_bytes(part.type);
+        part.channels = cvk_min(staged.pitch, part.channels - c);
+        cvk_tile_run tiles = whole.tiles;
+        tiles.pixels = in_place ? part.first : sums;
+        tiles.points = (char *)tiles.points + c * kernels->sum_bytes;
+        tiles.channels = cvk_round_up(part.channels, kernels->lanes);
+        if (!in_place) {
+            tiles.column_step = staged.pitch;
+            tiles.row_step = (tiles.columns.end - tiles.columns.begin) * staged.pitch;
+        }
+        if (!in_place && !output && pixels) kernels->staging->read_part(&part, staged);
+        (output ? kernels->staging->from_points : kernels->staging->to_points)[large](&tiles);
+        if (!in_place && output)
+            cvk_write_results(kernels, &part, staged, self->finisher,
+                              self->item->group * self->conv->k + channels.begin + c);
     }
-    side.offset += tile * view->outer + self->group * view->group;
-    return side;
 }
 
-static cvk_bundle_side find_in_buffer(const worker *self, cvk_point_buffer buffer, int64_t tile,
-                                      cvk_tile_edge edges[2]) {
-    const int64_t side = self->cut->side;
-    edges[0] = (cvk_tile_edge){side * buffer.point_step, {0, side}};
-    edges[1] = (cvk_tile_edge){buffer.point_step, {0, side}};
-    return (cvk_bundle_side){.type = cvk_sum_type(self->conv->in.place.type),
-                             .offset = (tile - self->tiles.begin) * buffer.tile_step,
-                             .lane_step = 1,
-                             .ahead = buffer.tile_step};
-}
-
-static void transform_input(const worker *self, int64_t tile) {
-    const cvk_winograd *cut = self->cut;
-    const int64_t most = CVK_BUNDLE_BYTES / self->kernels->sum_bytes;
-    cvk_tile_map map = {.bundle = {.from = self->operands->a, .to = self->inputs},
-                        .maps = {cut->input_map, cut->input_map}};
-    cvk_bundle_side *source = &map.bundle.source, *target = &map.bundle.target;
-    *source = find_in_image(self, false, tile, map.from);
-    *target = find_in_buffer(self, cut->inputs, tile, map.to);
-    for (int64_t c = 0; c < self->conv->c; c += most) {
-        source->lanes = (int32_t)cvk_min(most, self->conv->c - c);
-        target->lanes = (int32_t)cvk_round_up(source->lanes, self->kernels->lanes);
-        self->kernels->map_tile(&map);
-        source->offset += source->lanes * source->lane_step;
-        target->offset += source->lanes;
+static void fetch_runs(const worker *self, cvk_fetch_list *list, bool output, const work_item *item,
+                       cvk_range channels) {
+    for (int32_t i = 0; channels.begin < channels.end && i < item->run_count; i++) {
+        const cvk_image_part part = locate(self, output, item->group, &item->runs[i], channels).part;
+        if (part.columns) cvk_fetch_part(list, &part, output ? self->finisher : NULL);
     }
-}
-
-static void transform_output(const worker *self, int64_t tile, cvk_range panels) {
-    const cvk_winograd *cut = self->cut;
-    const int64_t k = panels.begin * cut->width;
-    cvk_tile_map map = {.bundle = {.from = self->products, .to = self->operands->result},
-                        .maps = {cut->output_map, cut->output_map}};
-    cvk_bundle_side *source = &map.bundle.source, *target = &map.bundle.target;
-    *source = find_in_buffer(self, cut->products, tile, map.from);
-    *target = find_in_image(self, true, tile, map.to);
-    target->offset += k * target->lane_step;
-    target->lanes = (int32_t)(cvk_min(panels.end * cut->width, self->conv->k) - k);
-    source->lanes = (int32_t)cvk_round_up(target->lanes, self->kernels->lanes);
-    self->kernels->map_tile(&map);
 }
 
 static const char *filter_at(const worker *self, int64_t panel, int64_t point) {
     const cvk_conv *conv = self->conv;
     const int64_t offset =
-        self->group * conv->filter.group + panel * conv->filter.outer + point * conv->c * self->cut->width;
+        self->item->group * conv->filter.group + panel * conv->filter.outer + point * conv->c * self->cut->width;
     return (const char *)self->operands->b + offset * self->kernels->sum_bytes;
 }
 
 /* The panels run inside the points, so that they share a point's input while it is in L1. `following` is the panel
  * that comes after these. */
-static void multiply(const worker *self, cvk_range panels, int64_t following) {
+static void multiply(const worker *self, cvk_range panels, int64_t following, cvk_fetch_list *fetches) {
     const cvk_winograd *cut = self->cut;
     const int64_t bytes = self->kernels->sum_bytes, points = cut->side * cut->side;
-    const int64_t tiles = self->tiles.end - self->tiles.begin, calls = cvk_ceil_div(tiles, cut->tile->rows);
+    const int64_t tiles = self->item->tiles, calls = cvk_ceil_div(tiles, cut->tile->rows);
     const int32_t type = cvk_sum_type(self->conv->in.place.type);
     cvk_strip strip = {.in_type = type,
                        .out_type = type,
@@ -103,7 +151,9 @@ static void multiply(const worker *self, cvk_range panels, int64_t following) {
                        .sums = self->products,
                        .first = true,
                        .last = true,
-                       .ahead_step = cvk_ceil_div(cut->width * bytes, cvk_max(calls, CVK_UNROLLED_TERMS))};
+                       .ahead_step = cvk_ceil_div(cut->width * bytes, cvk_max(calls, CVK_UNROLLED_TERMS)),
+                       .fetches = fetches};
+    cvk_pace_fetches(fetches, points * (panels.end - panels.begin) * calls);
     for (int64_t point = 0; point < points; point++) {
         strip.in = self->inputs + point * cut->inputs.point_step * bytes;
         for (int64_t panel = panels.begin; panel < panels.end; panel++) {
@@ -119,16 +169,21 @@ static void multiply(const worker *self, cvk_range panels, int64_t following) {
     }
 }
 
-static void run_item(worker *self, int64_t item) {
+static void run_item(const worker *self) {
     const cvk_winograd *cut = self->cut;
-    self->tiles = cvk_piece(self->conv->n * cut->down * cut->across, cut->strips, cvk_take_digit(&item, cut->strips));
-    const cvk_range panels = cvk_piece(cut->panels, cut->panel_ranges, cvk_take_digit(&item, cut->panel_ranges));
-    self->group = item;
-    for (int64_t tile = self->tiles.begin; tile < self->tiles.end; tile++) transform_input(self, tile);
-    for (int64_t first = panels.begin; first < panels.end; first += cut->bundle_panels) {
+    const work_item *item = self->item;
+    const cvk_range panels = item->panels;
+    for (int32_t i = 0; i < item->run_count; i++) transform(self, false, &item->runs[i], (cvk_range){0, self->conv->c});
+    const int64_t bundles = cvk_ceil_div(panels.end - panels.begin, cut->bundle_panels);
+    for (int64_t index = 0; index < bundles; index++) {
+        const int64_t first = panels.begin + index * cut->bundle_panels;
         const cvk_range bundle = {first, cvk_min(first + cut->bundle_panels, panels.end)};
-        multiply(self, bundle, bundle.end < panels.end ? bundle.end : panels.begin);
-        for (int64_t tile = self->tiles.begin; tile < self->tiles.end; tile++) transform_output(self, tile, bundle);
+        const cvk_range k = {first * cut->width, cvk_min(bundle.end * cut->width, self->conv->k)};
+        cvk_fetch_list fetches = cvk_empty_fetch_list(self->fetch_room);
+        fetch_runs(self, &fetches, true, item, k);
+        if (self->next) fetch_runs(self, &fetches, false, self->next, cvk_piece(self->conv->c, bundles, index));
+        multiply(self, bundle, bundle.end < panels.end ? bundle.end : panels.begin, &fetches);
+        for (int32_t i = 0; i < item->run_count; i++) transform(self, true, &item->runs[i], k);
     }
 }
 
@@ -136,20 +191,29 @@ static void run_seats(const void *shared, cvk_range seats) {
     const cvk_cpu_job *job = shared;
     const cvk_conv *conv = &job->primitive->conv;
     const cvk_winograd *cut = &job->plan->winograd;
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, job->operands);
     worker self = {.kernels = cvk_cpu_kernels_for(job->cpu, conv->in.place.type),
                    .conv = conv,
                    .cut = cut,
-                   .operands = job->operands};
-    char *scratch = job->operands->scratch;
-    self.inputs = scratch + -(uintptr_t)scratch % CVK_CACHE_LINE + seats.begin * cut->seat_bytes;
+                   .operands = job->operands,
+                   .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
+                   .fetch_room = cvk_seat_scratch(job->operands, seats.begin, cut->seat_bytes)};
+    self.inputs = (char *)self.fetch_room + CVK_FETCH_LIST_BYTES;
     self.products = self.inputs + cut->side * cut->side * cut->inputs.point_step * self.kernels->sum_bytes;
     for (int64_t row = 0; row < CVK_LONGEST_WINOGRAD_STRIP; row++) {
         self.input_rows[row] = row * cut->inputs.tile_step;
         self.product_rows[row] = row * cut->products.tile_step;
     }
-    const int64_t items = conv->groups * cut->panel_ranges * cut->strips;
-    const int64_t end = cvk_piece(items, cut->seats, seats.end - 1).end;
-    for (int64_t item = cvk_piece(items, cut->seats, seats.begin).begin; item < end; item++) run_item(&self, item);
+    const cvk_range items = cvk_seat_items(conv->groups * cut->panel_ranges * cut->strips, cut->seats, seats);
+    work_item found[2];
+    find_item(&self, items.begin, &found[items.begin % 2]);
+    for (int64_t i = items.begin; i < items.end; i++) {
+        work_item *next = i + 1 < items.end ? &found[(i + 1) % 2] : NULL;
+        if (next) find_item(&self, i + 1, next);
+        self.item = &found[i % 2];
+        self.next = next;
+        run_item(&self);
+    }
 }
 
 void cvk_cpu_run_winograd(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,

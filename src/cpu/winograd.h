@@ -4,13 +4,13 @@
  *         transform the strip's input                  to [point][tile][c], in the thread's scratch
  *         for each bundle of output channels
  *             for each point and panel                 one strip of matrix tiles, to [point][tile][bundle]
- *             transform those products to the output
+ *             transform those products to the output, with the epilogue
  *
  * The packed filter streams through once for each strip. */
 #ifndef CVK_CPU_WINOGRAD_H
 #define CVK_CPU_WINOGRAD_H
 
-#include "cpu/kernels/kernels.h"
+#include "cpu/staging.h"
 
 enum { CVK_LONGEST_WINOGRAD_STRIP = 96 };
 
@@ -21,7 +21,6 @@ typedef struct {
 
 typedef struct {
     const cvk_tile *tile;
-    cvk_map input_map, output_map;
     int64_t outputs, side; /* of a Winograd tile, and its points along one axis */
     int64_t down, across;  /* the tiles of an image */
     int64_t width, panels, bundle_panels;
@@ -29,5 +28,12 @@ typedef struct {
     cvk_point_buffer inputs, products;
     int64_t seat_bytes;
 } cvk_winograd;
+
+/* Whether the input or the output needs no staging. */
+static inline bool cvk_transforms_in_place(const cvk_cpu_kernels *kernels, const cvk_conv *conv, bool output) {
+    const cvk_view *view = output ? &conv->out : &conv->in;
+    return view->place.type == cvk_sum_type(view->place.type) && view->channel == 1 &&
+           (output ? conv->k : conv->c) % kernels->lanes == 0 && !(output && cvk_has_epilogue(&conv->epilogue));
+}
 
 #endif

@@ -17,12 +17,18 @@ typedef struct {
     double input_cycles, output_cycles; /* of transforming one tile of one channel */
 } planner;
 
-static double channel_cycles(const cvk_cpu *cpu, cvk_map map, const cvk_view *view, int64_t channels, bool reads) {
-    const int32_t type = view->place.type, sum = cvk_sum_type(type);
-    const cvk_move move = {.from.type = reads ? type : sum, .to.type = reads ? sum : type};
-    const cvk_move_axis lanes = {cvk_min(channels, CVK_BUNDLE_BYTES / cvk_type_bytes(sum)), reads ? view->channel : 1,
-                                 reads ? 1 : view->channel, 0, 0};
-    return cvk_bundle_cycles(cpu, &move, lanes, cvk_map_work(map, map)) / (double)lanes.extent;
+static double channel_cycles(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_winograd *cut, bool output) {
+    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
+    const int64_t channels = output ? conv->k : conv->c, rows = output ? cut->outputs : cut->side;
+    const double vectors = (double)cvk_ceil_div(channels, kernels->lanes), points = (double)(cut->side * cut->side);
+    const double pixels = (double)(rows * cut->outputs);
+    /* Each point is a vector of traffic with L2, and each line of a tile has its addresses worked out. */
+    double cycles = vectors * points * (output ? 2.5 : 3.5) + (output ? 30 : 10 * (double)(cut->side + cut->outputs));
+    if (output) cycles += pixels * vectors * cvk_cpu_epilogue_cycles(&conv->epilogue);
+    if (!cvk_transforms_in_place(kernels, conv, output))
+        cycles += pixels * cvk_staging_cycles(cpu, output ? &conv->out : &conv->in, rows,
+                                              (output ? conv->output : conv->input)[CVK_W], channels, !output);
+    return cycles / (double)channels;
 }
 
 static int64_t tile_count(const cvk_conv *conv, const cvk_winograd *cut) { return conv->n * cut->down * cut->across; }
@@ -71,26 +77,16 @@ static double share_out(const planner *self, int32_t threads, cvk_winograd *best
     return least;
 }
 
-/* An odd number of cache lines, so that successive ones fall in different sets. */
-static int64_t staggered(const cvk_cpu_kernels *kernels, int64_t sums) {
-    const int64_t line = CVK_CACHE_LINE / kernels->sum_bytes;
-    return (cvk_ceil_div(sums, line) | 1) * line;
-}
-
 static cvk_winograd shape_tiles(const cvk_cpu_kernels *kernels, const cvk_conv *conv, const cvk_tile *tile,
                                 bool large) {
-    cvk_winograd cut = {.tile = tile,
-                        .input_map.matrix = large ? CVK_F4_INPUT : CVK_F2_INPUT,
-                        .output_map.matrix = large ? CVK_F4_OUTPUT : CVK_F2_OUTPUT,
-                        .width = (int64_t)tile->vectors * kernels->lanes,
-                        .strips = 1};
-    cut.outputs = cvk_map_rows(cut.output_map);
-    cut.side = cvk_map_columns(cut.output_map);
+    cvk_winograd cut = {
+        .tile = tile, .outputs = large ? 4 : 2, .width = (int64_t)tile->vectors * kernels->lanes, .strips = 1};
+    cut.side = cut.outputs + CVK_WINOGRAD_TAPS - 1;
     cut.down = cvk_ceil_div(conv->output[CVK_H], cut.outputs);
     cut.across = cvk_ceil_div(conv->output[CVK_W], cut.outputs);
     cut.panels = cvk_ceil_div(conv->k, cut.width);
     cut.bundle_panels = cvk_min(CVK_BUNDLE_BYTES / kernels->sum_bytes / cut.width, cut.panels);
-    cut.inputs.tile_step = staggered(kernels, conv->c);
+    cut.inputs.tile_step = cvk_staggered(kernels, conv->c);
     cut.products.tile_step = cut.bundle_panels * cut.width;
     return cut;
 }
@@ -103,18 +99,18 @@ static bool plan_winograd(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     if (!tile->run || conv->c > most_channels) return false;
     cvk_winograd *cut = &plan->winograd;
     *cut = shape_tiles(kernels, conv, tile, variant % 2);
-    const planner self = {cpu, kernels, conv, channel_cycles(cpu, cut->input_map, &conv->in, conv->c, true),
-                          channel_cycles(cpu, cut->output_map, &conv->out, conv->k, false)};
+    const planner self = {cpu, kernels, conv, channel_cycles(cpu, conv, cut, false),
+                          channel_cycles(cpu, conv, cut, true)};
     cvk_winograd shared = *cut;
     const double alone = share_out(&self, 1, cut), together = share_out(&self, cpu->threads, &shared);
     if (together < alone) *cut = shared;
     plan->threads = together < alone ? cpu->threads : 1;
 
     const int64_t tiles = cvk_ceil_div(tile_count(conv, cut), cut->strips);
-    cut->inputs.point_step = staggered(kernels, tiles * cut->inputs.tile_step);
-    cut->products.point_step = staggered(kernels, tiles * cut->products.tile_step);
+    cut->inputs.point_step = cvk_staggered(kernels, tiles * cut->inputs.tile_step);
+    cut->products.point_step = cvk_staggered(kernels, tiles * cut->products.tile_step);
     const int64_t point_bytes = (cut->inputs.point_step + cut->products.point_step) * kernels->sum_bytes;
-    cut->seat_bytes = cut->side * cut->side * point_bytes;
+    cut->seat_bytes = CVK_FETCH_LIST_BYTES + cut->side * cut->side * point_bytes;
     kernel->scratch_bytes = cut->seats * cut->seat_bytes + CVK_CACHE_LINE;
     snprintf(kernel->name, sizeof kernel->name, "%s_winograd_f%d_%dx%d", kernels->name, (int)cut->outputs, tile->rows,
              (int)cut->width);

@@ -64,8 +64,9 @@ void cvk_adapt(cvk_draft draft, const cvk_task *task) {
     awkward |= (cvk_staged_pitch(&draft, task, how.types[CVK_OUT]) > conv.k) << CVK_OUT;
     if (handling == CVK_AS_GIVEN) awkward = 0;
     if (handling == CVK_TRANSFORMS) awkward &= ~(1 << CVK_FILTER);
-    /* The last transform has no epilogue, so a copy applies it. */
-    const int needed = (handling == CVK_TRANSFORMS && cvk_has_epilogue(&conv.epilogue)) << CVK_OUT;
+    /* Where the last transform has no epilogue, a copy applies it. */
+    const bool finishes = draft.family->solve == cvk_solve_winograd && backend->finishes_winograd;
+    const int needed = (handling == CVK_TRANSFORMS && !finishes && cvk_has_epilogue(&conv.epilogue)) << CVK_OUT;
     awkward |= needed;
     const bool pads = handling == CVK_MULTIPLIES || handling == CVK_UNFOLDS;
     const int64_t padded = pads ? padded_channels(backend, conv.c, how.types[CVK_IN]) : conv.c;

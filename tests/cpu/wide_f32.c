@@ -3,5 +3,8 @@
 #include "cpu/kernels/vector_portable.h"
 
 #include "cpu/kernels/instances.h"
+#include "cpu/kernels/staging_instances.h"
 
-const cvk_cpu_kernels wide_kernels_f32 = {.name = "wide", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};
+static const cvk_staging_kernels staging = {CVK_STAGING_INSTANCES};
+const cvk_cpu_kernels wide_kernels_f32 = {
+    .name = "wide", .products_per_cycle = 2, .staging = &staging, CVK_KERNEL_INSTANCES};

@@ -16,6 +16,7 @@ typedef struct {
     int route;
     int filter_layout; /* ITS_CHOICE or AS_STATED */
     bool admits_reference;
+    int64_t offers; /* made so far */
 } walk;
 
 typedef struct {
@@ -253,7 +254,10 @@ static cvk_status next_offer(void *described, peer_offer *offer) {
                      .description = description};
     offer->engine = count_offers(p);
     const bool leads_its_layout = p->offers[p->current.filter_layout]++ == 0;
-    offer->is_favourite = leads_its_layout && p->shape.operation == CVK_BACKWARD_FILTER;
+    const bool leads_its_walk = p->current.offers++ == 0;
+    /* On planes, a user of oneDNN chooses between its plain kernels and reordering. */
+    const bool has_planes = p->shape.x.layout == CVK_NCHW || p->shape.y.layout == CVK_NCHW;
+    offer->is_favourite = has_planes ? leads_its_walk : leads_its_layout && p->shape.operation == CVK_BACKWARD_FILTER;
     write_recipe(p, name, offer->recipe);
     return CVK_OK;
 }

@@ -2,5 +2,8 @@
 
 #include "cpu/kernels/instances.h"
 
-const cvk_cpu_kernels cvk_kernels_avx2_f32 = {
-    .name = "avx2", .products_per_cycle = 2, .convert_cycles = 1, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels cvk_kernels_avx2_f32 = {.name = "avx2",
+                                              .products_per_cycle = 2,
+                                              .convert_cycles = 1,
+                                              .staging = &cvk_staging_avx2_f32,
+                                              CVK_KERNEL_INSTANCES};

@@ -3,4 +3,5 @@
 
 #include "cpu/kernels/instances.h"
 
-const cvk_cpu_kernels cvk_kernels_avx2_f64 = {.name = "avx2", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels cvk_kernels_avx2_f64 = {
+    .name = "avx2", .products_per_cycle = 2, .staging = &cvk_staging_avx2_f64, CVK_KERNEL_INSTANCES};

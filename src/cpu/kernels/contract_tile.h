@@ -16,7 +16,8 @@ typedef struct {
     vec sums[MAX_ROWS][MAX_VECTORS];
     const scalar *in[MAX_ROWS];
     const char *ahead;
-    int64_t next_tile; /* from this one's input, or 0 not to fetch it */
+    int64_t next_tile;              /* from this one's input, or 0 not to fetch it */
+    const void **line, **last_line; /* this tile's share of strip->fetches */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
@@ -48,6 +49,10 @@ CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip 
     for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS)
         __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
+    if (tile->line != tile->last_line) {
+        __builtin_prefetch(*tile->line++, 0, 2);
+        __builtin_prefetch(*tile->line++, 0, 2);
+    }
     if (!tile->next_tile) return;
     int64_t next = at + tile->next_tile;
     CVK_OPAQUE(next);
@@ -106,9 +111,13 @@ CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_
 CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, int64_t pixel, const char *ahead) {
     tile_state tile;
     tile.ahead = ahead;
+    cvk_fetch_list *const list = strip->fetches;
+    tile.line = list ? list->next : NULL;
+    tile.last_line = list ? list->next + ((cvk_min(list->per_tile, list->end - list->next) + 1) & ~1) : NULL;
     start_tile(&tile, shape, strip, pixel);
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
         add_run(&tile, shape, strip, run->in, (const scalar *)strip->filter + run->filter);
+    if (list) list->next = tile.line;
     finish_tile(&tile, shape, strip, pixel);
     return tile.ahead;
 }

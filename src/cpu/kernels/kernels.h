@@ -32,6 +32,12 @@ typedef struct {
     int64_t in, filter;
 } cvk_run_start;
 
+/* Cache lines that matrix tiles fetch while they multiply, in pairs, so the entry at `end` is read too. */
+typedef struct {
+    const void **next, **end;
+    int64_t per_tile;
+} cvk_fetch_list;
+
 /* Part of the sums of some pixels whose windows hold the same taps, for one panel: the outputs that lie side by side in
  * a tile's vectors. Offsets and steps count elements. */
 typedef struct {
@@ -60,6 +66,8 @@ typedef struct {
     bool cold_input;    /* no earlier panel has brought it into the cache */
     const char *ahead;  /* filter to fetch for the next part */
     int64_t ahead_step; /* bytes of it for each term of a tile */
+
+    cvk_fetch_list *fetches; /* or NULL */
 } cvk_strip;
 
 /* Keeps the sums of `rows` pixels by `vectors` vectors in registers. */
@@ -194,6 +202,7 @@ typedef struct {
     void (*write_lines)(const cvk_sum_lines *lines);
 
     /* Floats only. */
+    const struct cvk_staging_kernels *staging;
     void (*map_tile)(const cvk_tile_map *tile);
     void (*fourier_column)(const cvk_fourier_column *column);
 
@@ -215,5 +224,8 @@ typedef struct {
 extern const cvk_cpu_kernels cvk_kernels_portable_f32, cvk_kernels_portable_f64, cvk_kernels_portable_i32;
 extern const cvk_cpu_kernels cvk_kernels_avx2_f32, cvk_kernels_avx2_f64, cvk_kernels_avx2_i32;
 extern const cvk_cpu_kernels cvk_kernels_avx512_f32, cvk_kernels_avx512_f64, cvk_kernels_avx512_i32;
+
+extern const struct cvk_staging_kernels cvk_staging_portable_f32, cvk_staging_portable_f64, cvk_staging_avx2_f32,
+    cvk_staging_avx2_f64, cvk_staging_avx512_f32, cvk_staging_avx512_f64;
 
 #endif

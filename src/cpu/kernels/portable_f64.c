@@ -3,4 +3,5 @@
 
 #include "cpu/kernels/instances.h"
 
-const cvk_cpu_kernels cvk_kernels_portable_f64 = {.name = "portable", .products_per_cycle = 1, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels cvk_kernels_portable_f64 = {
+    .name = "portable", .products_per_cycle = 1, .staging = &cvk_staging_portable_f64, CVK_KERNEL_INSTANCES};

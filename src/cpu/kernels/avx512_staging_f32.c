@@ -1,0 +1,5 @@
+#include "cpu/kernels/vector_avx512.h"
+
+#include "cpu/kernels/staging_instances.h"
+
+const cvk_staging_kernels cvk_staging_avx512_f32 = {CVK_STAGING_INSTANCES};
