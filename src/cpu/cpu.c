@@ -24,6 +24,7 @@ static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,
                                                 &cvk_cpu_fold,
                                                 &cvk_cpu_winograd,
                                                 &cvk_cpu_contract_staged,
+                                                &cvk_cpu_contract_planes,
                                                 NULL};
 
 /* The entries of cvk_kernel.config. */

@@ -1,5 +1,6 @@
 /* Copies between a part of an image and its staged form. Planes go a cache line of channels at a time, so that few are
- * open at once and each staged line is visited once. Follows a vector header. */
+ * open at once and each staged line is visited once. Stores that miss L1 would wait in turn, so each fetches a later
+ * one's line. Follows a vector header. */
 #ifndef CVK_CPU_KERNELS_STAGING_TILE_H
 #define CVK_CPU_KERNELS_STAGING_TILE_H
 
@@ -37,6 +38,7 @@ CVK_INLINE void read_square(square_place at, move_form form) {
     for (int j = 0; j < CVK_LANES; j++) {
         if (j % form.step || j >= at.length) continue;
         vec_store(at.pixels, square[j]);
+        __builtin_prefetch(at.pixels + CVK_LANES / form.step * at.pitch, 1);
         at.pixels += at.pitch;
         CVK_OPAQUE(at.pixels);
     }
@@ -55,6 +57,7 @@ CVK_INLINE void write_square(square_place at, move_form form) {
     for (int j = 0; j < CVK_LANES; j++) {
         if (j >= at.channels) continue;
         store_lanes(at.planes, form.type, 1, square[j], at.length);
+        __builtin_prefetch((char *)at.planes + 2 * CVK_CACHE_LINE, 1);
         at.planes = output_at(at.planes, form.type, at.plane_step);
         CVK_OPAQUE(at.planes);
     }
