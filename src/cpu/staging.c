@@ -5,6 +5,9 @@
 /* What is transposed at a time for an epilogue on planes. */
 enum { FINISHED_PLANES = 16, FINISHED_BYTES = 1024 };
 
+/* The excess is overwritten. */
+enum { LISTED_AT_ONCE = 4 };
+
 cvk_image_part cvk_part_of(const cvk_view *view, const void *tensor, int64_t offset, int64_t rows, int64_t columns,
                            int64_t channels) {
     cvk_image_part part = {.first = (char *)tensor + offset * cvk_type_bytes(view->place.type),
@@ -86,13 +89,18 @@ static void list_lines(cvk_fetch_list *list, const cvk_image_part *part, const c
     const int64_t runs = planar ? part->channels : part->columns;
     const int64_t run_step = (planar ? part->channel_step : part->column_step) * bytes;
     const int64_t last_byte = (planar ? (part->columns - 1) * part->column_step : part->channels - 1) * bytes;
-    const void **to = list->end, **const limit = list->next + CVK_FETCHED_LINES - 1;
+    const void **to = list->end, **const limit = list->next + CVK_FETCHED_LINES - LISTED_AT_ONCE;
+    const int64_t rows = part->rows, row_step = part->row_step * bytes;
     for (int64_t run = 0; run < runs && to < limit; run++) {
-        for (int64_t row = 0; row < part->rows; row++) {
-            const char *start = first + run * run_step + row * part->row_step * bytes;
-            const int64_t lead = (int64_t)((uintptr_t)start % CVK_CACHE_LINE);
-            const int64_t lines = cvk_min((lead + last_byte) / CVK_CACHE_LINE + 1, limit - to);
-            for (int64_t line = 0; line < lines; line++) *to++ = start + line * CVK_CACHE_LINE;
+        for (int64_t row = 0; row < rows; row++) {
+            const char *start = first + run * run_step + row * row_step;
+            const uint64_t later_lines = ((uintptr_t)start % CVK_CACHE_LINE + last_byte) / CVK_CACHE_LINE;
+            const void **const end = to + cvk_min((int64_t)later_lines + 1, limit - to);
+            for (const char *line = start; to < end; to += LISTED_AT_ONCE) {
+                for (int i = 0; i < LISTED_AT_ONCE; i++, line += CVK_CACHE_LINE) to[i] = line;
+                __asm__("" : "+r"(line)); /* vectorising costs these short loops more than it saves */
+            }
+            to = end;
         }
     }
     list->end = to;
