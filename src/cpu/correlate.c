@@ -10,6 +10,7 @@
 enum { MAX_AHEAD_LINES = 896 };
 
 typedef struct {
+    const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
     const cvk_correlation *cut;
     const cvk_operands *operands;
@@ -28,13 +29,19 @@ typedef struct {
     const cvk_pixel_block *block; /* NULL past the item's end */
     const char *x, *dy;           /* the second is at the item's first row */
     char *gradient;
+    const cvk_gradient_slab *slab; /* NULL unless it is staged */
+    int64_t group;
+    int64_t first_channel; /* that `x` points at */
 } stage;
 
 /* One thread's state. */
 typedef struct {
     const correlate_job *job;
     cvk_range panels;
+    int64_t first_row;
     cvk_pixel_block blocks[2];
+    cvk_gradient_slab slabs[2];
+    cvk_gradient_stager stager;
     stage now, next;
     cvk_gradient_strip strip;
     char *rows;
@@ -68,11 +75,12 @@ static bool pack_class(worker *self, const cvk_pixel_class *pixels, const panel_
     const int64_t bytes = cut->element_bytes;
     char *const to = self->columns + self->strip.term_count * cut->width * bytes;
     cvk_column_packing runs[CVK_MAX_TILE_WIDTH], *end = runs;
+    const cvk_conv *conv = self->now.slab ? &self->now.slab->conv : self->job->conv;
     int64_t filled = 0;
     for (const panel_part *part = parts; part < parts + part_count; part++) {
         int64_t offset;
-        if (!cvk_tap_offset(self->job->conv, pixels, part->tap, &offset)) continue;
-        const char *from = self->now.x + (offset + part->channel) * bytes;
+        if (!cvk_tap_offset(conv, pixels, part->tap, &offset)) continue;
+        const char *from = self->now.x + (offset + part->channel - self->now.first_channel) * bytes;
         filled += part->end - part->begin;
         if (end > runs && end[-1].end == part->begin &&
             from - (const char *)end[-1].from == (part->begin - end[-1].begin) * bytes) {
@@ -145,27 +153,72 @@ static void list_fetches(worker *self, int64_t panel) {
     fetch_later(self, self->next.dy, self->next.block->out + share.begin, share.end - share.begin, self->strip.k);
 }
 
+/* Of the channels that are staged together for a panel. */
+static int64_t first_staged(const correlate_job *job, int64_t panel) {
+    return job->cut->staging.channels == job->conv->c ? 0 : first_column(job, panel) % job->conv->c;
+}
+
+/* As list_fetches. */
+static void list_staged_fetches(worker *self, int64_t panel) {
+    const cvk_range panels = self->panels;
+    const bool last = panel + 1 == panels.end;
+    const stage *next = &self->next, *source = last ? next : &self->now;
+    const int64_t first = first_staged(self->job, last ? panels.begin : panel + 1);
+    cvk_fetch_list list = cvk_empty_fetch_list(self->stager.room);
+    if (source->block && (last || first != source->first_channel))
+        cvk_fetch_columns(&self->stager, &list, source->slab, source->group, first);
+    const cvk_range share = cvk_piece(self->strip.k, panels.end - panels.begin, panel - panels.begin);
+    if (next->block)
+        cvk_fetch_rows(&self->stager, &list, next->slab, next->group,
+                       (cvk_range){self->first_row + share.begin, self->first_row + share.end});
+    cvk_pace_fetches(&list, 1);
+    self->strip.ahead = list.next;
+    self->strip.ahead_count = list.end - list.next;
+}
+
 static void run_stage(worker *self) {
     const correlate_job *job = self->job;
     const cvk_correlation *cut = job->cut;
     cvk_gradient_strip *strip = &self->strip;
-    cut->tile->pack_rows(&(cvk_row_packing){self->now.dy, self->now.block->out, self->rows, self->now.block->pixels,
-                                            strip->k, cut->tile_step});
+    stage *now = &self->now;
+    const cvk_row_packing rows = {now->dy, now->block->out, self->rows, now->block->pixels, strip->k, cut->tile_step};
+    if (now->slab) {
+        cvk_stage_rows(&self->stager, now->slab, now->group, self->first_row, rows);
+    } else {
+        cut->tile->pack_rows(&rows);
+    }
     for (int64_t panel = self->panels.begin; panel < self->panels.end; panel++) {
         const int64_t column = first_column(job, panel);
-        strip->out = self->now.gradient + column * cut->element_bytes;
+        strip->out = now->gradient + column * cut->element_bytes;
         strip->lanes = (int32_t)cvk_min(cut->width, cvk_filter_columns(job->conv) - column);
+        if (now->slab && (!now->x || now->first_channel != first_staged(job, panel))) {
+            now->first_channel = first_staged(job, panel);
+            now->x = cvk_stage_columns(&self->stager, now->slab, now->group, now->first_channel);
+        }
         pack_panel(self, column);
         if (strip->term_count == 0 && !strip->first) continue;
-        list_fetches(self, panel);
+        (now->slab ? list_staged_fetches : list_fetches)(self, panel);
         cut->tile->run(strip);
     }
 }
 
 typedef struct {
     int64_t split, k, blocks;
-    cvk_range pixels, groups;
+    cvk_range pixels, groups; /* the first counts slabs if they are staged */
 } work_item;
+
+static void find_block(worker *self, const work_item *item, int64_t index) {
+    cvk_pixel_block *block = &self->blocks[index % 2];
+    const int64_t first = item->pixels.begin, count = item->pixels.end - first;
+    if (self->job->cut->is_staged) {
+        cvk_gradient_slab *slab = &self->slabs[index % 2];
+        cvk_find_gradient_slab(&self->stager, count ? first + index : 0, slab);
+        cvk_sort_pixels(&slab->conv, (cvk_range){0, count ? cvk_conv_pixels(&slab->conv) : 0}, block);
+    } else {
+        const cvk_range piece = cvk_piece(count, item->blocks, index);
+        cvk_sort_pixels(self->job->conv, (cvk_range){first + piece.begin, first + piece.end}, block);
+    }
+}
 
 /* The groups run fastest, since thin ones share cache lines. */
 static stage stage_at(worker *self, const work_item *item, int64_t index) {
@@ -173,19 +226,20 @@ static stage stage_at(worker *self, const work_item *item, int64_t index) {
     const cvk_conv *conv = job->conv;
     const int64_t group = item->groups.begin + cvk_take_digit(&index, item->groups.end - item->groups.begin);
     if (index == item->blocks) return (stage){0};
-    cvk_pixel_block *block = &self->blocks[index % 2];
-    if (group == item->groups.begin) {
-        const int64_t first = item->pixels.begin;
-        const cvk_range piece = cvk_piece(item->pixels.end - first, item->blocks, index);
-        cvk_sort_pixels(conv, (cvk_range){first + piece.begin, first + piece.end}, block);
-    }
+    if (group == item->groups.begin) find_block(self, item, index);
     const int64_t bytes = job->cut->element_bytes;
     const int64_t gradient =
         item->split * job->partial_stride + group * conv->filter.group + item->k * conv->filter.outer;
-    return (stage){.block = block,
-                   .x = (const char *)job->operands->a + group * conv->in.group * bytes,
-                   .dy = (const char *)job->operands->b + (group * conv->out.group + item->k) * bytes,
-                   .gradient = (char *)job->operands->result + gradient * bytes};
+    stage found = {.block = &self->blocks[index % 2],
+                   .gradient = (char *)job->operands->result + gradient * bytes,
+                   .group = group};
+    if (job->cut->is_staged) {
+        found.slab = &self->slabs[index % 2];
+    } else {
+        found.x = (const char *)job->operands->a + group * conv->in.group * bytes;
+        found.dy = (const char *)job->operands->b + (group * conv->out.group + item->k) * bytes;
+    }
+    return found;
 }
 
 static cvk_range take_piece(int64_t *index, int64_t total, int64_t pieces) {
@@ -200,10 +254,12 @@ static void run_item(worker *self, int64_t index) {
     const cvk_range granules = take_piece(&index, cvk_ceil_div(conv->k, granule), cut->row_ranges);
     work_item item = {.k = granules.begin * granule, .groups = take_piece(&index, conv->groups, cut->group_ranges)};
     self->strip.k = cvk_min(granules.end * granule, conv->k) - item.k;
+    self->first_row = item.k;
     item.split = index;
-    item.pixels = cvk_piece(cvk_conv_pixels(conv), cut->splits, item.split);
+    item.pixels =
+        cvk_piece(cut->is_staged ? cut->staging.slicing.count : cvk_conv_pixels(conv), cut->splits, item.split);
     /* A split with no pixels still takes one block, to write its zeros. */
-    item.blocks = cvk_max(cvk_ceil_div(item.pixels.end - item.pixels.begin, cut->block_pixels), 1);
+    item.blocks = cvk_max(cvk_ceil_div(item.pixels.end - item.pixels.begin, cut->is_staged ? 1 : cut->block_pixels), 1);
 
     self->next = stage_at(self, &item, 0);
     for (int64_t i = 0; self->next.block; i++) {
@@ -220,11 +276,10 @@ static void run_seats(const void *shared, cvk_range seats) {
     const cvk_correlation *cut = job->cut;
     worker self;
     self.job = job;
-    self.rows = self.stacked_rows;
-    if (cut->row_bytes > CVK_STACKED_ROW_BYTES) {
-        char *scratch = job->operands->scratch;
-        self.rows = scratch + -(uintptr_t)scratch % CVK_CACHE_LINE + seats.begin * cut->row_bytes;
-    }
+    const int64_t seat_bytes = cvk_correlation_seat_bytes(cut);
+    char *scratch = seat_bytes ? cvk_seat_scratch(job->operands, seats.begin, seat_bytes) : NULL;
+    self.stager = (cvk_gradient_stager){job->kernels, job->conv, cut, job->operands, scratch};
+    self.rows = cut->row_bytes > CVK_STACKED_ROW_BYTES ? scratch + cut->staging.bytes : self.stacked_rows;
     for (int32_t i = 0; i < CVK_MAX_BLOCK_PIXELS; i++) self.all_terms[i] = i * cut->tile->rows;
     self.strip = (cvk_gradient_strip){.rows = self.rows,
                                       .tile_step = cut->tile_step,
@@ -233,17 +288,17 @@ static void run_seats(const void *shared, cvk_range seats) {
                                       .out_step = job->conv->filter.outer,
                                       .atomic = job->atomic,
                                       .ahead = self.ahead};
-    const int64_t items = cut->splits * cut->group_ranges * cut->row_ranges * cut->panel_ranges;
-    const int64_t end = cvk_piece(items, cut->threads, seats.end - 1).end;
-    for (int64_t item = cvk_piece(items, cut->threads, seats.begin).begin; item < end; item++) run_item(&self, item);
+    const cvk_range items =
+        cvk_seat_items(cut->splits * cut->group_ranges * cut->row_ranges * cut->panel_ranges, cut->threads, seats);
+    for (int64_t item = items.begin; item < items.end; item++) run_item(&self, item);
 }
 
 void cvk_cpu_run_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                            const cvk_operands *operands) {
-    (void)cpu;
     const cvk_correlation *cut = &plan->correlation;
     const cvk_conv *conv = &primitive->conv;
-    const correlate_job job = {.conv = conv,
+    const correlate_job job = {.kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type),
+                               .conv = conv,
                                .cut = cut,
                                .operands = operands,
                                .partial_stride = primitive->accumulates ? 0 : plan->partial_stride,

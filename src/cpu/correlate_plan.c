@@ -28,22 +28,43 @@ typedef struct {
 } search;
 
 static bool is_matrix(const cvk_conv *conv) {
-    if (!cvk_holds_vectors(&conv->in) || !cvk_holds_vectors(&conv->filter) || !cvk_holds_vectors(&conv->out))
-        return false;
+    if (!cvk_holds_vectors(&conv->filter)) return false;
     int64_t columns = conv->c;
     for (int axis = CVK_W; axis >= CVK_D; columns *= conv->taps[axis--])
         if (conv->taps[axis] > 1 && conv->filter.axis[axis] != columns) return false;
     return true;
 }
 
+static bool needs_staging(const cvk_conv *conv) {
+    return !cvk_holds_vectors(&conv->in) || !cvk_holds_vectors(&conv->out);
+}
+
 static int64_t rows_of_item(const search *self, const cvk_correlation *cut) {
     return cvk_ceil_div(self->granules, cut->row_ranges) * cvk_row_granule(cut);
 }
 
+/* The pixels and blocks of the largest split, and for each block what staging adds. */
+typedef struct {
+    double pixels, blocks, staging_cycles;
+} split_work;
+
+static split_work measure_split(const search *self, const cvk_correlation *cut) {
+    const cvk_conv *conv = self->conv;
+    const int64_t pixels = cvk_ceil_div(cvk_conv_pixels(conv), cut->splits);
+    if (!cut->is_staged) return (split_work){(double)pixels, (double)cvk_ceil_div(pixels, cut->block_pixels), 0};
+    const cvk_gradient_staging *staging = &cut->staging;
+    const cvk_slab slab = cvk_largest_slab(conv, staging->slicing);
+    const double blocks = (double)cvk_ceil_div(staging->slicing.count, cut->splits);
+    const int64_t stagings = cvk_ceil_div(cvk_ceil_div(conv->c, staging->channels), cut->panel_ranges);
+    return (split_work){blocks * (double)cvk_conv_pixels(conv) / (double)staging->slicing.count, blocks,
+                        (double)stagings * cvk_box_cycles(self->cpu, &conv->in, &slab.in, staging->channels, true) +
+                            cvk_box_cycles(self->cpu, &conv->out, &slab.out, rows_of_item(self, cut), true)};
+}
+
 static double item_cycles(const search *self, const cvk_correlation *cut) {
     const cvk_gradient_tile *tile = cut->tile;
-    const double pixels = (double)cvk_ceil_div(cvk_conv_pixels(self->conv), cut->splits);
-    const double blocks = ceil(pixels / (double)cut->block_pixels);
+    const split_work split = measure_split(self, cut);
+    const double pixels = split.pixels, blocks = split.blocks;
     const double rows = (double)rows_of_item(self, cut), tiles = rows / tile->rows;
     const double panels = (double)cvk_ceil_div(cut->panels, cut->panel_ranges);
     const double columns = fmin(panels * (double)cut->width, (double)cvk_filter_columns(self->conv));
@@ -56,7 +77,8 @@ static double item_cycles(const search *self, const cvk_correlation *cut) {
     const double writing = ceil(tiles) * tile_start_cycles + rows * row;
     const double work =
         pixels * (pixel_sort_cycles + 2 * ceil(tiles) + rows / 6 + panels * self->filled * (term + packing)) +
-        blocks * (block_start_cycles + panels * (panel_start_cycles + self->classes * parts * part_cycles + writing));
+        blocks * (block_start_cycles + split.staging_cycles +
+                  panels * (panel_start_cycles + self->classes * parts * part_cycles + writing));
 
     /* A gradient that does not stay in L2 comes and goes with every block. */
     const double groups = (double)cvk_ceil_div(self->conv->groups, cut->group_ranges);
@@ -70,6 +92,7 @@ static void consider(search *self, int64_t splits, int64_t panel_ranges) {
     cvk_correlation cut = self->best;
     cut.splits = splits;
     cut.panel_ranges = panel_ranges;
+    if (cut.is_staged && !cvk_plan_gradient_staging(self->kernels, conv, &cut)) return;
     cut.group_ranges = cvk_min(cvk_max(cut.threads / (splits * panel_ranges), self->fewest_group_ranges), conv->groups);
     /* As many ranges of rows as fit in the rounds that the fewest need. */
     const int64_t others = cut.group_ranges * splits * panel_ranges;
@@ -122,6 +145,7 @@ static search start_search(const cvk_cpu *cpu, const cvk_primitive *primitive, c
     cut->splits = cut->panel_ranges = cut->group_ranges = 1;
     cut->row_ranges = self.fewest_row_ranges;
     cut->threads = cvk_cpu_threads_for(cpu, (double)cut->row_ranges * item_cycles(&self, cut));
+    cut->is_staged = needs_staging(conv);
     return self;
 }
 
@@ -140,6 +164,7 @@ static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     const cvk_gradient_tile *tile = &kernels->gradient_tiles[variant / STYLES];
     const style kind = variant % STYLES;
     if ((primitive->accumulates && kind == SPLIT) || !tile->run || !is_matrix(conv)) return false;
+    if (kind == LEAN && needs_staging(conv)) return false;
 
     search self = start_search(cpu, primitive, tile, kind);
     const int64_t threads = self.best.threads;
@@ -152,10 +177,11 @@ static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     cvk_correlation *cut = &plan->correlation;
     *cut = self.best;
     cut->row_bytes = cvk_ceil_div(rows_of_item(&self, cut), tile->rows) * cut->tile_step * cut->element_bytes;
-    if (cut->row_bytes > CVK_STACKED_ROW_BYTES) kernel->scratch_bytes = threads * cut->row_bytes + CVK_CACHE_LINE;
+    const int64_t seat_bytes = cvk_correlation_seat_bytes(cut);
+    if (seat_bytes) kernel->scratch_bytes = threads * seat_bytes + CVK_CACHE_LINE;
     static const char *const suffixes[STYLES] = {"", "_parts", "_lean"};
-    snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s%s", kernels->name, tile->rows, (int)cut->width,
-             self.atomic ? "_atomic" : "", suffixes[kind]);
+    snprintf(kernel->name, sizeof kernel->name, "%s%s_%dx%d%s%s", kernels->name, cut->is_staged ? "_staged" : "",
+             tile->rows, (int)cut->width, self.atomic ? "_atomic" : "", suffixes[kind]);
     kernel->seconds = self.seconds;
     kernel->partials = self.atomic ? 1 : (int32_t)cut->splits;
     return true;
