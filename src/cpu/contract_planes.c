@@ -209,7 +209,7 @@ static bool plan_planes(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
     const cvk_conv *conv = &primitive->conv;
     const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
     const cvk_tile *tile = &kernels->contract_tiles[variant];
-    if (!tile->run || !kernels->staging || !is_product_of_planes(conv)) return false;
+    if (!tile->run || !cvk_is_worth_staging(conv) || !is_product_of_planes(conv)) return false;
     cvk_plane_sweep cut = {
         .tile = tile, .width = (int64_t)tile->vectors * kernels->lanes, .channel_ranges = 1, .pixel_ranges = 1};
     /* The sum is not cut, so a packed panel must stay in L2. */

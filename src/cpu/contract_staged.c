@@ -182,7 +182,7 @@ static bool plan_staged(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
     const cvk_conv *conv = &primitive->conv;
     const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
     const cvk_tile *tile = &kernels->contract_tiles[variant];
-    if (!tile->run || !kernels->staging || (cvk_holds_vectors(&conv->in) && cvk_holds_vectors(&conv->out)))
+    if (!tile->run || !cvk_is_worth_staging(conv) || (cvk_holds_vectors(&conv->in) && cvk_holds_vectors(&conv->out)))
         return false;
     const int64_t width = (int64_t)tile->vectors * kernels->lanes;
     search self = {cpu, *cpu, kernels, conv, {.sweep = {.tile = tile, .width = width}}, INFINITY};

@@ -164,7 +164,7 @@ static bool plan_correlate(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     const cvk_gradient_tile *tile = &kernels->gradient_tiles[variant / STYLES];
     const style kind = variant % STYLES;
     if ((primitive->accumulates && kind == SPLIT) || !tile->run || !is_matrix(conv)) return false;
-    if (kind == LEAN && needs_staging(conv)) return false;
+    if (needs_staging(conv) && (kind == LEAN || !cvk_is_worth_staging(conv))) return false;
 
     search self = start_search(cpu, primitive, tile, kind);
     const int64_t threads = self.best.threads;

@@ -7,6 +7,11 @@
 #include "cpu/kernels/staging.h"
 #include "cpu/machine.h"
 
+/* Thinner groups, as in a depthwise layer, would leave a matrix tile nearly empty. */
+static inline bool cvk_is_worth_staging(const cvk_conv *conv) {
+    return !cvk_is_integer(conv->in.place.type) && cvk_max(conv->c, conv->k) > 3;
+}
+
 /* `offset` leads from `tensor` to the first element. Rows that follow one another evenly become one. */
 cvk_image_part cvk_part_of(const cvk_view *view, const void *tensor, int64_t offset, int64_t rows, int64_t columns,
                            int64_t channels);

@@ -36,9 +36,10 @@ static void compute_reference(const test_case *test) {
 static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const cvk_view *in = &test->conv.in, *out = &test->conv.out;
     const int32_t sum_type = cvk_sum_type(in->place.type);
-    const bool written = out->place.type == sum_type || sum_type == CVK_I32;
     const bool bytes = cvk_type_bytes(test->in.type) == 1 && cvk_type_bytes(test->filter.type) == 1;
-    const bool matrix = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
+    const bool written = out->place.type == sum_type || sum_type == CVK_I32;
+    const bool in_place = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
+    const bool matrix = in_place || (sum_type != CVK_I32 && cvk_max(test->conv.c, test->conv.k) > 3);
     for (int i = test->conv.has_zero_point; i < 2; i++) {
         const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
         const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
@@ -93,6 +94,8 @@ static const table_row table[] = {
     {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
     {"phases in planes", 6, 2, 1, 1, 18, 35, 3, 1, 1, 1, 2, CHANNELS_FIRST},
     {"a phase for each pixel", 1, 1, 2, 3, 1, 60, 2, 7, 1, 3, 1000, CHANNELS_LAST},
+    {"dense planes", 1, 2, 19, 70, 11, 6, 3, 1, 2, 1, 1, CHANNELS_FIRST},
+    {"pointwise planes", 2, 1, 5, 100, 9, 9, 1, 0, 1, 1, 1, CHANNELS_FIRST},
     {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
     {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
     {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},
@@ -131,6 +134,29 @@ static void test_same_bits(const cvk_cpu *opened, const table_row *row, int32_t 
     free_case(&test);
 }
 
+/* One tap on planes of several panels, in any float types. */
+static void test_pointwise_planes(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
+    uint64_t state = seed;
+    const int64_t side = test_draw(&state, 2, 13), c = test_draw(&state, 1, 9), k = test_draw(&state, 4, 40);
+    const table_row row = {"one tap", 1 + seed % 2, 2, c, k, side, side, 1, 0, 1, 1, 1, CHANNELS_FIRST};
+    test_case test = table_case(&row, false, CVK_F32); /* so there is room for the narrower types */
+    cvk_conv *conv = &test.conv;
+    test.in.type = conv->in.place.type = draw_type(CVK_F32, &state);
+    test.expected.type = test.out.type = conv->out.place.type = draw_type(CVK_F32, &state);
+    /* Every second column, as a stride leaves them, or else the rows as one line. */
+    const bool strided = seed % 4 == 0;
+    conv->in.axis[CVK_W] *= strided ? 2 : 1;
+    conv->input[CVK_W] = conv->output[CVK_W] = strided ? (side + 1) / 2 : side * side;
+    conv->input[CVK_H] = conv->output[CVK_H] = strided ? side : 1;
+    if (seed % 3 == 0) fuse_case(&test, seed);
+    fill_tensor(&test.in, 1, &state);
+    fill_tensor(&test.filter, 1, &state);
+    compute_reference(&test);
+    for (int set = 0; set < SET_COUNT; set++)
+        if (cpus[set]) check_kernels(cpus[set], &test, false);
+    free_case(&test);
+}
+
 /* The largest products of bytes, which overflow 16 bits in pairs, and 32 bits in a long enough sum. */
 static void test_extreme_bytes(cvk_cpu *cpu) {
     static const struct {
@@ -161,6 +187,7 @@ int main(void) {
         test_exact_sums(cpus, row, CVK_F64);
         test_exact_sums(cpus, row, CVK_I32);
     }
+    for (uint64_t seed = 1; seed <= 24; seed++) test_pointwise_planes(cpus, seed);
     for (int set = 0; set < SET_COUNT; set++) {
         if (!cpus[set]) continue;
         for (int i = 0; i < CVK_COUNT(table); i++) test_same_bits(cpus[set], &table[i], CVK_F32);

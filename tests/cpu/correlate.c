@@ -103,8 +103,9 @@ static int check_kind(cvk_cpu *cpu, request asked, cvk_primitive_kind kind) {
         EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
                cpu->threads, get_element(&test->filter, at), get_element(&test->expected, at), at);
     }
-    EXPECT(list.count == 0 || (needs_no_workspace && (kind != CVK_CORRELATE || splits != asked.accumulates)), "%s",
-           test->name);
+    const bool stages = list.count > 0 && strstr(list.kernels->name, "staged");
+    EXPECT(list.count == 0 || (needs_no_workspace != stages && (kind != CVK_CORRELATE || splits != asked.accumulates)),
+           "%s", test->name);
     return list.count;
 }
 
@@ -155,6 +156,7 @@ static const table_row table[] = {
     {"depthwise", 80, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
     {"large planes", 1, 1, 1, 2, 150, 150, 3, 1, 1, 1, 1, CHANNELS_FIRST},
+    {"pointwise planes", 1, 2, 70, 53, 13, 13, 1, 0, 1, 1, 1, CHANNELS_FIRST},
     {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
     {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
     {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},
@@ -201,7 +203,7 @@ static void test_table_row(const table_row *row) {
     uint64_t state = 1;
     fill_tensor(&test.in, 1, &state);
     fill_tensor(&test.out, 1, &state);
-    check_thread_counts((request){.test = &test}, row->order != CHANNELS_FIRST);
+    check_thread_counts((request){.test = &test}, row->order != CHANNELS_FIRST || row->taps == 1);
     check_repeats(&test);
     fill_tensor(&test.out, 1, &state);
     make_bias_gradient(&test.conv);
@@ -220,6 +222,24 @@ static void test_products(cvk_cpu *const cpus[SET_COUNT], const table_row *row, 
         if (!cpus[set]) continue;
         EXPECT(check_kind(cpus[set], asked, CVK_CORRELATE) > 0, "%s", test.name);
     }
+    free_case(&test);
+}
+
+/* Whole panels of channels, so that x is staged for each in turn. The gradient is channels-last. */
+static void test_planes(cvk_cpu *const cpus[SET_COUNT]) {
+    test_case test =
+        table_case(&(table_row){"planes", 1, 2, 128, 5, 9, 5, 3, 1, 2, 1, 1, CHANNELS_FIRST}, true, CVK_F32);
+    cvk_view *gradient = &test.conv.filter;
+    gradient->channel = 1;
+    gradient->axis[CVK_H] *= test.conv.c;
+    gradient->axis[CVK_W] *= test.conv.c;
+    uint64_t state = 1;
+    fill_tensor(&test.in, 1, &state);
+    fill_tensor(&test.out, 1, &state);
+    const request asked = {.test = &test};
+    compute_reference(asked);
+    for (int set = 0; set < SET_COUNT; set++)
+        if (cpus[set]) EXPECT(check_kind(cpus[set], asked, CVK_CORRELATE) > 0, "%s", test.name);
     free_case(&test);
 }
 
@@ -247,6 +267,7 @@ int main(void) {
         test_products(cpus, row, CVK_F64, true);
         test_products(cpus, row, CVK_F64, false);
     }
+    test_planes(cpus);
     /* Threads meet on a few elements all the time, so adding without atomics would lose terms. */
     test_products(cpus, &(table_row){"contended", 1, 8, 4, 4, 200, 200, 1, 0, 1, 1, 1, CHANNELS_LAST}, CVK_F32, true);
     test_random_cases(cpus, CVK_F32, 400);

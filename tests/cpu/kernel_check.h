@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "epilogues.h"
 #include "expect.h"
 #include "strides.h"
 
@@ -14,16 +15,15 @@ typedef struct {
     tensor from, to, expected;
     double tolerance;
     int32_t zero_point;
+    test_epilogue fused;
 } kernel_check;
 
 static inline void check_kernel(cvk_cpu *cpu, const kernel_check *check, const cvk_kernel *kernel, const void *filter) {
     EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "seed %" PRIu64 ": %s", check->seed, kernel->name);
-    clear_tensor(&check->to);
+    cvk_epilogue_args args = start_run(&check->fused, &check->to);
+    args.x_zero_point = check->zero_point;
     run_step(cpu, (cvk_step){.primitive = check->primitive, .kernel = *kernel},
-             (cvk_operands){.a = check->from.origin,
-                            .b = filter,
-                            .result = check->to.origin,
-                            .epilogue.x_zero_point = check->zero_point});
+             (cvk_operands){.a = check->from.origin, .b = filter, .result = check->to.origin, .epilogue = args});
     const int64_t at = check->tolerance ? first_error(&check->to, &check->expected, check->tolerance)
                                         : first_difference(&check->to, &check->expected);
     EXPECT(at == INT64_MAX, "seed %" PRIu64 ": %s on %d threads gives %.17g for %.17g at %" PRId64, check->seed,
@@ -31,6 +31,7 @@ static inline void check_kernel(cvk_cpu *cpu, const kernel_check *check, const c
 }
 
 static inline void free_check(const kernel_check *check) {
+    free_epilogue(&check->fused);
     unmap_tensor(&check->from);
     unmap_tensor(&check->to);
     unmap_tensor(&check->expected);

@@ -19,7 +19,8 @@ static void compute_reference(const kernel_check *check, const double *filter) {
             for (int64_t c = 0; c < conv->c; c++)
                 sum += weights[c * AREA + r] * get_element(&check->from, at + c * conv->in.channel);
         }
-        set_element(&check->expected, offset_of(&conv->out, out), sum);
+        set_result(&check->fused, &check->expected,
+                   (result_place){offset_of(&conv->out, out), out[GROUP] * conv->k + out[CHANNEL]}, sum);
     } while (next_index(RANK, extents, out));
 }
 
@@ -92,6 +93,10 @@ static void test_seed(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
     check.from = lay_out_image(conv, &conv->in, false, &state);
     check.expected = check.to = lay_out_image(conv, &conv->out, true, &state);
     map_tensor(&check.expected, false);
+    if (seed % 3 == 1) {
+        check.fused = draw_epilogue(wide ? CVK_F64 : CVK_F32, &check.to, conv->groups * conv->k, &state);
+        conv->epilogue = check.fused.epilogue;
+    }
     fill_tensor(&check.from, 1, &state);
     const int64_t weights = conv->groups * conv->k * conv->c * AREA;
     double *filter = calloc(weights, sizeof *filter);
@@ -106,6 +111,8 @@ static void test_seed(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
         const kernel_list list = list_kernels(cpus[set], &check.primitive);
         EXPECT(list.count > 0, "seed %" PRIu64, seed);
         for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
+            /* An epilogue would scale the errors. */
+            if (kernel->winograd_outputs == 4 && cvk_has_epilogue(&conv->epilogue)) continue;
             /* F(2, 3) is exact on whole numbers. Any wrong term would be off by at least 1. */
             check.tolerance =
                 kernel->winograd_outputs == 2 ? 0x1p-100 : (wide ? 0x1p-38 : 0x1p-9) * sqrt((double)conv->c);
