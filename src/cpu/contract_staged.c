@@ -120,15 +120,16 @@ typedef struct {
     double seconds;
 } search;
 
-/* L2 holds a slab's input and a bundle's output twice: staged, and as they lie in their tensors. */
+/* L2 should hold a slab's input and a bundle's output twice: staged, and as they lie in their tensors. */
 static cvk_slicing fewest_slabs(const search *self) {
     const cvk_conv *conv = self->conv;
     double inputs = (double)self->best.in_pitch;
     for (int axis = 0; axis < CVK_AXES; axis++) inputs *= (double)conv->stride[axis] / (double)conv->upsample[axis];
-    const double pixel_bytes = 2 * (inputs + (double)self->best.out_pitch) * self->kernels->sum_bytes;
-    /* The whole filter streams through for each slab, so each phase needs some tiles to share it. */
-    const double fewest = 9.0 * self->best.sweep.tile->rows * (double)cvk_min(cvk_phase_count(conv), 64);
-    return cvk_slice_by_size(conv, (int64_t)fmax(0.75 * (double)self->cpu->l2_bytes / pixel_bytes, fewest));
+    const double filling =
+        (double)self->cpu->l2_bytes / ((inputs + (double)self->best.out_pitch) * self->kernels->sum_bytes);
+    /* But the whole filter streams through for each slab, so each phase needs some tiles to share it. */
+    const double tile = (double)(self->best.sweep.tile->rows * cvk_min(cvk_phase_count(conv), 64));
+    return cvk_slice_by_size(conv, (int64_t)fmax(fmax(0.375 * filling, fmin(0.6 * filling, 24 * tile)), 9 * tile));
 }
 
 static void consider(search *self, int32_t threads, cvk_slicing slicing, int64_t panel_ranges) {

@@ -25,6 +25,7 @@ static const cvk_cpu_method *const methods[] = {&cvk_cpu_contract,
                                                 &cvk_cpu_winograd,
                                                 &cvk_cpu_contract_staged,
                                                 &cvk_cpu_contract_planes,
+                                                &cvk_cpu_transform_runs,
                                                 NULL};
 
 /* The entries of cvk_kernel.config. */

@@ -21,6 +21,7 @@ typedef struct cvk_cpu_plan {
         cvk_sweep sweep;
         cvk_staged_sweep staged;
         cvk_plane_sweep plane_sweep;
+        cvk_run_transform run_transform;
         cvk_correlation correlation;
         cvk_dots dots;
         cvk_lines lines;
@@ -76,6 +77,6 @@ cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_c
 extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes, cvk_cpu_correlate,
     cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,
     cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd,
-    cvk_cpu_contract_staged, cvk_cpu_contract_planes;
+    cvk_cpu_contract_staged, cvk_cpu_contract_planes, cvk_cpu_transform_runs;
 
 #endif

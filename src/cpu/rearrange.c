@@ -61,7 +61,8 @@ static double patch_cycles(const move_job *job) {
                          cvk_cpu_epilogue_cycles(&move->epilogue);
     const double terms = (double)(move->terms + move->accumulates);
     const double work = 4 * (double)lines + vectors * (terms * load + store + (job->transposed ? 3 : 0));
-    const double results = move->epilogue.features & CVK_RESIDUAL ? 2 : 1;
+    /* A cache line is read before it is written. */
+    const double results = move->epilogue.features & CVK_RESIDUAL ? 3 : 2;
     const double bytes =
         (double)cvk_move_elements(move) / (double)job->count *
         (terms * (double)cvk_type_bytes(move->from.type) + results * (double)cvk_type_bytes(move->to.type));

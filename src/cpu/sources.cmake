@@ -3,6 +3,7 @@ target_sources(convkit_objects PRIVATE
   cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
   cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c
   cpu/contract_planes.c cpu/contract_staged.c cpu/correlate_staging.c cpu/slabs.c cpu/staging.c
+  cpu/tile_runs.c cpu/transform_runs.c
   cpu/fold.c cpu/fourier.c cpu/lines.c cpu/transform.c cpu/unfold.c cpu/unfold_pixels.c cpu/unfold_planes.c
   cpu/contract_bytes.c cpu/winograd.c cpu/winograd_plan.c)
 

@@ -1,12 +1,6 @@
 #include "cpu/winograd.h"
 
-#include <stdalign.h>
-
 #include "cpu/methods.h"
-
-/* Pixels that the transforms cannot use in place are staged on the stack: a run of tiles, and as many channels as fit.
- */
-enum { LONGEST_RUN = 16, STAGED_BYTES = 26 * 1024 };
 
 /* Neighbours in a row of tiles, counted from the strip's first. */
 typedef struct {
@@ -46,82 +40,39 @@ static void find_item(const worker *self, int64_t index, work_item *item) {
         tile_run run = {.first = first, .n = tiles.begin + first};
         run.across = cvk_take_digit(&run.n, cut->across);
         run.down = cvk_take_digit(&run.n, cut->down);
-        run.count = cvk_min(cvk_min(cut->across - run.across, item->tiles - first), LONGEST_RUN);
+        run.count = cvk_min(cvk_min(cut->across - run.across, item->tiles - first), CVK_LONGEST_TILE_RUN);
         item->runs[item->run_count++] = run;
         first += run.count;
     }
 }
 
-/* Some channels of a run's pixels in the input or the output. */
-typedef struct {
-    cvk_tile_run tiles;
-    cvk_image_part part;
-} located_run;
-
-static located_run locate(const worker *self, bool output, int64_t group, const tile_run *run, cvk_range channels) {
-    const cvk_conv *conv = self->conv;
-    const cvk_view *view = output ? &conv->out : &conv->in;
-    const int64_t *extent = output ? conv->output : conv->input, step = self->cut->outputs;
-    const int64_t halo = output ? 0 : CVK_WINOGRAD_TAPS - 1;
-    const int64_t top = run->down * step - (output ? 0 : conv->pad[CVK_H]);
-    const int64_t left = run->across * step - (output ? 0 : conv->pad[CVK_W]);
-    const cvk_range rows = cvk_inside(top, 1, step + halo, extent[CVK_H]);
-    const cvk_range columns = cvk_inside(left, 1, run->count * step + halo, extent[CVK_W]);
-    int64_t offset = group * view->group + run->n * view->outer + channels.begin * view->channel;
-    if (rows.end && columns.end)
-        offset += (top + rows.begin) * view->axis[CVK_H] + (left + columns.begin) * view->axis[CVK_W];
-
-    const cvk_point_buffer buffer = output ? self->cut->products : self->cut->inputs;
-    const int64_t point = run->first * buffer.tile_step + (output ? 0 : channels.begin);
-    const cvk_image_part part =
-        cvk_part_of(view, output ? self->operands->result : self->operands->a, offset, rows.end - rows.begin,
-                    columns.end - columns.begin, channels.end - channels.begin);
-    const cvk_tile_run tiles = {.pixels = part.first,
-                                .row_step = view->axis[CVK_H],
-                                .column_step = view->axis[CVK_W],
-                                .rows = rows,
-                                .columns = columns,
-                                .points = (output ? self->products : self->inputs) + point * self->kernels->sum_bytes,
-                                .tile_step = buffer.tile_step,
-                                .point_step = buffer.point_step,
-                                .tiles = run->count};
-    return (located_run){tiles, part};
+static cvk_run_place place_of(const worker *self, const cvk_tiled_image *image, const work_item *item,
+                              const tile_run *run, cvk_range channels) {
+    return (cvk_run_place){image->role == CVK_OUTPUT_TILES ? self->operands->result : self->operands->a,
+                           item->group * image->view.group + run->n * image->view.outer,
+                           run->down,
+                           run->across,
+                           run->count,
+                           channels};
 }
 
-/* Transforms a run's input to its points, or its products to the output. */
-static void transform(const worker *self, bool output, const tile_run *run, cvk_range channels) {
-    alignas(CVK_CACHE_LINE) char sums[STAGED_BYTES];
-    const cvk_cpu_kernels *kernels = self->kernels;
-    const bool in_place = cvk_transforms_in_place(kernels, self->conv, output), large = self->cut->outputs == 4;
-    const located_run whole = locate(self, output, self->item->group, run, channels);
-    const int64_t pixels = whole.part.rows * whole.part.columns;
-    const int64_t lines = in_place || !pixels ? INT32_MAX : STAGED_BYTES / CVK_CACHE_LINE / pixels;
-    const cvk_staged_part staged = {sums, cvk_min(lines * CVK_CACHE_LINE, CVK_BUNDLE_BYTES) / kernels->sum_bytes};
-    for (int64_t c = 0; c < whole.part.channels; c += staged.pitch) {
-        cvk_image_part part = whole.part;
-        part.first = (char *)part.first + c * part.channel_step * cvk_type_bytes(part.type);
-        part.channels = cvk_min(staged.pitch, part.channels - c);
-        cvk_tile_run tiles = whole.tiles;
-        tiles.pixels = in_place ? part.first : sums;
-        tiles.points = (char *)tiles.points + c * kernels->sum_bytes;
-        tiles.channels = cvk_round_up(part.channels, kernels->lanes);
-        if (!in_place) {
-            tiles.column_step = staged.pitch;
-            tiles.row_step = (tiles.columns.end - tiles.columns.begin) * staged.pitch;
-        }
-        if (!in_place && !output && pixels) kernels->staging->read_part(&part, staged);
-        (output ? kernels->staging->from_points : kernels->staging->to_points)[large](&tiles);
-        if (!in_place && output)
-            cvk_write_results(kernels, &part, staged, self->finisher,
-                              self->item->group * self->conv->k + channels.begin + c);
+/* `points` hold the first of the channels. */
+static void transform_runs(const worker *self, const cvk_tiled_image *image, char *points, cvk_range channels) {
+    const work_item *item = self->item;
+    for (const tile_run *run = item->runs; run < item->runs + item->run_count; run++) {
+        const cvk_run_place place = place_of(self, image, item, run, channels);
+        cvk_transform_run(self->kernels, image, &place,
+                          points + run->first * image->points.tile_step * self->kernels->sum_bytes, self->finisher,
+                          item->group * image->channels + channels.begin);
     }
 }
 
-static void fetch_runs(const worker *self, cvk_fetch_list *list, bool output, const work_item *item,
+static void fetch_runs(const worker *self, cvk_fetch_list *list, const cvk_tiled_image *image, const work_item *item,
                        cvk_range channels) {
     for (int32_t i = 0; channels.begin < channels.end && i < item->run_count; i++) {
-        const cvk_image_part part = locate(self, output, item->group, &item->runs[i], channels).part;
-        if (part.columns) cvk_fetch_part(list, &part, output ? self->finisher : NULL);
+        const cvk_run_place place = place_of(self, image, item, &item->runs[i], channels);
+        const cvk_image_part part = cvk_part_of_run(image, &place);
+        if (part.columns) cvk_fetch_part(list, &part, image->has_epilogue ? self->finisher : NULL);
     }
 }
 
@@ -155,10 +106,10 @@ static void multiply(const worker *self, cvk_range panels, int64_t following, cv
                        .fetches = fetches};
     cvk_pace_fetches(fetches, points * (panels.end - panels.begin) * calls);
     for (int64_t point = 0; point < points; point++) {
-        strip.in = self->inputs + point * cut->inputs.point_step * bytes;
+        strip.in = self->inputs + point * cut->input.points.point_step * bytes;
         for (int64_t panel = panels.begin; panel < panels.end; panel++) {
             strip.out =
-                self->products + (point * cut->products.point_step + (panel - panels.begin) * cut->width) * bytes;
+                self->products + (point * cut->output.points.point_step + (panel - panels.begin) * cut->width) * bytes;
             strip.filter = filter_at(self, panel, point);
             strip.ahead = panel + 1 < panels.end ? filter_at(self, panel + 1, point)
                           : point + 1 < points   ? filter_at(self, panels.begin, point + 1)
@@ -173,17 +124,17 @@ static void run_item(const worker *self) {
     const cvk_winograd *cut = self->cut;
     const work_item *item = self->item;
     const cvk_range panels = item->panels;
-    for (int32_t i = 0; i < item->run_count; i++) transform(self, false, &item->runs[i], (cvk_range){0, self->conv->c});
+    transform_runs(self, &cut->input, self->inputs, (cvk_range){0, self->conv->c});
     const int64_t bundles = cvk_ceil_div(panels.end - panels.begin, cut->bundle_panels);
     for (int64_t index = 0; index < bundles; index++) {
         const int64_t first = panels.begin + index * cut->bundle_panels;
         const cvk_range bundle = {first, cvk_min(first + cut->bundle_panels, panels.end)};
         const cvk_range k = {first * cut->width, cvk_min(bundle.end * cut->width, self->conv->k)};
         cvk_fetch_list fetches = cvk_empty_fetch_list(self->fetch_room);
-        fetch_runs(self, &fetches, true, item, k);
-        if (self->next) fetch_runs(self, &fetches, false, self->next, cvk_piece(self->conv->c, bundles, index));
+        fetch_runs(self, &fetches, &cut->output, item, k);
+        if (self->next) fetch_runs(self, &fetches, &cut->input, self->next, cvk_piece(self->conv->c, bundles, index));
         multiply(self, bundle, bundle.end < panels.end ? bundle.end : panels.begin, &fetches);
-        for (int32_t i = 0; i < item->run_count; i++) transform(self, true, &item->runs[i], k);
+        transform_runs(self, &cut->output, self->products, k);
     }
 }
 
@@ -199,10 +150,10 @@ static void run_seats(const void *shared, cvk_range seats) {
                    .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
                    .fetch_room = cvk_seat_scratch(job->operands, seats.begin, cut->seat_bytes)};
     self.inputs = (char *)self.fetch_room + CVK_FETCH_LIST_BYTES;
-    self.products = self.inputs + cut->side * cut->side * cut->inputs.point_step * self.kernels->sum_bytes;
+    self.products = self.inputs + cut->side * cut->side * cut->input.points.point_step * self.kernels->sum_bytes;
     for (int64_t row = 0; row < CVK_LONGEST_WINOGRAD_STRIP; row++) {
-        self.input_rows[row] = row * cut->inputs.tile_step;
-        self.product_rows[row] = row * cut->products.tile_step;
+        self.input_rows[row] = row * cut->input.points.tile_step;
+        self.product_rows[row] = row * cut->output.points.tile_step;
     }
     const cvk_range items = cvk_seat_items(conv->groups * cut->panel_ranges * cut->strips, cut->seats, seats);
     work_item found[2];

@@ -17,20 +17,6 @@ typedef struct {
     double input_cycles, output_cycles; /* of transforming one tile of one channel */
 } planner;
 
-static double channel_cycles(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_winograd *cut, bool output) {
-    const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
-    const int64_t channels = output ? conv->k : conv->c, rows = output ? cut->outputs : cut->side;
-    const double vectors = (double)cvk_ceil_div(channels, kernels->lanes), points = (double)(cut->side * cut->side);
-    const double pixels = (double)(rows * cut->outputs);
-    /* Each point is a vector of traffic with L2, and each line of a tile has its addresses worked out. */
-    double cycles = vectors * points * (output ? 2.5 : 3.5) + (output ? 30 : 10 * (double)(cut->side + cut->outputs));
-    if (output) cycles += pixels * vectors * cvk_cpu_epilogue_cycles(&conv->epilogue);
-    if (!cvk_transforms_in_place(kernels, conv, output))
-        cycles += pixels * cvk_staging_cycles(cpu, output ? &conv->out : &conv->in, rows,
-                                              (output ? conv->output : conv->input)[CVK_W], channels, !output);
-    return cycles / (double)channels;
-}
-
 static int64_t tile_count(const cvk_conv *conv, const cvk_winograd *cut) { return conv->n * cut->down * cut->across; }
 
 static double item_cycles(const planner *self, const cvk_winograd *cut) {
@@ -59,7 +45,7 @@ static double share_out(const planner *self, int32_t threads, cvk_winograd *best
     cvk_winograd cut = *best;
     const int64_t tiles = tile_count(conv, &cut), rows = cut.tile->rows;
     const int64_t tile_bytes =
-        cut.side * cut.side * (cut.inputs.tile_step + cut.products.tile_step) * self->kernels->sum_bytes;
+        cut.side * cut.side * (cut.input.points.tile_step + cut.output.points.tile_step) * self->kernels->sum_bytes;
     const int64_t longest = cvk_min(cvk_max(self->cpu->l2_bytes / 2 / tile_bytes / rows * rows, SHORTEST_STRIP),
                                     CVK_LONGEST_WINOGRAD_STRIP);
     double least = INFINITY;
@@ -86,8 +72,20 @@ static cvk_winograd shape_tiles(const cvk_cpu_kernels *kernels, const cvk_conv *
     cut.across = cvk_ceil_div(conv->output[CVK_W], cut.outputs);
     cut.panels = cvk_ceil_div(conv->k, cut.width);
     cut.bundle_panels = cvk_min(CVK_BUNDLE_BYTES / kernels->sum_bytes / cut.width, cut.panels);
-    cut.inputs.tile_step = cvk_staggered(kernels, conv->c);
-    cut.products.tile_step = cut.bundle_panels * cut.width;
+    cut.input = (cvk_tiled_image){CVK_INPUT_TILES,
+                                  cut.outputs,
+                                  conv->in,
+                                  {conv->input[CVK_H], conv->input[CVK_W]},
+                                  {conv->pad[CVK_H], conv->pad[CVK_W]},
+                                  conv->c,
+                                  .points.tile_step = cvk_staggered(kernels, conv->c)};
+    cut.output = (cvk_tiled_image){CVK_OUTPUT_TILES,
+                                   cut.outputs,
+                                   conv->out,
+                                   {conv->output[CVK_H], conv->output[CVK_W]},
+                                   .channels = conv->k,
+                                   .has_epilogue = cvk_has_epilogue(&conv->epilogue),
+                                   .points.tile_step = cut.bundle_panels * cut.width};
     return cut;
 }
 
@@ -99,17 +97,19 @@ static bool plan_winograd(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     if (!tile->run || conv->c > most_channels) return false;
     cvk_winograd *cut = &plan->winograd;
     *cut = shape_tiles(kernels, conv, tile, variant % 2);
-    const planner self = {cpu, kernels, conv, channel_cycles(cpu, conv, cut, false),
-                          channel_cycles(cpu, conv, cut, true)};
+    const double finishing =
+        (double)(cut->outputs * cut->outputs) * cvk_cpu_epilogue_cycles(&conv->epilogue) / kernels->lanes;
+    const planner self = {cpu, kernels, conv, cvk_tile_transform_cycles(cpu, &cut->input) / (double)conv->c,
+                          cvk_tile_transform_cycles(cpu, &cut->output) / (double)conv->k + finishing};
     cvk_winograd shared = *cut;
     const double alone = share_out(&self, 1, cut), together = share_out(&self, cpu->threads, &shared);
     if (together < alone) *cut = shared;
     plan->threads = together < alone ? cpu->threads : 1;
 
     const int64_t tiles = cvk_ceil_div(tile_count(conv, cut), cut->strips);
-    cut->inputs.point_step = cvk_staggered(kernels, tiles * cut->inputs.tile_step);
-    cut->products.point_step = cvk_staggered(kernels, tiles * cut->products.tile_step);
-    const int64_t point_bytes = (cut->inputs.point_step + cut->products.point_step) * kernels->sum_bytes;
+    cut->input.points.point_step = cvk_staggered(kernels, tiles * cut->input.points.tile_step);
+    cut->output.points.point_step = cvk_staggered(kernels, tiles * cut->output.points.tile_step);
+    const int64_t point_bytes = (cut->input.points.point_step + cut->output.points.point_step) * kernels->sum_bytes;
     cut->seat_bytes = CVK_FETCH_LIST_BYTES + cut->side * cut->side * point_bytes;
     kernel->scratch_bytes = cut->seats * cut->seat_bytes + CVK_CACHE_LINE;
     snprintf(kernel->name, sizeof kernel->name, "%s_winograd_f%d_%dx%d", kernels->name, (int)cut->outputs, tile->rows,

@@ -30,12 +30,13 @@ typedef struct {
     int64_t tiles, channels;
 } cvk_tile_run;
 
+/* An input, and in backward-filter dy, go to their points. An output comes from them. */
+typedef enum { CVK_INPUT_TILES, CVK_GRADIENT_TILES, CVK_OUTPUT_TILES, CVK_TILE_ROLES } cvk_tile_role;
+
 typedef struct cvk_staging_kernels {
     void (*read_part)(const cvk_image_part *part, cvk_staged_part to);
     void (*write_part)(const cvk_image_part *part, cvk_staged_part from);
-    /* For F(2, 3) and F(4, 3). */
-    void (*to_points[2])(const cvk_tile_run *run);
-    void (*from_points[2])(const cvk_tile_run *run);
+    void (*transform_run[CVK_TILE_ROLES][2])(const cvk_tile_run *run); /* for F(2, 3) and F(4, 3) */
 } cvk_staging_kernels;
 
 /* Whether the kernels transpose squares of vectors for these steps, and do not go pixel by pixel. Reading can pass over
