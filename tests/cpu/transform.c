@@ -69,24 +69,70 @@ static tensor lay_out_side(cvk_transform *transform, bool written, uint64_t *sta
     return memory;
 }
 
+/* As a plan has it: an image in any strides, and dense points whose channels are adjacent. */
+static void lay_out_image_and_points(kernel_check *check, int32_t sum_type, uint64_t *state) {
+    static const cvk_map maps[] = {{CVK_F2_INPUT, false}, {CVK_F2_OUTPUT, false}, {CVK_F2_OUTPUT, true},
+                                   {CVK_F4_INPUT, false}, {CVK_F4_OUTPUT, false}, {CVK_F4_OUTPUT, true}};
+    const cvk_map map = maps[test_draw(state, 0, CVK_COUNT(maps) - 1)];
+    const bool writes = cvk_map_rows(map) < cvk_map_columns(map), is_long = test_draw(state, 0, 3) == 0;
+    const int64_t side = cvk_matrices[map.matrix].columns, channels = 16 * test_draw(state, 1, is_long ? 1 : 5);
+    cvk_transform *transform = &check->primitive.transform;
+    cvk_move *lines = &transform->lines;
+    *lines = (cvk_move){.from.type = sum_type,
+                        .to.type = sum_type,
+                        .rank = 1,
+                        .axes = {{channels, 1, 1, 0, 0}},
+                        .limit = 1,
+                        .terms = 1};
+    cvk_place *place = writes ? &lines->to : &lines->from;
+    place->type = draw_type(sum_type, state);
+    strided_axis axes[3] = {{channels, writes ? &lines->axes[0].to : &lines->axes[0].from}};
+    cvk_tiling *pixels[2];
+    const int64_t tiles[] = {test_draw(state, 1, 2), is_long ? 18 : test_draw(state, 1, 3)};
+    const int64_t point_step = tiles[0] * tiles[1] * channels;
+    for (int i = 0; i < 2; i++) {
+        cvk_tile_axis *axis = &transform->axes[i];
+        *axis = (cvk_tile_axis){.tiles = tiles[i], .map = map};
+        *(writes ? &axis->from : &axis->to) = (cvk_tiling){
+            .extent = side, .stride = point_step * (i ? 1 : side), .tile_stride = channels * (i ? 1 : tiles[1])};
+        pixels[i] = writes ? &axis->to : &axis->from;
+        *pixels[i] = (cvk_tiling){.step = side - 2,
+                                  .pad = writes ? 0 : test_draw(state, -1, 3),
+                                  .extent = tiles[i] * (side - 2) - test_draw(state, 0, side - 3)};
+        axes[2 - i] = (strided_axis){pixels[i]->extent, &pixels[i]->stride};
+    }
+    *(writes ? &check->to : &check->from) = lay_out_axes(place->type, 3, axes, test_draw(state, 0, 1), state);
+    for (int i = 0; i < 2; i++) pixels[i]->tile_stride = pixels[i]->step * pixels[i]->stride;
+    tensor *points = writes ? &check->from : &check->to;
+    *points = (tensor){.type = sum_type, .high = side * side * point_step - 1};
+    map_tensor(points, true);
+}
+
+static void lay_out_anything(kernel_check *check, int32_t sum_type, uint64_t *state) {
+    cvk_transform *transform = &check->primitive.transform;
+    cvk_move *lines = &transform->lines;
+    *lines = draw_lines(sum_type, state);
+    for (int i = 0; check->seed % 3 == 0 && i < lines->rank; i++) {
+        lines->axes[i].weight = test_draw(state, 0, 3);
+        lines->limit += test_draw(state, 0, lines->axes[i].extent * lines->axes[i].weight);
+    }
+    for (int i = 0; i < 2; i++) {
+        transform->axes[i].tiles = test_draw(state, 1, 3);
+        transform->axes[i].map = (cvk_map){(cvk_matrix_name)test_draw(state, 0, CVK_F4_OUTPUT), test_draw(state, 0, 1)};
+    }
+    check->from = lay_out_side(transform, false, state);
+    check->to = lay_out_side(transform, true, state);
+}
+
 static void test_seed(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
     uint64_t state = seed;
     const bool wide = seed % 4 == 0;
     kernel_check check = {.seed = seed, .primitive.kind = CVK_TRANSFORM};
-    cvk_transform *transform = &check.primitive.transform;
-    cvk_move *lines = &transform->lines;
-    *lines = draw_lines(wide ? CVK_F64 : CVK_F32, &state);
-    for (int i = 0; seed % 3 == 0 && i < lines->rank; i++) {
-        lines->axes[i].weight = test_draw(&state, 0, 3);
-        lines->limit += test_draw(&state, 0, lines->axes[i].extent * lines->axes[i].weight);
-    }
-    for (int i = 0; i < 2; i++) {
-        transform->axes[i].tiles = test_draw(&state, 1, 3);
-        transform->axes[i].map =
-            (cvk_map){(cvk_matrix_name)test_draw(&state, 0, CVK_F4_OUTPUT), test_draw(&state, 0, 1)};
-    }
-    check.from = lay_out_side(transform, false, &state);
-    check.expected = check.to = lay_out_side(transform, true, &state);
+    const cvk_transform *transform = &check.primitive.transform;
+    const bool goes_by_runs = seed % 7 == 0;
+    (goes_by_runs ? lay_out_image_and_points : lay_out_anything)(&check, wide ? CVK_F64 : CVK_F32, &state);
+    EXPECT(!goes_by_runs || list_kernels(cpus[0], &check.primitive).count == 2, "seed %" PRIu64, seed);
+    check.expected = check.to;
     map_tensor(&check.expected, false);
     fill_tensor(&check.from, 1, &state);
     compute_reference(&check);
