@@ -45,15 +45,19 @@ CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const s
 
 /* The hardware's prefetchers lose track of rows that interleave in a page, and start late on a new filter. */
 CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at) {
-    CVK_UNROLL
-    for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS)
-        __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
+    /* Asking for a line twice costs L2 as much as the first time. */
+    __builtin_prefetch(tile->ahead, 0, 2);
+    if (strip->ahead_step > CVK_CACHE_LINE / CVK_UNROLLED_TERMS) {
+        CVK_UNROLL
+        for (int64_t i = LINE_SCALARS; i < tile_width(shape); i += LINE_SCALARS)
+            __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
+    }
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
     if (tile->line != tile->last_line) {
         __builtin_prefetch(*tile->line++, 0, 2);
         __builtin_prefetch(*tile->line++, 0, 2);
     }
-    if (!tile->next_tile) return;
+    if (!tile->next_tile || at & (LINE_SCALARS - CVK_UNROLLED_TERMS)) return;
     int64_t next = at + tile->next_tile;
     CVK_OPAQUE(next);
     CVK_UNROLL
@@ -173,10 +177,10 @@ CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) 
     const bool finishes = strip->last && strip->finisher;
     channel_terms terms[MAX_VECTORS];
     if (finishes) load_strip_terms(strip, terms);
-    for (int pixel = 0; pixel < strip->pixels;) {
-        /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
-        const int left = strip->pixels - pixel;
-        const int rows = left >= 2 * shape.rows ? shape.rows : left > shape.rows ? (left + 1) / 2 : left;
+    int rows = shape.rows;
+    for (int pixel = 0, tiles = (strip->pixels + rows - 1) / rows; tiles > 0; tiles--) {
+        /* The tiles share the pixels evenly: one of few rows waits on the latency of its own sums. */
+        while (tiles * (rows - 1) >= strip->pixels - pixel) rows--;
         if (finishes) fetch_residual(strip, (cvk_range){pixel, pixel + rows});
         ahead = multiply_rows(strip, shape, rows, pixel, ahead);
         if (finishes) finish_strip_rows(strip, terms, tile_width(shape), (cvk_range){pixel, pixel + rows});
