@@ -18,6 +18,7 @@ typedef struct {
     const char *ahead;
     int64_t next_tile;              /* from this one's input, or 0 not to fetch it */
     const void **line, **last_line; /* this tile's share of strip->fetches */
+    bool fetches_more;              /* either of those, so that most tiles make one test */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
@@ -53,6 +54,7 @@ CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip 
             __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
     }
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
+    if (__builtin_expect(!tile->fetches_more, 1)) return;
     if (tile->line != tile->last_line) {
         __builtin_prefetch(*tile->line++, 0, 2);
         __builtin_prefetch(*tile->line++, 0, 2);
@@ -119,6 +121,8 @@ CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, i
     tile.line = list ? list->next : NULL;
     tile.last_line = list ? list->next + ((cvk_min(list->per_tile, list->end - list->next) + 1) & ~1) : NULL;
     start_tile(&tile, shape, strip, pixel);
+    tile.fetches_more = tile.next_tile || tile.line != tile.last_line;
+    CVK_OPAQUE(tile.fetches_more);
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
         add_run(&tile, shape, strip, run->in, (const scalar *)strip->filter + run->filter);
     if (list) list->next = tile.line;
