@@ -22,7 +22,7 @@ cvk_sweep cvk_matrix_sweep(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_t
     const int32_t width = tile->vectors * kernels->lanes;
     const bool converts = conv->out.place.type != conv->in.place.type;
     const double tile_cycles = cvk_cpu_tile_cycles(kernels, tile->rows, tile->vectors);
-    cvk_sweep sweep = {
+    return (cvk_sweep){
         .tile = tile,
         .width = width,
         .filter_block = width,
@@ -32,8 +32,6 @@ cvk_sweep cvk_matrix_sweep(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_t
         .output_cycles = (conv->k < width ? 12 : 3) +
                          tile->vectors * ((converts ? 8 : 1) + cvk_cpu_epilogue_cycles(&conv->epilogue)),
     };
-    cvk_plan_sweep(cpu, conv, &sweep);
-    return sweep;
 }
 
 static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
@@ -45,6 +43,7 @@ static bool plan_contract(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     const bool in_l1 = variant % 2;
     const int32_t width = tile->vectors * kernels->lanes;
     plan->sweep = cvk_matrix_sweep(cpu, conv, tile, in_l1);
+    cvk_plan_sweep(cpu, conv, &plan->sweep);
     snprintf(kernel->name, sizeof kernel->name, "%s_%dx%d%s", kernels->name, tile->rows, width, in_l1 ? "_l1" : "");
     kernel->seconds = plan->sweep.seconds;
     kernel->filter_block = width;

@@ -6,7 +6,6 @@
 #include "core/parallel.h"
 #include "core/phases.h"
 #include "cpu/methods.h"
-#include "cpu/pixels.h"
 
 /* ---- Running ---- */
 
@@ -113,7 +112,7 @@ static void run_staged(const cvk_cpu *cpu, const cvk_primitive *primitive, const
 
 typedef struct {
     const cvk_cpu *cpu;
-    cvk_cpu alone; /* the same with one thread */
+    cvk_cpu alone; /* for sweeping a slab: one thread, and no need to cut it for L2 again */
     const cvk_cpu_kernels *kernels;
     const cvk_conv *conv;
     cvk_staged_sweep best;
@@ -145,9 +144,8 @@ static void consider(search *self, int32_t threads, cvk_slicing slicing, int64_t
 
     cvk_conv staged = cvk_staged_conv(conv, &slab, cut.in_pitch, cut.out_pitch);
     staged.k = cvk_min(cvk_ceil_div(cut.panels, panel_ranges) * cut.sweep.width, conv->k);
-    cut.sweep = cvk_matrix_sweep(&self->alone, &staged, cut.sweep.tile, false);
-    const cvk_phase largest = cvk_phase_at(&staged, 0);
-    cut.sweep.blocks = cvk_ceil_div(cvk_conv_pixels(&largest.conv), CVK_MAX_BLOCK_PIXELS);
+    cut.sweep = cvk_matrix_sweep(self->cpu, &staged, cut.sweep.tile, false);
+    cvk_plan_sweep(&self->alone, &staged, &cut.sweep);
     const double cycles = cvk_box_cycles(self->cpu, &conv->in, &slab.in, conv->c, true) +
                           cvk_box_cycles(self->cpu, &conv->out, &slab.out, staged.k, false) +
                           (double)cvk_box_pixels(&slab.out) * ceil((double)staged.k / self->kernels->lanes) *
@@ -188,6 +186,7 @@ static bool plan_staged(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
     const int64_t width = (int64_t)tile->vectors * kernels->lanes;
     search self = {cpu, *cpu, kernels, conv, {.sweep = {.tile = tile, .width = width}}, INFINITY};
     self.alone.threads = 1;
+    self.alone.l2_bytes = INT64_MAX;
     self.best.panels = cvk_ceil_div(conv->k, width);
     self.best.bundle_panels = cvk_min(CVK_BUNDLE_BYTES / kernels->sum_bytes / width, self.best.panels);
     self.best.in_pitch = cvk_input_pitch(kernels, conv->c);

@@ -74,6 +74,8 @@ double cvk_staging_cycles(const cvk_cpu *cpu, const cvk_view *view, int64_t rows
     const int64_t lanes = cvk_cpu_kernels_for(cpu, type)->lanes;
     const cvk_image_part part = cvk_part_of(view, "", 0, rows, columns, channels);
     const double vectors = (double)cvk_ceil_div(channels, lanes);
+    if (reads && channels < lanes && part.channel_step == 1 && part.column_step == channels && channels > 1)
+        return (double)channels / (double)lanes * cvk_cpu_access_cycles(cpu, type, 1, channels * part.columns);
     if (!cvk_is_transposed(&part, reads))
         return 2 + vectors * cvk_cpu_access_cycles(cpu, type, part.channel_step, channels);
     /* A square takes a round of shuffles for each bit of a lane's index, and about half hide behind the loads. */

@@ -32,8 +32,8 @@ typedef struct {
 
 void cvk_plan_sweep(const cvk_cpu *cpu, const cvk_conv *conv, cvk_sweep *sweep);
 
-/* The planned sweep of a matrix tile. A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs, and
- * pays only where L2 is slow. */
+/* The caller's choices for a matrix tile. A chunk of the filter streams from L2. Keeping it in L1 costs shorter runs,
+ * and pays only where L2 is slow. */
 cvk_sweep cvk_matrix_sweep(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_tile *tile, bool in_l1);
 
 /* What a sweep fetches for the work that follows it. */

@@ -106,7 +106,12 @@ CVK_INLINE void move_planes(const cvk_image_part *given, cvk_staged_part staged,
 }
 
 CVK_INLINE void move_pixels(const cvk_image_part *given, cvk_staged_part staged, move_form form) {
-    const cvk_image_part part = *given;
+    cvk_image_part part = *given;
+    /* Pixels with no gaps on either side, as a stem's, make one long one. */
+    if (part.channel_step == 1 && part.column_step == part.channels && staged.pitch == part.channels) {
+        staged.pitch = part.channels *= part.columns;
+        part.columns = 1;
+    }
     const int64_t whole = part.channel_step == 1 ? part.channels / CVK_LANES * CVK_LANES : 0;
     scalar *sums = staged.sums;
     for (int64_t row = 0; row < part.rows; row++) {
