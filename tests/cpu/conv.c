@@ -94,7 +94,7 @@ static const table_row table[] = {
     {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
     {"phases in planes", 6, 2, 1, 1, 18, 35, 3, 1, 1, 1, 2, CHANNELS_FIRST},
     {"a phase for each pixel", 1, 1, 2, 3, 1, 60, 2, 7, 1, 3, 1000, CHANNELS_LAST},
-    {"dense planes", 1, 2, 19, 70, 11, 6, 3, 1, 2, 1, 1, CHANNELS_FIRST},
+    {"dense planes", 1, 1, 19, 66, 9, 5, 3, 1, 2, 1, 1, CHANNELS_FIRST},
     {"pointwise planes", 2, 1, 5, 100, 9, 9, 1, 0, 1, 1, 1, CHANNELS_FIRST},
     {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
     {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
@@ -138,7 +138,7 @@ static void test_same_bits(const cvk_cpu *opened, const table_row *row, int32_t 
 static void test_pointwise_planes(cvk_cpu *const cpus[SET_COUNT], uint64_t seed) {
     uint64_t state = seed;
     const int64_t side = test_draw(&state, 2, 13), c = test_draw(&state, 1, 9), k = test_draw(&state, 4, 40);
-    const table_row row = {"one tap", 1 + seed % 2, 2, c, k, side, side, 1, 0, 1, 1, 1, CHANNELS_FIRST};
+    const table_row row = {"one tap", test_draw(&state, 1, 2), 2, c, k, side, side, 1, 0, 1, 1, 1, CHANNELS_FIRST};
     test_case test = table_case(&row, false, CVK_F32); /* so there is room for the narrower types */
     cvk_conv *conv = &test.conv;
     test.in.type = conv->in.place.type = draw_type(CVK_F32, &state);

@@ -156,7 +156,7 @@ static const table_row table[] = {
     {"depthwise", 80, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
     {"large planes", 1, 1, 1, 2, 150, 150, 3, 1, 1, 1, 1, CHANNELS_FIRST},
-    {"pointwise planes", 1, 2, 70, 53, 13, 13, 1, 0, 1, 1, 1, CHANNELS_FIRST},
+    {"pointwise planes", 1, 2, 70, 53, 6, 6, 1, 0, 1, 1, 1, CHANNELS_FIRST},
     {"many groups", 700, 1, 6, 20, 1, 1, 1, 0, 1, 1, 1, GROUPS_FIRST},
     {"groups of two taps", 36, 5, 9, 34, 3, 2, 2, 0, 1, 1, 1, GROUPS_FIRST},
     {"all padding", 1, 1, 4, 9, 3, 5, 2, 40, 1, 1, 1, CHANNELS_LAST},

@@ -7,7 +7,7 @@
 #include "cpu/kernels/elements.h"
 #include "cpu/kernels/staging.h"
 
-enum { LINE_CHANNELS = CVK_CACHE_LINE / sizeof(scalar) };
+enum { LINE_CHANNELS = CVK_CACHE_LINE / sizeof(scalar), PLANE_BYTES_AHEAD = 2 * CVK_CACHE_LINE };
 
 /* Up to a vector's length of as many planes, and the same elements staged. */
 typedef struct {
@@ -57,7 +57,7 @@ CVK_INLINE void write_square(square_place at, move_form form) {
     for (int j = 0; j < CVK_LANES; j++) {
         if (j >= at.channels) continue;
         store_lanes(at.planes, form.type, 1, square[j], at.length);
-        __builtin_prefetch((char *)at.planes + 2 * CVK_CACHE_LINE, 1);
+        __builtin_prefetch((char *)at.planes + PLANE_BYTES_AHEAD, 1);
         at.planes = output_at(at.planes, form.type, at.plane_step);
         CVK_OPAQUE(at.planes);
     }
