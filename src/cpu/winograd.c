@@ -1,7 +1,19 @@
 #include "cpu/winograd.h"
 
-#include "core/parallel.h"
 #include "cpu/methods.h"
+
+/* Neighbours in a row of tiles, counted from the strip's first. */
+typedef struct {
+    int64_t first, count;
+    int64_t n, down, across;
+} tile_run;
+
+typedef struct {
+    int64_t group, tiles;
+    cvk_range panels;
+    int32_t run_count;
+    tile_run runs[CVK_LONGEST_WINOGRAD_STRIP];
+} work_item;
 
 /* One thread's state. */
 typedef struct {
@@ -9,87 +21,74 @@ typedef struct {
     const cvk_conv *conv;
     const cvk_winograd *cut;
     const cvk_operands *operands;
+    const cvk_finisher *finisher; /* or NULL */
     char *inputs, *products;
-    int64_t group;
-    cvk_range tiles;
+    void *fetch_room;
+    const work_item *item, *next; /* the second may be NULL */
     int64_t input_rows[CVK_LONGEST_WINOGRAD_STRIP], product_rows[CVK_LONGEST_WINOGRAD_STRIP];
 } worker;
 
-/* The side of a transform that is a tile of the input or the output, at its group's first channel. */
-static cvk_bundle_side find_in_image(const worker *self, bool output, int64_t tile, cvk_tile_edge edges[2]) {
-    const cvk_conv *conv = self->conv;
+static void find_item(const worker *self, int64_t index, work_item *item) {
     const cvk_winograd *cut = self->cut;
-    const cvk_view *view = output ? &conv->out : &conv->in;
-    cvk_bundle_side side = {
-        .type = view->place.type, .lane_step = view->channel, .ahead = cut->outputs * view->axis[CVK_W]};
-    for (int axis = CVK_W; axis >= CVK_H; axis--) {
-        const cvk_tiling tiling = {.step = cut->outputs,
-                                   .pad = output ? 0 : conv->pad[axis],
-                                   .extent = output ? conv->output[axis] : conv->input[axis],
-                                   .stride = view->axis[axis],
-                                   .tile_stride = cut->outputs * view->axis[axis]};
-        const int64_t index = cvk_take_digit(&tile, axis == CVK_W ? cut->across : cut->down);
-        edges[axis - CVK_H] = cvk_find_tile(&tiling, index, output ? cut->outputs : cut->side, &side);
-    }
-    side.offset += tile * view->outer + self->group * view->group;
-    return side;
-}
-
-static cvk_bundle_side find_in_buffer(const worker *self, cvk_point_buffer buffer, int64_t tile,
-                                      cvk_tile_edge edges[2]) {
-    const int64_t side = self->cut->side;
-    edges[0] = (cvk_tile_edge){side * buffer.point_step, {0, side}};
-    edges[1] = (cvk_tile_edge){buffer.point_step, {0, side}};
-    return (cvk_bundle_side){.type = cvk_sum_type(self->conv->in.place.type),
-                             .offset = (tile - self->tiles.begin) * buffer.tile_step,
-                             .lane_step = 1,
-                             .ahead = buffer.tile_step};
-}
-
-static void transform_input(const worker *self, int64_t tile) {
-    const cvk_winograd *cut = self->cut;
-    const int64_t most = CVK_BUNDLE_BYTES / self->kernels->sum_bytes;
-    cvk_tile_map map = {.bundle = {.from = self->operands->a, .to = self->inputs},
-                        .maps = {cut->input_map, cut->input_map}};
-    cvk_bundle_side *source = &map.bundle.source, *target = &map.bundle.target;
-    *source = find_in_image(self, false, tile, map.from);
-    *target = find_in_buffer(self, cut->inputs, tile, map.to);
-    for (int64_t c = 0; c < self->conv->c; c += most) {
-        source->lanes = (int32_t)cvk_min(most, self->conv->c - c);
-        target->lanes = (int32_t)cvk_round_up(source->lanes, self->kernels->lanes);
-        self->kernels->map_tile(&map);
-        source->offset += source->lanes * source->lane_step;
-        target->offset += source->lanes;
+    const cvk_range tiles =
+        cvk_piece(self->conv->n * cut->down * cut->across, cut->strips, cvk_take_digit(&index, cut->strips));
+    item->panels = cvk_piece(cut->panels, cut->panel_ranges, cvk_take_digit(&index, cut->panel_ranges));
+    item->group = index;
+    item->tiles = tiles.end - tiles.begin;
+    item->run_count = 0;
+    for (int64_t first = 0; first < item->tiles;) {
+        tile_run run = {.first = first, .n = tiles.begin + first};
+        run.across = cvk_take_digit(&run.n, cut->across);
+        run.down = cvk_take_digit(&run.n, cut->down);
+        run.count = cvk_min(cvk_min(cut->across - run.across, item->tiles - first), CVK_LONGEST_TILE_RUN);
+        item->runs[item->run_count++] = run;
+        first += run.count;
     }
 }
 
-static void transform_output(const worker *self, int64_t tile, cvk_range panels) {
-    const cvk_winograd *cut = self->cut;
-    const int64_t k = panels.begin * cut->width;
-    cvk_tile_map map = {.bundle = {.from = self->products, .to = self->operands->result},
-                        .maps = {cut->output_map, cut->output_map}};
-    cvk_bundle_side *source = &map.bundle.source, *target = &map.bundle.target;
-    *source = find_in_buffer(self, cut->products, tile, map.from);
-    *target = find_in_image(self, true, tile, map.to);
-    target->offset += k * target->lane_step;
-    target->lanes = (int32_t)(cvk_min(panels.end * cut->width, self->conv->k) - k);
-    source->lanes = (int32_t)cvk_round_up(target->lanes, self->kernels->lanes);
-    self->kernels->map_tile(&map);
+static cvk_run_place place_of(const worker *self, const cvk_tiled_image *image, const work_item *item,
+                              const tile_run *run, cvk_range channels) {
+    return (cvk_run_place){image->role == CVK_OUTPUT_TILES ? self->operands->result : self->operands->a,
+                           item->group * image->view.group + run->n * image->view.outer,
+                           run->down,
+                           run->across,
+                           run->count,
+                           channels};
+}
+
+/* `points` hold the first of the channels. */
+static void transform_runs(const worker *self, const cvk_tiled_image *image, char *points, cvk_range channels) {
+    const work_item *item = self->item;
+    for (const tile_run *run = item->runs; run < item->runs + item->run_count; run++) {
+        const cvk_run_place place = place_of(self, image, item, run, channels);
+        cvk_transform_run(self->kernels, image, &place,
+                          points + run->first * image->points.tile_step * self->kernels->sum_bytes, self->finisher,
+                          item->group * image->channels + channels.begin);
+    }
+}
+
+static void fetch_runs(const worker *self, cvk_fetch_list *list, const cvk_tiled_image *image, const work_item *item,
+                       cvk_range channels) {
+    for (int32_t i = 0; channels.begin < channels.end && i < item->run_count; i++) {
+        const cvk_run_place place = place_of(self, image, item, &item->runs[i], channels);
+        const cvk_image_part part = cvk_part_of_run(image, &place);
+        if (part.columns) cvk_fetch_part(list, &part, image->has_epilogue ? self->finisher : NULL);
+    }
 }
 
 static const char *filter_at(const worker *self, int64_t panel, int64_t point) {
     const cvk_conv *conv = self->conv;
     const int64_t offset =
-        self->group * conv->filter.group + panel * conv->filter.outer + point * conv->c * self->cut->width;
+        self->item->group * conv->filter.group + panel * conv->filter.outer + point * conv->c * self->cut->width;
     return (const char *)self->operands->b + offset * self->kernels->sum_bytes;
 }
 
 /* The panels run inside the points, so that they share a point's input while it is in L1. `following` is the panel
  * that comes after these. */
-static void multiply(const worker *self, cvk_range panels, int64_t following) {
+static void multiply(const worker *self, cvk_range panels, int64_t following, cvk_fetch_list *fetches) {
     const cvk_winograd *cut = self->cut;
     const int64_t bytes = self->kernels->sum_bytes, points = cut->side * cut->side;
-    const int64_t tiles = self->tiles.end - self->tiles.begin, calls = cvk_ceil_div(tiles, cut->tile->rows);
+    const int64_t tiles = self->item->tiles, calls = cvk_ceil_div(tiles, cut->tile->rows);
     const int32_t type = cvk_sum_type(self->conv->in.place.type);
     cvk_strip strip = {.in_type = type,
                        .out_type = type,
@@ -103,12 +102,14 @@ static void multiply(const worker *self, cvk_range panels, int64_t following) {
                        .sums = self->products,
                        .first = true,
                        .last = true,
-                       .ahead_step = cvk_ceil_div(cut->width * bytes, cvk_max(calls, CVK_UNROLLED_TERMS))};
+                       .ahead_step = cvk_ceil_div(cut->width * bytes, cvk_max(calls, CVK_UNROLLED_TERMS)),
+                       .fetches = fetches};
+    cvk_pace_fetches(fetches, points * (panels.end - panels.begin) * calls);
     for (int64_t point = 0; point < points; point++) {
-        strip.in = self->inputs + point * cut->inputs.point_step * bytes;
+        strip.in = self->inputs + point * cut->input.points.point_step * bytes;
         for (int64_t panel = panels.begin; panel < panels.end; panel++) {
             strip.out =
-                self->products + (point * cut->products.point_step + (panel - panels.begin) * cut->width) * bytes;
+                self->products + (point * cut->output.points.point_step + (panel - panels.begin) * cut->width) * bytes;
             strip.filter = filter_at(self, panel, point);
             strip.ahead = panel + 1 < panels.end ? filter_at(self, panel + 1, point)
                           : point + 1 < points   ? filter_at(self, panels.begin, point + 1)
@@ -119,16 +120,21 @@ static void multiply(const worker *self, cvk_range panels, int64_t following) {
     }
 }
 
-static void run_item(worker *self, int64_t item) {
+static void run_item(const worker *self) {
     const cvk_winograd *cut = self->cut;
-    self->tiles = cvk_piece(self->conv->n * cut->down * cut->across, cut->strips, cvk_take_digit(&item, cut->strips));
-    const cvk_range panels = cvk_piece(cut->panels, cut->panel_ranges, cvk_take_digit(&item, cut->panel_ranges));
-    self->group = item;
-    for (int64_t tile = self->tiles.begin; tile < self->tiles.end; tile++) transform_input(self, tile);
-    for (int64_t first = panels.begin; first < panels.end; first += cut->bundle_panels) {
+    const work_item *item = self->item;
+    const cvk_range panels = item->panels;
+    transform_runs(self, &cut->input, self->inputs, (cvk_range){0, self->conv->c});
+    const int64_t bundles = cvk_ceil_div(panels.end - panels.begin, cut->bundle_panels);
+    for (int64_t index = 0; index < bundles; index++) {
+        const int64_t first = panels.begin + index * cut->bundle_panels;
         const cvk_range bundle = {first, cvk_min(first + cut->bundle_panels, panels.end)};
-        multiply(self, bundle, bundle.end < panels.end ? bundle.end : panels.begin);
-        for (int64_t tile = self->tiles.begin; tile < self->tiles.end; tile++) transform_output(self, tile, bundle);
+        const cvk_range k = {first * cut->width, cvk_min(bundle.end * cut->width, self->conv->k)};
+        cvk_fetch_list fetches = cvk_empty_fetch_list(self->fetch_room);
+        fetch_runs(self, &fetches, &cut->output, item, k);
+        if (self->next) fetch_runs(self, &fetches, &cut->input, self->next, cvk_piece(self->conv->c, bundles, index));
+        multiply(self, bundle, bundle.end < panels.end ? bundle.end : panels.begin, &fetches);
+        transform_runs(self, &cut->output, self->products, k);
     }
 }
 
@@ -136,20 +142,29 @@ static void run_seats(const void *shared, cvk_range seats) {
     const cvk_cpu_job *job = shared;
     const cvk_conv *conv = &job->primitive->conv;
     const cvk_winograd *cut = &job->plan->winograd;
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, job->operands);
     worker self = {.kernels = cvk_cpu_kernels_for(job->cpu, conv->in.place.type),
                    .conv = conv,
                    .cut = cut,
-                   .operands = job->operands};
-    char *scratch = job->operands->scratch;
-    self.inputs = scratch + -(uintptr_t)scratch % CVK_CACHE_LINE + seats.begin * cut->seat_bytes;
-    self.products = self.inputs + cut->side * cut->side * cut->inputs.point_step * self.kernels->sum_bytes;
+                   .operands = job->operands,
+                   .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
+                   .fetch_room = cvk_seat_scratch(job->operands, seats.begin, cut->seat_bytes)};
+    self.inputs = (char *)self.fetch_room + CVK_FETCH_LIST_BYTES;
+    self.products = self.inputs + cut->side * cut->side * cut->input.points.point_step * self.kernels->sum_bytes;
     for (int64_t row = 0; row < CVK_LONGEST_WINOGRAD_STRIP; row++) {
-        self.input_rows[row] = row * cut->inputs.tile_step;
-        self.product_rows[row] = row * cut->products.tile_step;
+        self.input_rows[row] = row * cut->input.points.tile_step;
+        self.product_rows[row] = row * cut->output.points.tile_step;
     }
-    const int64_t items = conv->groups * cut->panel_ranges * cut->strips;
-    const int64_t end = cvk_piece(items, cut->seats, seats.end - 1).end;
-    for (int64_t item = cvk_piece(items, cut->seats, seats.begin).begin; item < end; item++) run_item(&self, item);
+    const cvk_range items = cvk_seat_items(conv->groups * cut->panel_ranges * cut->strips, cut->seats, seats);
+    work_item found[2];
+    find_item(&self, items.begin, &found[items.begin % 2]);
+    for (int64_t i = items.begin; i < items.end; i++) {
+        work_item *next = i + 1 < items.end ? &found[(i + 1) % 2] : NULL;
+        if (next) find_item(&self, i + 1, next);
+        self.item = &found[i % 2];
+        self.next = next;
+        run_item(&self);
+    }
 }
 
 void cvk_cpu_run_winograd(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,

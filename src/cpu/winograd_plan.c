@@ -17,14 +17,6 @@ typedef struct {
     double input_cycles, output_cycles; /* of transforming one tile of one channel */
 } planner;
 
-static double channel_cycles(const cvk_cpu *cpu, cvk_map map, const cvk_view *view, int64_t channels, bool reads) {
-    const int32_t type = view->place.type, sum = cvk_sum_type(type);
-    const cvk_move move = {.from.type = reads ? type : sum, .to.type = reads ? sum : type};
-    const cvk_move_axis lanes = {cvk_min(channels, CVK_BUNDLE_BYTES / cvk_type_bytes(sum)), reads ? view->channel : 1,
-                                 reads ? 1 : view->channel, 0, 0};
-    return cvk_bundle_cycles(cpu, &move, lanes, cvk_map_work(map, map)) / (double)lanes.extent;
-}
-
 static int64_t tile_count(const cvk_conv *conv, const cvk_winograd *cut) { return conv->n * cut->down * cut->across; }
 
 static double item_cycles(const planner *self, const cvk_winograd *cut) {
@@ -53,7 +45,7 @@ static double share_out(const planner *self, int32_t threads, cvk_winograd *best
     cvk_winograd cut = *best;
     const int64_t tiles = tile_count(conv, &cut), rows = cut.tile->rows;
     const int64_t tile_bytes =
-        cut.side * cut.side * (cut.inputs.tile_step + cut.products.tile_step) * self->kernels->sum_bytes;
+        cut.side * cut.side * (cut.input.points.tile_step + cut.output.points.tile_step) * self->kernels->sum_bytes;
     const int64_t longest = cvk_min(cvk_max(self->cpu->l2_bytes / 2 / tile_bytes / rows * rows, SHORTEST_STRIP),
                                     CVK_LONGEST_WINOGRAD_STRIP);
     double least = INFINITY;
@@ -71,27 +63,29 @@ static double share_out(const planner *self, int32_t threads, cvk_winograd *best
     return least;
 }
 
-/* An odd number of cache lines, so that successive ones fall in different sets. */
-static int64_t staggered(const cvk_cpu_kernels *kernels, int64_t sums) {
-    const int64_t line = CVK_CACHE_LINE / kernels->sum_bytes;
-    return (cvk_ceil_div(sums, line) | 1) * line;
-}
-
 static cvk_winograd shape_tiles(const cvk_cpu_kernels *kernels, const cvk_conv *conv, const cvk_tile *tile,
                                 bool large) {
-    cvk_winograd cut = {.tile = tile,
-                        .input_map.matrix = large ? CVK_F4_INPUT : CVK_F2_INPUT,
-                        .output_map.matrix = large ? CVK_F4_OUTPUT : CVK_F2_OUTPUT,
-                        .width = (int64_t)tile->vectors * kernels->lanes,
-                        .strips = 1};
-    cut.outputs = cvk_map_rows(cut.output_map);
-    cut.side = cvk_map_columns(cut.output_map);
+    cvk_winograd cut = {
+        .tile = tile, .outputs = large ? 4 : 2, .width = (int64_t)tile->vectors * kernels->lanes, .strips = 1};
+    cut.side = cut.outputs + CVK_WINOGRAD_TAPS - 1;
     cut.down = cvk_ceil_div(conv->output[CVK_H], cut.outputs);
     cut.across = cvk_ceil_div(conv->output[CVK_W], cut.outputs);
     cut.panels = cvk_ceil_div(conv->k, cut.width);
     cut.bundle_panels = cvk_min(CVK_BUNDLE_BYTES / kernels->sum_bytes / cut.width, cut.panels);
-    cut.inputs.tile_step = staggered(kernels, conv->c);
-    cut.products.tile_step = cut.bundle_panels * cut.width;
+    cut.input = (cvk_tiled_image){CVK_INPUT_TILES,
+                                  cut.outputs,
+                                  conv->in,
+                                  {conv->input[CVK_H], conv->input[CVK_W]},
+                                  {conv->pad[CVK_H], conv->pad[CVK_W]},
+                                  conv->c,
+                                  .points.tile_step = cvk_staggered(kernels, conv->c)};
+    cut.output = (cvk_tiled_image){CVK_OUTPUT_TILES,
+                                   cut.outputs,
+                                   conv->out,
+                                   {conv->output[CVK_H], conv->output[CVK_W]},
+                                   .channels = conv->k,
+                                   .has_epilogue = cvk_has_epilogue(&conv->epilogue),
+                                   .points.tile_step = cut.bundle_panels * cut.width};
     return cut;
 }
 
@@ -103,18 +97,20 @@ static bool plan_winograd(const cvk_cpu *cpu, const cvk_primitive *primitive, in
     if (!tile->run || conv->c > most_channels) return false;
     cvk_winograd *cut = &plan->winograd;
     *cut = shape_tiles(kernels, conv, tile, variant % 2);
-    const planner self = {cpu, kernels, conv, channel_cycles(cpu, cut->input_map, &conv->in, conv->c, true),
-                          channel_cycles(cpu, cut->output_map, &conv->out, conv->k, false)};
+    const double finishing =
+        (double)(cut->outputs * cut->outputs) * cvk_cpu_epilogue_cycles(&conv->epilogue) / kernels->lanes;
+    const planner self = {cpu, kernels, conv, cvk_tile_transform_cycles(cpu, &cut->input) / (double)conv->c,
+                          cvk_tile_transform_cycles(cpu, &cut->output) / (double)conv->k + finishing};
     cvk_winograd shared = *cut;
     const double alone = share_out(&self, 1, cut), together = share_out(&self, cpu->threads, &shared);
     if (together < alone) *cut = shared;
     plan->threads = together < alone ? cpu->threads : 1;
 
     const int64_t tiles = cvk_ceil_div(tile_count(conv, cut), cut->strips);
-    cut->inputs.point_step = staggered(kernels, tiles * cut->inputs.tile_step);
-    cut->products.point_step = staggered(kernels, tiles * cut->products.tile_step);
-    const int64_t point_bytes = (cut->inputs.point_step + cut->products.point_step) * kernels->sum_bytes;
-    cut->seat_bytes = cut->side * cut->side * point_bytes;
+    cut->input.points.point_step = cvk_staggered(kernels, tiles * cut->input.points.tile_step);
+    cut->output.points.point_step = cvk_staggered(kernels, tiles * cut->output.points.tile_step);
+    const int64_t point_bytes = (cut->input.points.point_step + cut->output.points.point_step) * kernels->sum_bytes;
+    cut->seat_bytes = CVK_FETCH_LIST_BYTES + cut->side * cut->side * point_bytes;
     kernel->scratch_bytes = cut->seats * cut->seat_bytes + CVK_CACHE_LINE;
     snprintf(kernel->name, sizeof kernel->name, "%s_winograd_f%d_%dx%d", kernels->name, (int)cut->outputs, tile->rows,
              (int)cut->width);

@@ -16,7 +16,9 @@ typedef struct {
     vec sums[MAX_ROWS][MAX_VECTORS];
     const scalar *in[MAX_ROWS];
     const char *ahead;
-    int64_t next_tile; /* from this one's input, or 0 not to fetch it */
+    int64_t next_tile;              /* from this one's input, or 0 not to fetch it */
+    const void **line, **last_line; /* this tile's share of strip->fetches */
+    bool fetches_more;              /* either of those, so that most tiles make one test */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
@@ -44,11 +46,20 @@ CVK_INLINE void add_term(tile_state *tile, tile_shape shape, int64_t at, const s
 
 /* The hardware's prefetchers lose track of rows that interleave in a page, and start late on a new filter. */
 CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t at) {
-    CVK_UNROLL
-    for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS)
-        __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
+    /* Asking for a line twice costs L2 as much as the first time. */
+    __builtin_prefetch(tile->ahead, 0, 2);
+    if (strip->ahead_step > CVK_CACHE_LINE / CVK_UNROLLED_TERMS) {
+        CVK_UNROLL
+        for (int64_t i = LINE_SCALARS; i < tile_width(shape); i += LINE_SCALARS)
+            __builtin_prefetch(tile->ahead + i * sizeof(scalar), 0, 2);
+    }
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
-    if (!tile->next_tile) return;
+    if (__builtin_expect(!tile->fetches_more, 1)) return;
+    if (tile->line != tile->last_line) {
+        __builtin_prefetch(*tile->line++, 0, 2);
+        __builtin_prefetch(*tile->line++, 0, 2);
+    }
+    if (!tile->next_tile || at & (LINE_SCALARS - CVK_UNROLLED_TERMS)) return;
     int64_t next = at + tile->next_tile;
     CVK_OPAQUE(next);
     CVK_UNROLL
@@ -106,9 +117,15 @@ CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_
 CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, int64_t pixel, const char *ahead) {
     tile_state tile;
     tile.ahead = ahead;
+    cvk_fetch_list *const list = strip->fetches;
+    tile.line = list ? list->next : NULL;
+    tile.last_line = list ? list->next + ((cvk_min(list->per_tile, list->end - list->next) + 1) & ~1) : NULL;
     start_tile(&tile, shape, strip, pixel);
+    tile.fetches_more = tile.next_tile || tile.line != tile.last_line;
+    CVK_OPAQUE(tile.fetches_more);
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
         add_run(&tile, shape, strip, run->in, (const scalar *)strip->filter + run->filter);
+    if (list) list->next = tile.line;
     finish_tile(&tile, shape, strip, pixel);
     return tile.ahead;
 }
@@ -164,10 +181,10 @@ CVK_INLINE const char *multiply_strip(const cvk_strip *strip, tile_shape shape) 
     const bool finishes = strip->last && strip->finisher;
     channel_terms terms[MAX_VECTORS];
     if (finishes) load_strip_terms(strip, terms);
-    for (int pixel = 0; pixel < strip->pixels;) {
-        /* The last two tiles share the rest evenly: a tile of few rows waits on the latency of its own sums. */
-        const int left = strip->pixels - pixel;
-        const int rows = left >= 2 * shape.rows ? shape.rows : left > shape.rows ? (left + 1) / 2 : left;
+    int rows = shape.rows;
+    for (int pixel = 0, tiles = (strip->pixels + rows - 1) / rows; tiles > 0; tiles--) {
+        /* The tiles share the pixels evenly: one of few rows waits on the latency of its own sums. */
+        while (tiles * (rows - 1) >= strip->pixels - pixel) rows--;
         if (finishes) fetch_residual(strip, (cvk_range){pixel, pixel + rows});
         ahead = multiply_rows(strip, shape, rows, pixel, ahead);
         if (finishes) finish_strip_rows(strip, terms, tile_width(shape), (cvk_range){pixel, pixel + rows});
