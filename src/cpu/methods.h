@@ -8,6 +8,7 @@
 #include "cpu/dots.h"
 #include "cpu/fold.h"
 #include "cpu/lines.h"
+#include "cpu/slide.h"
 #include "cpu/sweep.h"
 #include "cpu/winograd.h"
 
@@ -19,6 +20,7 @@ typedef struct cvk_cpu_plan {
         cvk_sweep sweep;
         cvk_correlation correlation;
         cvk_dots dots;
+        cvk_slide_cut slide;
         cvk_lines lines;
         cvk_unfolding unfolding;
         cvk_plane_unfolding planes;
@@ -72,5 +74,8 @@ cvk_cpu_runner cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_c
 extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes, cvk_cpu_correlate,
     cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,
     cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd;
+
+cvk_cpu_runner cvk_cpu_run_slide, cvk_cpu_run_slide_gradient;
+extern const cvk_cpu_method cvk_cpu_slide, cvk_cpu_slide_gradient;
 
 #endif

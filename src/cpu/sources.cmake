@@ -1,13 +1,15 @@
 # The CPU back end's part of convkit_objects.
 target_sources(convkit_objects PRIVATE
   cpu/contract.c cpu/correlate.c cpu/correlate_plan.c cpu/cost.c cpu/cpu.c cpu/dots.c cpu/dots_plan.c cpu/machine.c
+  cpu/slide.c cpu/slide_gradient.c cpu/slide_patch.c cpu/slide_plan.c
   cpu/measure.c cpu/partition.c cpu/pixels.c cpu/rearrange.c cpu/stencil.c cpu/sweep.c
   cpu/fold.c cpu/fourier.c cpu/lines.c cpu/transform.c cpu/unfold.c cpu/unfold_pixels.c cpu/unfold_planes.c
   cpu/contract_bytes.c cpu/winograd.c cpu/winograd_plan.c)
 
-# An instruction set has a file for each sum type.
+# An instruction set has a file for each sum type, and one for its sliding tiles.
 function(convkit_cpu_kernels name)
-  set(files cpu/kernels/${name}_f32.c cpu/kernels/${name}_f64.c cpu/kernels/${name}_i32.c)
+  set(files cpu/kernels/${name}_f32.c cpu/kernels/${name}_f64.c cpu/kernels/${name}_i32.c
+            cpu/kernels/${name}_slides.c)
   target_sources(convkit_objects PRIVATE ${files})
   set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()

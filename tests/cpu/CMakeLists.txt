@@ -1,4 +1,4 @@
-set(wide_kernels wide_f32.c wide_f64.c wide_i32.c wide_bytes.c)
+set(wide_kernels wide_f32.c wide_f64.c wide_i32.c wide_bytes.c wide_slides.c)
 add_library(cpu_test_support STATIC cases.c epilogues.c strides.c support.c ${wide_kernels})
 target_include_directories(cpu_test_support PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cpu_test_support PRIVATE convkit_static m)

@@ -4,4 +4,6 @@
 
 #include "cpu/kernels/instances.h"
 
-const cvk_cpu_kernels wide_kernels_f32 = {.name = "wide", .products_per_cycle = 2, CVK_KERNEL_INSTANCES};
+extern const struct cvk_slide_kernels wide_slides;
+
+const cvk_cpu_kernels wide_kernels_f32 = {.name = "wide", .products_per_cycle = 2, .slides = &wide_slides, CVK_KERNEL_INSTANCES};

@@ -1,6 +1,7 @@
 #include "cpu/kernels/vector_avx2.h"
 
 #include "cpu/kernels/instances.h"
+#include "cpu/kernels/slides.h"
 
 const cvk_cpu_kernels cvk_kernels_avx2_f32 = {
-    .name = "avx2", .products_per_cycle = 2, .convert_cycles = 1, CVK_KERNEL_INSTANCES};
+    .name = "avx2", .products_per_cycle = 2, .convert_cycles = 1, .slides = &cvk_slides_avx2, CVK_KERNEL_INSTANCES};

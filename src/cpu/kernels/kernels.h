@@ -193,6 +193,8 @@ typedef struct {
     void (*add_lines)(const cvk_sum_lines *lines);
     void (*write_lines)(const cvk_sum_lines *lines);
 
+    const struct cvk_slide_kernels *slides; /* f32 only */
+
     /* Floats only. */
     void (*map_tile)(const cvk_tile_map *tile);
     void (*fourier_column)(const cvk_fourier_column *column);

@@ -1,6 +1,7 @@
 #include "cpu/kernels/vector_portable.h"
 
 #include "cpu/kernels/instances.h"
+#include "cpu/kernels/slides.h"
 
 const cvk_cpu_kernels cvk_kernels_portable_f32 = {
-    .name = "portable", .products_per_cycle = 1, .convert_cycles = 4, CVK_KERNEL_INSTANCES};
+    .name = "portable", .products_per_cycle = 1, .convert_cycles = 4, .slides = &cvk_slides_portable, CVK_KERNEL_INSTANCES};

@@ -1,0 +1,184 @@
+/* Runs `stencil` as slide.h describes. */
+#include <stdalign.h>
+
+#include "core/parallel.h"
+#include "cpu/methods.h"
+#include "cpu/window.h"
+
+typedef struct {
+    cvk_slide_patch patch;
+    cvk_surface in, out;
+    cvk_slide slide;
+    cvk_slide_chunk row[CVK_SLIDE_CHUNKS]; /* the chunks of one row of the filter, for the current tile */
+    int64_t row_chunks;
+    cvk_slide_chunk chunks[CVK_SLIDE_CHUNKS];
+} walker;
+
+/* The taps of one output along an axis. */
+typedef struct {
+    int64_t first, count; /* the first is counted in the whole filter */
+    int64_t start;        /* where it lies in the input */
+} tap_span;
+
+static tap_span all_taps(const cvk_slide_patch *patch, int axis, int64_t output) {
+    const cvk_conv *conv = patch->conv;
+    const int64_t residue = conv->upsample[axis] > 1 ? cvk_take_digit(&output, conv->upsample[axis]) : 0;
+    const cvk_axis_phase *phase = &patch->cut->axes[axis].phases[residue];
+    return (tap_span){phase->first_tap, phase->taps, output * conv->stride[axis] - phase->pad};
+}
+
+static tap_span taps_inside(const cvk_slide_patch *patch, int axis, tap_span all) {
+    const cvk_slide_axis *along = &patch->cut->axes[axis];
+    const cvk_range inside = cvk_inside(all.start, along->dilation, all.count, patch->conv->input[axis]);
+    return (tap_span){all.first + inside.begin * along->tap_step, inside.end - inside.begin,
+                      all.start + inside.begin * along->dilation};
+}
+
+static void list_row_chunks(walker *self, int64_t w) {
+    const cvk_slide_patch *patch = &self->patch;
+    const int64_t dilation = patch->cut->axes[CVK_W].dilation;
+    const tap_span all = all_taps(patch, CVK_W, w);
+    const int64_t pieces = cvk_slide_chunks(patch->conv, all.count);
+    self->row_chunks = 0;
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        const cvk_range taps = pieces > 1 ? cvk_piece(all.count, pieces, piece) : (cvk_range){0, all.count};
+        const int64_t start = all.start + taps.begin * dilation, count = taps.end - taps.begin;
+        const cvk_range inside = cvk_inside(start, dilation, (self->slide.pixels - 1) * patch->cut->stride + count,
+                                            patch->conv->input[CVK_W]);
+        if (inside.begin == inside.end) continue;
+        self->row[self->row_chunks++] = (cvk_slide_chunk){
+            .in = start * self->in.step[CVK_W],
+            .filter = all.first * patch->conv->c * patch->kernels->lanes + taps.begin * self->slide.filter_tap,
+            .columns = (1ULL << inside.end) - (1ULL << inside.begin),
+            .taps = (int32_t)count};
+    }
+}
+
+static void list_chunks(walker *self, tap_span depth, tap_span height) {
+    const cvk_conv *conv = self->patch.conv;
+    const cvk_slide_axis *axes = self->patch.cut->axes;
+    const int64_t filter_row = conv->taps[CVK_W] * conv->c * self->patch.kernels->lanes;
+    cvk_slide_chunk *next = self->chunks;
+    for (int64_t t = 0; t < depth.count; t++) {
+        for (int64_t r = 0; r < height.count; r++) {
+            const int64_t in = self->in.origin + (depth.start + t * axes[CVK_D].dilation) * self->in.step[CVK_D] +
+                               (height.start + r * axes[CVK_H].dilation) * self->in.step[CVK_H];
+            const int64_t row = (depth.first + t * axes[CVK_D].tap_step) * conv->taps[CVK_H] + height.first +
+                                r * axes[CVK_H].tap_step;
+            for (const cvk_slide_chunk *chunk = self->row; chunk < self->row + self->row_chunks; chunk++)
+                *next++ = (cvk_slide_chunk){chunk->in + in, chunk->filter + row * filter_row, chunk->columns, chunk->taps};
+        }
+    }
+    self->slide.chunks_end = next;
+}
+
+/* The tile that starts at `w`, for the rows of one phase from `h` on. */
+static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
+    const cvk_slide_patch *patch = &self->patch;
+    const cvk_conv *conv = patch->conv;
+    const int64_t upsample = conv->upsample[CVK_H], end = patch->box[CVK_H].end;
+    const cvk_surface *out = &self->out;
+    cvk_slide *slide = &self->slide;
+    tap_span all = all_taps(patch, CVK_H, h), height = taps_inside(patch, CVK_H, all);
+    while (h < end) {
+        const int64_t offset =
+            out->origin + patch->box[CVK_D].begin * out->step[CVK_D] + h * out->step[CVK_H] + w * out->step[CVK_W];
+        slide->out = (char *)out->base + offset * cvk_type_bytes(slide->out_type);
+        list_chunks(self, depth, height);
+        const tap_span shared = height;
+        for (slide->rows = 0; h < end && height.first == shared.first && height.count == shared.count; slide->rows++) {
+            h += upsample;
+            all.start += conv->stride[CVK_H];
+            height = taps_inside(patch, CVK_H, all);
+        }
+        patch->kernels->slides->slide[conv->c > 1][patch->cut->stride - 1](slide);
+    }
+}
+
+static void run_patch(walker *self) {
+    const cvk_slide_patch *patch = &self->patch;
+    const cvk_conv *conv = patch->conv;
+    const cvk_range rows = patch->box[CVK_H], columns = patch->box[CVK_W];
+    const int64_t spacing = patch->cut->spacing, most = patch->kernels->slides->pixels;
+    const tap_span depth = taps_inside(patch, CVK_D, all_taps(patch, CVK_D, patch->box[CVK_D].begin));
+    cvk_slide *slide = &self->slide;
+    slide->in = self->in.base;
+    slide->in_row = conv->stride[CVK_H] * self->in.step[CVK_H];
+    slide->in_column = patch->cut->axes[CVK_W].dilation * self->in.step[CVK_W];
+    slide->out_row = conv->upsample[CVK_H] * self->out.step[CVK_H];
+    slide->out_pixel = spacing * self->out.step[CVK_W];
+    for (int64_t first = columns.begin; first < columns.end; first += most * spacing) {
+        for (int64_t w = first; w < cvk_min(first + spacing, columns.end); w++) {
+            slide->pixels = (int32_t)cvk_min(most, spacing > 1 ? cvk_ceil_div(columns.end - w, spacing) : columns.end - w);
+            list_row_chunks(self, w);
+            for (int64_t h = rows.begin; h < cvk_min(rows.begin + conv->upsample[CVK_H], rows.end); h++)
+                run_rows(self, depth, h, w);
+        }
+    }
+}
+
+static bool has_pitch(const cvk_conv *conv, int64_t step) {
+    if (conv->c > 1 && conv->filter.channel != step) return false;
+    step *= conv->c;
+    for (int axis = CVK_W; axis >= CVK_D; step *= conv->taps[axis--])
+        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != step) return false;
+    return true;
+}
+
+static cvk_slide_filter describe_filter(const cvk_conv *conv) {
+    const cvk_view *view = &conv->filter;
+    return (cvk_slide_filter){.type = view->place.type,
+                              .group = view->group,
+                              .lane = view->outer,
+                              .term = view->channel,
+                              .taps = conv->taps,
+                              .axis = view->axis,
+                              .pitch = has_pitch(conv, 1) ? 1 : -has_pitch(conv, -1)};
+}
+
+static void run_share(const cvk_cpu_job *job, int64_t thread) {
+    const cvk_conv *conv = &job->primitive->conv;
+    const cvk_slide_cut *cut = &job->plan->slide;
+    const cvk_operands *operands = job->operands;
+    const cvk_cpu_kernels *kernels = job->cpu->set.f32;
+    const bool in_place = cvk_channel_step(conv, &conv->out) == 1;
+    const int32_t out_type = in_place ? conv->out.place.type : CVK_F32;
+    const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, out_type, operands);
+    const cvk_slide_filter source = describe_filter(conv);
+    alignas(CVK_CACHE_LINE) float filter[CVK_SLIDE_FILTER_BYTES / sizeof(float)], terms[3 * CVK_SLIDE_CHANNELS];
+    walker self;
+    self.patch = cvk_start_patches(job->cpu, conv, cut, operands->scratch, thread);
+    self.slide = (cvk_slide){.cached_panels = cut->cached_panels,
+                             .filter = filter,
+                             .filter_panel = cut->terms * kernels->lanes,
+                             .filter_tap = cut->axes[CVK_W].tap_step * conv->c * kernels->lanes,
+                             .chunks = self.chunks,
+                             .out_type = out_type,
+                             .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
+                             .terms = terms};
+    for (cvk_range share = cvk_piece(cut->blocks * cut->lines, cut->threads, thread); share.begin < share.end;) {
+        const int64_t block = share.begin / cut->lines, start = block * cut->lines;
+        cvk_range lines = {share.begin - start, cvk_min(share.end - start, cut->lines)};
+        share.begin = start + lines.end;
+        cvk_choose_block(&self.patch, block);
+        self.slide.panels = self.patch.panels;
+        kernels->slides->load_filter(&source, &self.patch.panels, operands->b, filter);
+        if (self.slide.finisher) kernels->slides->load_terms(&finisher, &self.patch.panels, terms);
+        while (cvk_next_patch(&self.patch, &lines)) {
+            self.in = cvk_read_input(&self.patch, operands->a);
+            self.out = in_place ? cvk_surface_in_place(&self.patch, &conv->out, operands->result)
+                                : cvk_output_scratch(&self.patch);
+            run_patch(&self);
+            if (!in_place) cvk_write_output(&self.patch, operands->result);
+        }
+    }
+}
+
+static void run_shares(const void *job, cvk_range threads) {
+    for (int64_t thread = threads.begin; thread < threads.end; thread++) run_share(job, thread);
+}
+
+void cvk_cpu_run_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
+                       const cvk_operands *operands) {
+    cvk_parallel_for(plan->slide.threads, plan->slide.threads, run_shares, &(cvk_cpu_job){cpu, primitive, plan, operands});
+}
