@@ -55,11 +55,13 @@ static double item_cycles(const cvk_cpu *cpu, const cvk_primitive *primitive, co
     const double sorting = cut->lanes == CVK_LANES_ALONG_ROWS ? 0 : batches * pixels * pixel_sort_cycles;
     const double work = units * (unit_start_cycles + blocks * dot_cycles(cpu, primitive, cut)) + sorting;
 
-    /* Each batch reads dy afresh for the panels that it touches, and about as much of x. */
+    /* Each batch reads dy afresh for the panels that it touches, and the x under it. */
     const double panels = fmax(units / (double)cvk_filter_columns(conv), batches);
     const double lanes = (double)(cvk_min(conv->groups, cut->group_width) * cvk_min(conv->k, cut->k_width));
     const double bytes = pixels * panels * lanes * (double)cvk_type_bytes(conv->out.place.type);
-    return cvk_cpu_cycles(work, primitive->sums_only ? bytes : 2 * bytes);
+    double inputs = !primitive->sums_only;
+    for (int axis = 0; axis < CVK_AXES; axis++) inputs *= (double)cvk_min(conv->stride[axis], conv->taps[axis]);
+    return cvk_cpu_cycles(work, (1 + inputs) * bytes);
 }
 
 static bool plan_dots(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,

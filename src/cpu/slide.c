@@ -72,6 +72,50 @@ static void list_chunks(walker *self, tap_span depth, tap_span height) {
     self->slide.chunks_end = next;
 }
 
+/* A tile's columns in one tensor. Steps count elements. */
+typedef struct {
+    const void *first;
+    int64_t bytes, count;
+    int64_t row, column, pixel; /* steps to the tile below, to the next column, and along W */
+} tile_columns;
+
+/* The tile below comes next, or in an image of one row the tile beside. Memory serves lines faster in order, so where
+ * the pixels hold nothing but this block, its panels and interleaved tiles each take one stretch of them. */
+static cvk_slide_ahead look_ahead(const walker *self, tile_columns tile, int64_t w) {
+    const int64_t channels = self->patch.panels.count, line = CVK_CACHE_LINE / (int64_t)sizeof(float);
+    const bool in_order = tile.pixel == channels && self->slide.cached_panels * self->patch.kernels->lanes >= channels;
+    int64_t distance = self->patch.conv->output[CVK_H] == 1 ? tile.count * tile.column : tile.row;
+    if (in_order && tile.column > channels) distance += w % (tile.column / channels) * (tile.count - 1) * channels;
+    return (cvk_slide_ahead){.first = (const char *)tile.first + distance * tile.bytes,
+                             .row = tile.row * tile.bytes,
+                             .channel = (in_order ? tile.count : 1) * tile.bytes,
+                             .step = (in_order ? line : tile.column) * tile.bytes,
+                             .rows = 1};
+}
+
+static void aim_ahead(walker *self, int64_t h, int64_t w) {
+    const cvk_conv *conv = self->patch.conv;
+    const cvk_slide_cut *cut = self->patch.cut;
+    const int64_t pixels = self->patch.kernels->slides->pixels;
+    cvk_slide *slide = &self->slide;
+    if (cvk_channel_step(conv, &conv->out) == 1)
+        slide->out_ahead = look_ahead(self,
+                                      (tile_columns){slide->out, cvk_type_bytes(slide->out_type), pixels, slide->out_row,
+                                                     slide->out_pixel, self->out.step[CVK_W]},
+                                      w);
+    slide->in_ahead.rows = 0;
+    /* All phases read the same input. */
+    if (cut->staged || slide->chunks == slide->chunks_end || w % conv->upsample[CVK_W] || h % conv->upsample[CVK_H]) return;
+    const cvk_slide_chunk *last = slide->chunks_end - 1;
+    const float *fresh = slide->in + last->in + (last->taps - cut->stride) * slide->in_column;
+    slide->in_ahead = look_ahead(self,
+                                 (tile_columns){fresh, sizeof(float), pixels * cut->stride, slide->in_row,
+                                                slide->in_column, self->in.step[CVK_W]},
+                                 w);
+    slide->in_ahead.rows = cvk_min(conv->stride[CVK_H], conv->taps[CVK_H]);
+    slide->in_ahead.next_row = -self->in.step[CVK_H] * (int64_t)sizeof(float);
+}
+
 /* The tile that starts at `w`, for the rows of one phase from `h` on. */
 static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
     const cvk_slide_patch *patch = &self->patch;
@@ -85,6 +129,7 @@ static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
             out->origin + patch->box[CVK_D].begin * out->step[CVK_D] + h * out->step[CVK_H] + w * out->step[CVK_W];
         slide->out = (char *)out->base + offset * cvk_type_bytes(slide->out_type);
         list_chunks(self, depth, height);
+        if (patch->cut->streams) aim_ahead(self, h, w);
         const tap_span shared = height;
         for (slide->rows = 0; h < end && height.first == shared.first && height.count == shared.count; slide->rows++) {
             h += upsample;

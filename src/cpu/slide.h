@@ -25,6 +25,7 @@ typedef struct {
     int64_t spacing, stride; /* the second counts the columns that a tile reads, from one pixel to the next */
     int64_t terms;           /* of one channel's filter */
     bool staged;
+    bool streams; /* the tensors lie beyond L2, so tiles prefetch */
 
     int64_t panels, blocks, cached_panels;
     int64_t segments, segment_pixels, patch_rows;

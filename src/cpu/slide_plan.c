@@ -1,7 +1,6 @@
 /* Cuts the work of slide.h into blocks and patches, and estimates it. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cpu/methods.h"
 #include "cpu/window.h"
@@ -9,9 +8,10 @@
 /* Far below what could overflow an offset. */
 enum { LONGEST_STEP = 64, LONGEST_DILATION = 4096 };
 
-enum { PATCH_ROWS = 16, SEGMENT_TILES = 32 };
+enum { PATCH_ROWS = 64, SEGMENT_TILES = 32 };
 
-static int64_t knob(const char *name, int64_t usual) { const char *v = getenv(name); return v ? atoi(v) : usual; }
+/* With fewer products than this for each result, a layer waits for memory. */
+enum { BUSY_TERMS = 32 };
 
 typedef struct {
     const cvk_cpu *cpu;
@@ -84,7 +84,7 @@ static bool cut_patches(const request *asked, cvk_slide_cut *cut, int64_t tiles)
     cut->lines = conv->n * conv->output[CVK_D] * cut->segments * conv->output[CVK_H];
 
     const double room = (double)asked->cpu->l2_bytes / 2 / sizeof(float) / (double)channels;
-    int64_t rows = cvk_min(conv->output[CVK_H], cut->staged ? 4 * PATCH_ROWS : knob("ROWS", PATCH_ROWS));
+    int64_t rows = cvk_min(conv->output[CVK_H], PATCH_ROWS);
     while ((cut->staged || asked->correlates) &&
            input_pixels(conv, rows, cut->segment_pixels) + (double)(rows * cut->segment_pixels) > room) {
         if (rows == 1 && cut->staged) return false;
@@ -96,10 +96,11 @@ static bool cut_patches(const request *asked, cvk_slide_cut *cut, int64_t tiles)
         cut->in_floats = cvk_round_up((int64_t)input_pixels(conv, rows, cut->segment_pixels) * channels, 16);
         cut->out_floats = cvk_round_up(rows * cut->segment_pixels * channels, 16);
     }
-    /* A tile's input stays in L1 for the rows below it. */
+    /* A tile's input stays in L1 for the rows below it, unless reading in order matters more. */
     const double tile_vectors = input_pixels(conv, 2, asked->tile_pixels * cut->spacing) + (double)cut->terms;
     const double fitting = (double)asked->cpu->l1_bytes * 0.75 / sizeof(float) / (double)asked->lanes / tile_vectors;
-    cut->cached_panels = knob("CACHED", rows == 1 ? block_panels(cut) : cvk_max((int64_t)fitting / 2 * 2, 2));
+    const bool in_order = rows == 1 || (cut->streams && cut->terms < BUSY_TERMS && !cut->staged);
+    cut->cached_panels = in_order ? block_panels(cut) : cvk_max((int64_t)fitting / 2 * 2, 2);
     return true;
 }
 
@@ -181,7 +182,6 @@ static double choose_cut(const request *asked, cvk_slide_cut *best) {
     int64_t widest = cvk_max(cvk_min(fitting, CVK_SLIDE_CHANNELS) / asked->lanes, 1);
     /* Planes gain nothing from a wide block, and a narrow one stays in a nearer cache. */
     if (!is_adjacent(conv, &conv->in) && !is_adjacent(conv, &conv->out)) widest = 1;
-    widest = knob("WIDEST", widest);
     const int64_t row_tiles = cvk_ceil_div(conv->output[CVK_W], asked->tile_pixels * cut.spacing);
     const int64_t most_tiles = cvk_ceil_div(row_tiles, cvk_ceil_div(row_tiles, SEGMENT_TILES));
     double least = INFINITY, seconds = INFINITY;
@@ -210,7 +210,7 @@ static bool plan_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, int32
                            .lanes = kernels->lanes,
                            .tile_pixels = kernels->slides->pixels};
     cvk_slide_cut *cut = &plan->slide;
-    *cut = (cvk_slide_cut){.staged = variant % 2, .splits = 1};
+    *cut = (cvk_slide_cut){.staged = variant % 2, .streams = cvk_conv_bytes(asked.conv) > (double)(cpu->l2_bytes * cpu->threads), .splits = 1};
     if (primitive->sums_only || !takes_tensors(&asked, cut->staged) || !cut_windows(&asked, cut)) return false;
     kernel->seconds = choose_cut(&asked, cut);
     if (isinf(kernel->seconds)) return false;

@@ -124,11 +124,27 @@ CVK_INLINE void end_tile(const cvk_slide *slide, const tile_ending *ending, vec 
     write_pixels(slide, output_at(slide->out, slide->out_type, offset), (const scalar *)results, lanes);
 }
 
+CVK_INLINE void fetch_ahead(const cvk_slide_ahead *ahead, int64_t row, int64_t at, int count) {
+    const int64_t step = ahead->step;
+    for (int64_t i = 0; i < ahead->rows; i++) {
+        const char *line = ahead->first + (row * ahead->row + at * ahead->channel + i * ahead->next_row);
+        UNROLL_COLUMNS
+        for (int j = 0; j < count; j++, line += step) {
+            CVK_OPAQUE(line);
+            __builtin_prefetch(line);
+        }
+    }
+}
+
 CVK_INLINE void slide_tile(const cvk_slide *slide, const tile_ending *ending, int64_t row, panel_lanes lanes,
                            slide_shape shape) {
     const float *in = slide->in + (row * slide->in_row + lanes.at - lanes.shift);
     const float *filter = slide->filter + (uint64_t)lanes.at / CVK_LANES * slide->filter_panel;
     const int32_t width = slide->panels.width;
+    if (lanes.at * sizeof(float) % CVK_CACHE_LINE == 0) {
+        fetch_ahead(&slide->in_ahead, row, lanes.at, SLIDE_PIXELS * shape.stride);
+        fetch_ahead(&slide->out_ahead, row, lanes.at, SLIDE_PIXELS);
+    }
     vec sums[SLIDE_PIXELS];
     CVK_UNROLL
     for (int pixel = 0; pixel < SLIDE_PIXELS; pixel++) sums[pixel] = vec_zero();

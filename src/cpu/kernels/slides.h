@@ -32,6 +32,14 @@ typedef struct {
     int32_t taps;
 } cvk_slide_chunk;
 
+/* The cache lines that a tile fetches for a later one, a line for each of its columns in `rows` rows. The steps count
+ * bytes; `row` and `channel` go with the tile's own. */
+typedef struct {
+    const char *first;
+    int64_t row, channel;
+    int64_t step, rows, next_row;
+} cvk_slide_ahead;
+
 /* The same few pixels of some rows, whose windows hold the same taps. */
 typedef struct {
     cvk_panels panels;
@@ -50,6 +58,7 @@ typedef struct {
     int64_t out_row, out_pixel;
     const cvk_finisher *finisher; /* or NULL */
     const void *terms;            /* from load_terms */
+    cvk_slide_ahead in_ahead, out_ahead;
 } cvk_slide;
 
 /* What some rows of dy add to the gradient of neighbouring taps of one row. */
