@@ -54,22 +54,23 @@ static void list_row_chunks(walker *self, int64_t w) {
     }
 }
 
+/* For all the taps of one phase along H, from the first of them. */
 static void list_chunks(walker *self, tap_span depth, tap_span height) {
     const cvk_conv *conv = self->patch.conv;
     const cvk_slide_axis *axes = self->patch.cut->axes;
     const int64_t filter_row = conv->taps[CVK_W] * conv->c * self->patch.kernels->lanes;
     cvk_slide_chunk *next = self->chunks;
     for (int64_t t = 0; t < depth.count; t++) {
+        int64_t in = (depth.start + t * axes[CVK_D].dilation) * self->in.step[CVK_D];
+        int64_t filter = ((depth.first + t * axes[CVK_D].tap_step) * conv->taps[CVK_H] + height.first) * filter_row;
         for (int64_t r = 0; r < height.count; r++) {
-            const int64_t in = self->in.origin + (depth.start + t * axes[CVK_D].dilation) * self->in.step[CVK_D] +
-                               (height.start + r * axes[CVK_H].dilation) * self->in.step[CVK_H];
-            const int64_t row = (depth.first + t * axes[CVK_D].tap_step) * conv->taps[CVK_H] + height.first +
-                                r * axes[CVK_H].tap_step;
             for (const cvk_slide_chunk *chunk = self->row; chunk < self->row + self->row_chunks; chunk++)
-                *next++ = (cvk_slide_chunk){chunk->in + in, chunk->filter + row * filter_row, chunk->columns, chunk->taps};
+                *next++ = (cvk_slide_chunk){chunk->in + in, chunk->filter + filter, chunk->columns, chunk->taps};
+            in += axes[CVK_H].dilation * self->in.step[CVK_H];
+            filter += axes[CVK_H].tap_step * filter_row;
         }
     }
-    self->slide.chunks_end = next;
+    self->slide.slice_step = height.count * self->row_chunks;
 }
 
 /* A tile's columns in one tensor. Steps count elements. */
@@ -105,8 +106,8 @@ static void aim_ahead(walker *self, int64_t h, int64_t w) {
                                       w);
     slide->in_ahead.rows = 0;
     /* All phases read the same input. */
-    if (cut->staged || slide->chunks == slide->chunks_end || w % conv->upsample[CVK_W] || h % conv->upsample[CVK_H]) return;
-    const cvk_slide_chunk *last = slide->chunks_end - 1;
+    if (cut->staged || !slide->slices || w % conv->upsample[CVK_W] || h % conv->upsample[CVK_H]) return;
+    const cvk_slide_chunk *last = slide->chunks + (slide->slices - 1) * slide->slice_step + slide->slice_chunks - 1;
     const float *fresh = slide->in + last->in + (last->taps - cut->stride) * slide->in_column;
     slide->in_ahead = look_ahead(self,
                                  (tile_columns){fresh, sizeof(float), pixels * cut->stride, slide->in_row,
@@ -123,20 +124,26 @@ static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
     const int64_t upsample = conv->upsample[CVK_H], end = patch->box[CVK_H].end;
     const cvk_surface *out = &self->out;
     cvk_slide *slide = &self->slide;
-    tap_span all = all_taps(patch, CVK_H, h), height = taps_inside(patch, CVK_H, all);
-    while (h < end) {
+    const int64_t stride = conv->stride[CVK_H], dilation = patch->cut->axes[CVK_H].dilation;
+    tap_span height = all_taps(patch, CVK_H, h);
+    list_chunks(self, depth, height);
+    for (int64_t left = cvk_ceil_div(end - h, upsample); left > 0; left -= slide->rows) {
+        const cvk_range inside = cvk_inside(height.start, dilation, height.count, conv->input[CVK_H]);
+        /* The rows with whole windows go together. */
+        const int64_t room = conv->input[CVK_H] - height.start - (height.count - 1) * dilation;
+        const bool whole = height.count > 0 && inside.end - inside.begin == height.count;
+        slide->rows = whole ? cvk_min(stride > 1 ? cvk_ceil_div(room, stride) : room, left) : 1;
+        slide->chunks = self->chunks + inside.begin * self->row_chunks;
+        slide->slice_chunks = (inside.end - inside.begin) * self->row_chunks;
+        slide->slices = slide->slice_chunks ? depth.count : 0;
+        slide->in = (float *)self->in.base + (slide->slices ? self->in.origin + height.start * self->in.step[CVK_H] : 0);
         const int64_t offset =
             out->origin + patch->box[CVK_D].begin * out->step[CVK_D] + h * out->step[CVK_H] + w * out->step[CVK_W];
         slide->out = (char *)out->base + offset * cvk_type_bytes(slide->out_type);
-        list_chunks(self, depth, height);
         if (patch->cut->streams) aim_ahead(self, h, w);
-        const tap_span shared = height;
-        for (slide->rows = 0; h < end && height.first == shared.first && height.count == shared.count; slide->rows++) {
-            h += upsample;
-            all.start += conv->stride[CVK_H];
-            height = taps_inside(patch, CVK_H, all);
-        }
         patch->kernels->slides->slide[conv->c > 1][patch->cut->stride - 1](slide);
+        h += slide->rows * upsample;
+        height.start += slide->rows * stride;
     }
 }
 
@@ -147,7 +154,6 @@ static void run_patch(walker *self) {
     const int64_t spacing = patch->cut->spacing, most = patch->kernels->slides->pixels;
     const tap_span depth = taps_inside(patch, CVK_D, all_taps(patch, CVK_D, patch->box[CVK_D].begin));
     cvk_slide *slide = &self->slide;
-    slide->in = self->in.base;
     slide->in_row = conv->stride[CVK_H] * self->in.step[CVK_H];
     slide->in_column = patch->cut->axes[CVK_W].dilation * self->in.step[CVK_W];
     slide->out_row = conv->upsample[CVK_H] * self->out.step[CVK_H];
@@ -197,7 +203,6 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
                              .filter = filter,
                              .filter_panel = cut->terms * kernels->lanes,
                              .filter_tap = cut->axes[CVK_W].tap_step * conv->c * kernels->lanes,
-                             .chunks = self.chunks,
                              .out_type = out_type,
                              .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
                              .terms = terms};

@@ -100,6 +100,21 @@ static void draw_geometry(cvk_conv *conv, bool correlates, uint64_t *state) {
     }
 }
 
+static void draw_tensors(test_case *test, int32_t sum_type, bool mixed, uint64_t seed, uint64_t state) {
+    cvk_conv *conv = &test->conv;
+    conv->in.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
+    conv->filter.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
+    conv->out.place.type = mixed || sum_type == CVK_I32 ? draw_result_type(sum_type, &state) : sum_type;
+    lay_out_case(test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
+    if (seed % 10 == 1) conv->in.group = 0;
+    if (seed % 10 == 2 && conv->in.outer > 0) conv->in.outer /= 2; /* the images overlap */
+    /* f64 gets more bits than f32 holds. */
+    fill_tensor(&test->in, sum_type == CVK_F64 ? 0x1p-28 : 1, &state);
+    fill_tensor(test->correlates ? &test->out : &test->filter, 1, &state);
+    /* It must taint just the outputs that read it. */
+    if (seed % 3 == 0) set_element(&test->in, test_draw(&state, test->in.low, test->in.high), NAN);
+}
+
 test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type) {
     uint64_t state = seed;
     test_case test = {.correlates = correlates};
@@ -111,17 +126,23 @@ test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type) {
     conv->groups = test_draw(&state, 1, thin ? 70 : 2);
     conv->c = thin && test_draw(&state, 0, 2) ? 1 : test_draw(&state, 1, thin ? 3 : 13);
     conv->k = test_draw(&state, 1, thin ? 2 : 70);
-    conv->in.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
-    conv->filter.place.type = mixed ? draw_type(sum_type, &state) : sum_type;
-    conv->out.place.type = mixed || sum_type == CVK_I32 ? draw_result_type(sum_type, &state) : sum_type;
-    lay_out_case(&test, test_draw(&state, 0, 2) ? CHANNELS_LAST : CHANNELS_FIRST, &state);
-    if (seed % 10 == 1) conv->in.group = 0;
-    if (seed % 10 == 2 && conv->in.outer > 0) conv->in.outer /= 2; /* the images overlap */
-    /* f64 gets more bits than f32 holds. */
-    fill_tensor(&test.in, sum_type == CVK_F64 ? 0x1p-28 : 1, &state);
-    fill_tensor(correlates ? &test.out : &test.filter, 1, &state);
-    /* It must taint just the outputs that read it. */
-    if (seed % 3 == 0) set_element(&test.in, test_draw(&state, test.in.low, test.in.high), NAN);
+    draw_tensors(&test, sum_type, mixed, seed, state);
+    return test;
+}
+
+test_case draw_thin_case(uint64_t seed, bool correlates) {
+    uint64_t state = seed;
+    test_case test = {.correlates = correlates};
+    cvk_conv *conv = &test.conv;
+    snprintf(test.name, sizeof test.name, "thin seed %" PRIu64, seed);
+    draw_geometry(conv, correlates, &state);
+    conv->n = test_draw(&state, 1, 2);
+    conv->c = conv->k = test_draw(&state, 0, 2) ? 1 : 1 << test_draw(&state, 1, 4);
+    conv->groups = test_draw(&state, 1, 50 / conv->c);
+    /* Rows of the filter that take several chunks. */
+    conv->taps[CVK_W] = test_draw(&state, 1, conv->c > 1 ? 5 : 16);
+    conv->pad[CVK_W] = test_draw(&state, -1, conv->taps[CVK_W] * conv->dilation[CVK_W]);
+    draw_tensors(&test, CVK_F32, test_draw(&state, 0, 2) == 0, seed, state);
     return test;
 }
 

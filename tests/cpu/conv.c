@@ -46,8 +46,8 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
         EXPECT((list.count > 0) == (kind == CVK_STENCIL || matrix), "%s: %d kernels", test->name, list.count);
         for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
             EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
-            /* Thin tiles add in an order of their own, which no thread count may change. */
-            const bool own_order = rounds && strstr(kernel->name, "thin");
+            /* Thin tiles and sliding groups add in an order of their own, which no thread count may change. */
+            const bool own_order = rounds && (strstr(kernel->name, "thin") || strstr(kernel->name, "slide_groups"));
             tensor expected = test->expected;
             if (own_order) {
                 cvk_cpu alone = *cpu;
@@ -64,9 +64,9 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     }
 }
 
-static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
+static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds, bool thin) {
     for (uint64_t seed = 1; seed <= seeds; seed++) {
-        test_case test = draw_case(seed, false, sum_type);
+        test_case test = thin ? draw_thin_case(seed, false) : draw_case(seed, false, sum_type);
         if (seed % 7 < 4) fuse_case(&test, ~seed);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
@@ -88,6 +88,8 @@ static const table_row table[] = {
     {"a class for each pixel", 1, 1, 2, 5, 17, 17, 33, 16, 1, 1, 1, CHANNELS_LAST},
     {"depthwise", 48, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
+    {"depthwise in blocks", 70, 1, 1, 1, 9, 9, 13, 6, 1, 1, 1, CHANNELS_LAST},
+    {"thin groups", 9, 1, 4, 4, 19, 10, 3, 1, 2, 1, 1, CHANNELS_LAST},
     {"four phases", 1, 2, 40, 70, 7, 14, 3, 1, 1, 1, 2, CHANNELS_LAST},
     {"phases without taps", 1, 3, 24, 40, 7, 13, 1, 0, 1, 1, 2, CHANNELS_LAST},
     {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
@@ -168,9 +170,10 @@ int main(void) {
         test_extreme_bytes(cpus[set]);
         cpus[set]->threads = 1;
     }
-    test_random_cases(cpus, CVK_F32, 400);
-    test_random_cases(cpus, CVK_F64, 100);
-    test_random_cases(cpus, CVK_I32, 300);
+    test_random_cases(cpus, CVK_F32, 400, false);
+    test_random_cases(cpus, CVK_F32, 400, true);
+    test_random_cases(cpus, CVK_F64, 100, false);
+    test_random_cases(cpus, CVK_I32, 300, false);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     return test_result();

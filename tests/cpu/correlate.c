@@ -143,6 +143,21 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, 
     EXPECT(products > seeds / 10, "only %d cases were matrix products", products);
 }
 
+static void test_thin_cases(cvk_cpu *const cpus[SET_COUNT], int seeds) {
+    for (int seed = 1; seed <= seeds; seed++) {
+        test_case test = draw_thin_case(seed, true);
+        const request asked = {&test, .accumulates = seed % 4 == 0};
+        compute_reference(asked);
+        for (int set = 0; set < SET_COUNT; set++) {
+            if (!cpus[set]) continue;
+            cpus[set]->l2_bytes = 4096 << seed % 7;
+            cpus[set]->threads = seed % 11 ? 1 : 3;
+            EXPECT(check_kind(cpus[set], asked, CVK_STENCIL_CORRELATE) > 0, "%s", test.name);
+        }
+        free_case(&test);
+    }
+}
+
 static const table_row table[] = {
     {"dense", 1, 2, 64, 70, 9, 9, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"strided groups", 3, 2, 24, 13, 17, 9, 3, 1, 2, 1, 1, CHANNELS_LAST},
@@ -251,6 +266,7 @@ int main(void) {
     test_products(cpus, &(table_row){"contended", 1, 8, 4, 4, 200, 200, 1, 0, 1, 1, 1, CHANNELS_LAST}, CVK_F32, true);
     test_random_cases(cpus, CVK_F32, 400);
     test_random_cases(cpus, CVK_F64, 150);
+    test_thin_cases(cpus, 400);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     for (int i = 0; i < CVK_COUNT(table); i++) test_table_row(&table[i]);

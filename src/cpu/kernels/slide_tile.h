@@ -60,6 +60,26 @@ CVK_INLINE void add_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_sha
         add_columns(sums, source, shape, picks);
 }
 
+/* Makes the count of taps a constant. */
+CVK_INLINE void add_any_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, int32_t width) {
+        const int taps = shape.taps, stride = shape.stride;
+        if (taps == 3) {
+            add_chunk(sums, source, (slide_shape){3, stride, shape.mixes}, width);
+        } else if (taps == 1) {
+            add_chunk(sums, source, (slide_shape){1, stride, shape.mixes}, width);
+        } else if (taps == 2 || shape.mixes) {
+            add_chunk(sums, source, (slide_shape){2, stride, shape.mixes}, width);
+        } else if (taps == 7) {
+            add_chunk(sums, source, (slide_shape){7, stride, false}, 1);
+        } else if (taps == 5) {
+            add_chunk(sums, source, (slide_shape){5, stride, false}, 1);
+        } else if (taps == 4) {
+            add_chunk(sums, source, (slide_shape){4, stride, false}, 1);
+        } else {
+            add_chunk(sums, source, (slide_shape){6, stride, false}, 1);
+        }
+    }
+
 CVK_INLINE void store_pixels(void *out, int32_t type, int64_t step, const scalar *sums, int pixels, int lanes) {
     for (int64_t pixel = 0; pixel < pixels; pixel++)
         store_lanes(output_at(out, type, pixel * step), type, 1, vec_load(sums + pixel * CVK_LANES), lanes);
@@ -148,24 +168,12 @@ CVK_INLINE void slide_tile(const cvk_slide *slide, const tile_ending *ending, in
     vec sums[SLIDE_PIXELS];
     CVK_UNROLL
     for (int pixel = 0; pixel < SLIDE_PIXELS; pixel++) sums[pixel] = vec_zero();
-    for (const cvk_slide_chunk *chunk = slide->chunks; chunk < slide->chunks_end; chunk++) {
+    for (int64_t slice = 0; slice < slide->slices; slice++) {
+        const cvk_slide_chunk *chunk = slide->chunks + slice * slide->slice_step, *end = chunk + slide->slice_chunks;
+        for (; chunk < end; chunk++) {
         const chunk_source source = {in + chunk->in, filter + chunk->filter, slide->in_column, slide->filter_tap,
                                      chunk->columns};
-        const int taps = chunk->taps, stride = shape.stride;
-        if (taps == 3) {
-            add_chunk(sums, source, (slide_shape){3, stride, shape.mixes}, width);
-        } else if (taps == 1) {
-            add_chunk(sums, source, (slide_shape){1, stride, shape.mixes}, width);
-        } else if (taps == 2 || shape.mixes) {
-            add_chunk(sums, source, (slide_shape){2, stride, shape.mixes}, width);
-        } else if (taps == 7) {
-            add_chunk(sums, source, (slide_shape){7, stride, false}, 1);
-        } else if (taps == 5) {
-            add_chunk(sums, source, (slide_shape){5, stride, false}, 1);
-        } else if (taps == 4) {
-            add_chunk(sums, source, (slide_shape){4, stride, false}, 1);
-        } else {
-            add_chunk(sums, source, (slide_shape){6, stride, false}, 1);
+            add_any_chunk(sums, source, (slide_shape){chunk->taps, shape.stride, shape.mixes}, width);
         }
     }
     end_tile(slide, ending, sums, row, lanes);

@@ -51,7 +51,8 @@ typedef struct {
     int64_t in_row, in_column;
     const float *filter;
     int64_t filter_panel, filter_tap;
-    const cvk_slide_chunk *chunks, *chunks_end;
+    const cvk_slide_chunk *chunks; /* a list for each slice along D */
+    int64_t slices, slice_chunks, slice_step;
 
     void *out;
     int32_t out_type;
