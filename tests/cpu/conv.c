@@ -53,7 +53,8 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
                 cvk_cpu alone = *cpu;
                 alone.threads = 1;
                 map_tensor(&expected, false);
-                run_case(&alone, test, primitive, kernel, &expected);
+                const kernel_list same = list_kernels(&alone, &primitive);
+                run_case(&alone, test, primitive, &same.kernels[kernel - list.kernels], &expected);
             }
             run_case(cpu, test, primitive, kernel, &test->out);
             const int64_t at = first_difference(&test->out, &expected);
