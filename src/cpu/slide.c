@@ -141,7 +141,7 @@ static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
             out->origin + patch->box[CVK_D].begin * out->step[CVK_D] + h * out->step[CVK_H] + w * out->step[CVK_W];
         slide->out = (char *)out->base + offset * cvk_type_bytes(slide->out_type);
         if (patch->cut->streams) aim_ahead(self, h, w);
-        patch->kernels->slides->slide[conv->c > 1][patch->cut->stride - 1](slide);
+        patch->kernels->slides->slide[patch->cut->source][patch->cut->stride - 1](slide);
         h += slide->rows * upsample;
         height.start += slide->rows * stride;
     }
@@ -168,25 +168,6 @@ static void run_patch(walker *self) {
     }
 }
 
-static bool has_pitch(const cvk_conv *conv, int64_t step) {
-    if (conv->c > 1 && conv->filter.channel != step) return false;
-    step *= conv->c;
-    for (int axis = CVK_W; axis >= CVK_D; step *= conv->taps[axis--])
-        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != step) return false;
-    return true;
-}
-
-static cvk_slide_filter describe_filter(const cvk_conv *conv) {
-    const cvk_view *view = &conv->filter;
-    return (cvk_slide_filter){.type = view->place.type,
-                              .group = view->group,
-                              .lane = view->outer,
-                              .term = view->channel,
-                              .taps = conv->taps,
-                              .axis = view->axis,
-                              .pitch = has_pitch(conv, 1) ? 1 : -has_pitch(conv, -1)};
-}
-
 static void run_share(const cvk_cpu_job *job, int64_t thread) {
     const cvk_conv *conv = &job->primitive->conv;
     const cvk_slide_cut *cut = &job->plan->slide;
@@ -195,7 +176,7 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
     const bool in_place = cvk_channel_step(conv, &conv->out) == 1;
     const int32_t out_type = in_place ? conv->out.place.type : CVK_F32;
     const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, out_type, operands);
-    const cvk_slide_filter source = describe_filter(conv);
+    const cvk_slide_filter source = cvk_describe_filter(conv, conv->filter.outer, conv->filter.channel);
     alignas(CVK_CACHE_LINE) float filter[CVK_SLIDE_FILTER_BYTES / sizeof(float)], terms[3 * CVK_SLIDE_CHANNELS];
     walker self;
     self.patch = cvk_start_patches(job->cpu, conv, cut, operands->scratch, thread);

@@ -24,6 +24,7 @@ typedef struct {
     cvk_slide_axis axes[CVK_AXES];
     int64_t spacing, stride; /* the second counts the columns that a tile reads, from one pixel to the next */
     int64_t terms;           /* of one channel's filter */
+    cvk_lane_source source;
     bool staged;
     bool streams; /* the tensors lie beyond L2, so tiles prefetch */
 
@@ -62,6 +63,9 @@ typedef struct {
     void *base;
     int64_t origin, step[CVK_AXES];
 } cvk_surface;
+
+/* `lane` and `term` are the steps of the filter's two channel axes. */
+cvk_slide_filter cvk_describe_filter(const cvk_conv *conv, int64_t lane, int64_t term);
 
 cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut, void *scratch,
                                   int64_t thread);

@@ -59,7 +59,7 @@ static void add_pixels(walker *self, int64_t w) {
         next = list_chunks(self, first, next);
     }
     slide->chunks_end = next;
-    patch->kernels->slides->slide_gradient[conv->c > 1][patch->cut->stride - 1](slide);
+    patch->kernels->slides->slide_gradient[patch->cut->source][patch->cut->stride - 1](slide);
 }
 
 static void add_patch(walker *self, const cvk_operands *operands) {
@@ -82,13 +82,7 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
     const cvk_conv *conv = &job->primitive->conv;
     const cvk_slide_cut *cut = &job->plan->slide;
     const cvk_cpu_kernels *kernels = job->cpu->set.f32;
-    const cvk_view *view = &conv->filter;
-    const cvk_slide_filter gradient = {.type = view->place.type,
-                                       .group = view->group,
-                                       .lane = view->channel,
-                                       .term = view->outer,
-                                       .taps = conv->taps,
-                                       .axis = view->axis};
+    const cvk_slide_filter gradient = cvk_describe_filter(conv, conv->filter.channel, conv->filter.outer);
     alignas(CVK_CACHE_LINE) float sums[CVK_SLIDE_FILTER_BYTES / sizeof(float)];
     walker self;
     self.patch = cvk_start_patches(job->cpu, conv, cut, job->operands->scratch, thread);

@@ -1,6 +1,24 @@
-/* The patches of slide.h, and their copies to and from scratch. */
+/* The blocks and patches of slide.h, and their copies to and from scratch. */
 #include "core/parallel.h"
 #include "cpu/slide.h"
+
+static bool has_pitch(const cvk_conv *conv, int64_t term, int64_t step) {
+    if (conv->c > 1 && term != step) return false;
+    step *= conv->c;
+    for (int axis = CVK_W; axis >= CVK_D; step *= conv->taps[axis--])
+        if (conv->taps[axis] > 1 && conv->filter.axis[axis] != step) return false;
+    return true;
+}
+
+cvk_slide_filter cvk_describe_filter(const cvk_conv *conv, int64_t lane, int64_t term) {
+    return (cvk_slide_filter){.type = conv->filter.place.type,
+                              .group = conv->filter.group,
+                              .lane = lane,
+                              .term = term,
+                              .taps = conv->taps,
+                              .axis = conv->filter.axis,
+                              .pitch = has_pitch(conv, term, 1) ? 1 : -has_pitch(conv, term, -1)};
+}
 
 cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut, void *scratch,
                                   int64_t thread) {

@@ -55,6 +55,7 @@ static bool cut_windows(const request *asked, cvk_slide_cut *cut) {
     const int64_t dilation = cut->axes[CVK_W].dilation, common = cvk_gcd(conv->stride[CVK_W], dilation);
     cut->spacing = conv->upsample[CVK_W] * dilation / common;
     cut->stride = conv->stride[CVK_W] / common;
+    cut->source = conv->c == 1 ? CVK_OWN_LANE : conv->c < asked->lanes ? CVK_PERMUTED_LANES : CVK_BROADCAST_LANE;
     cut->terms = cvk_volume(conv->taps) * conv->c;
     cut->panels = cvk_ceil_div(conv->groups * conv->c, asked->lanes);
     return cut->stride <= 2 && cut->terms * asked->lanes * (int64_t)sizeof(float) <= CVK_SLIDE_FILTER_BYTES &&
@@ -112,7 +113,7 @@ static double pixel_cycles(const request *asked, const cvk_slide_cut *cut) {
     const double pixels = row_pixels / ceil(row_pixels / (double)(asked->correlates ? 4 : asked->tile_pixels));
     const double taps = (double)conv->taps[CVK_W] / (double)conv->upsample[CVK_W];
     const double chunks = (double)cvk_slide_chunks(conv, (int64_t)ceil(taps));
-    const double load = 0.25 + (conv->c > 1 ? kernels->slides->permute_cycles : 0);
+    const double load = 0.25 + (cut->source == CVK_PERMUTED_LANES ? kernels->slides->permute_cycles : 0);
     double cycles = taps * fmax(pixels, 4) / kernels->products_per_cycle +
                     (chunks * pixels * (double)cut->stride + 2 * taps) * load + chunks * (asked->correlates ? 2 : 5);
     for (int axis = 0; axis < CVK_AXES; axis++) {
@@ -126,7 +127,10 @@ static double pixel_cycles(const request *asked, const cvk_slide_cut *cut) {
 static double copy_cycles(const request *asked, const cvk_view *view) {
     const bool adjacent = is_adjacent(asked->conv, view);
     const int64_t step = adjacent ? 1 : view->axis[CVK_W];
-    return (adjacent ? 2 : 2 + (double)asked->lanes / 4) + cvk_cpu_access_cycles(asked->cpu, view->place.type, step, asked->lanes);
+    const int64_t channels = asked->conv->groups * asked->conv->c;
+    const double whole = cvk_cpu_access_cycles(asked->cpu, view->place.type, step, asked->lanes) + (adjacent ? 0.5 : (double)asked->lanes / 2);
+    /* A last panel that is not whole takes the copies' general path. */
+    return whole + (channels % asked->lanes ? 20 : 4) / (double)cvk_ceil_div(channels, asked->lanes);
 }
 
 /* Memory serves short stretches of each pixel's channels slowly. */

@@ -15,7 +15,7 @@ CVK_INLINE int sum_sets(slide_shape shape) {
 
 typedef struct {
     vec sums[GRADIENT_PIXELS][CVK_SLIDE_TAPS];
-    vec_ints picks;
+    group_channel channel;
     const float *in, *out; /* of the next pixel, as is `column` */
     int64_t column, columns, in_column, out_pixel;
 } gradient_state;
@@ -25,7 +25,7 @@ CVK_INLINE void add_pixels(gradient_state *tile, slide_shape shape, int pixels, 
     CVK_UNROLL
     for (int pixel = 0; pixel < pixels; pixel++, tile->out += tile->out_pixel) {
         CVK_OPAQUE(tile->out);
-        factors[pixel] = shape.mixes ? permute(vec_load(tile->out), tile->picks) : vec_load(tile->out);
+        factors[pixel] = load_channel(tile->out, shape.source, &tile->channel);
     }
     const float *in = tile->in;
     CVK_UNROLL
@@ -60,14 +60,14 @@ CVK_INLINE void add_gradient_row(gradient_state *tile, slide_shape shape, int64_
 /* The lanes are the input's channels, and each term is one of dy's in their group. */
 CVK_INLINE void add_gradient_chunk(const cvk_gradient_slide *slide, const cvk_gradient_chunk *chunk, panel_lanes lanes,
                                    slide_shape shape) {
-    const int64_t width = shape.mixes ? slide->panels.width : 1, at = lanes.at - lanes.shift;
+    const int64_t width = shape.source == CVK_OWN_LANE ? 1 : slide->panels.width, at = lanes.at - lanes.shift;
     float *sums = slide->sums + lanes.at / CVK_LANES * slide->sums_panel + chunk->sums;
     gradient_state tile;
-    tile.picks = group_starts((int32_t)width);
+    tile.channel = first_channel((int32_t)width);
     tile.columns = chunk->columns;
     tile.in_column = slide->in_column;
     tile.out_pixel = slide->out_pixel;
-    for (int64_t term = 0; term < width; term++, tile.picks += 1, sums += CVK_LANES) {
+    for (; tile.channel.term < width; tile.channel = next_channel(tile.channel), sums += CVK_LANES) {
         CVK_UNROLL
         for (int set = 0; set < sum_sets(shape); set++) {
             CVK_UNROLL
@@ -89,15 +89,15 @@ CVK_INLINE void add_gradient_chunk(const cvk_gradient_slide *slide, const cvk_gr
     }
 }
 
-CVK_INLINE void slide_gradient(const cvk_gradient_slide *slide, slide_shape shape) {
-    const int most = shape.mixes ? CVK_MIXING_TAPS : CVK_SLIDE_TAPS;
+CVK_INLINE void slide_gradient(const cvk_gradient_slide *slide, cvk_lane_source source, int stride) {
+    const int most = source == CVK_OWN_LANE ? CVK_SLIDE_TAPS : CVK_MIXING_TAPS;
     for (int64_t at = 0; at < slide->panels.count; at += CVK_LANES) {
         const panel_lanes lanes = lanes_at(&slide->panels, at);
         for (const cvk_gradient_chunk *chunk = slide->chunks; chunk < slide->chunks_end; chunk++) {
             CVK_UNROLL
             for (int taps = 1; taps <= most; taps++)
                 if (chunk->taps == taps)
-                    add_gradient_chunk(slide, chunk, lanes, (slide_shape){taps, shape.stride, shape.mixes});
+                    add_gradient_chunk(slide, chunk, lanes, (slide_shape){taps, stride, source});
         }
     }
 }

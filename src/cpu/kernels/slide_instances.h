@@ -5,24 +5,21 @@
 #include "cpu/kernels/slide_gradient_tile.h"
 #include "cpu/kernels/slide_tile.h"
 
-static void slide_1(const cvk_slide *slide) { slide_tiles(slide, (slide_shape){.stride = 1}); }
-static void slide_2(const cvk_slide *slide) { slide_tiles(slide, (slide_shape){.stride = 2}); }
-static void mix_1(const cvk_slide *slide) { slide_tiles(slide, (slide_shape){.stride = 1, .mixes = true}); }
-static void mix_2(const cvk_slide *slide) { slide_tiles(slide, (slide_shape){.stride = 2, .mixes = true}); }
+static void slide_own_1(const cvk_slide *job) { slide_tiles(job, CVK_OWN_LANE, 1); }
+static void slide_own_2(const cvk_slide *job) { slide_tiles(job, CVK_OWN_LANE, 2); }
+static void slide_permuted_1(const cvk_slide *job) { slide_tiles(job, CVK_PERMUTED_LANES, 1); }
+static void slide_permuted_2(const cvk_slide *job) { slide_tiles(job, CVK_PERMUTED_LANES, 2); }
+static void slide_broadcast_1(const cvk_slide *job) { slide_tiles(job, CVK_BROADCAST_LANE, 1); }
+static void slide_broadcast_2(const cvk_slide *job) { slide_tiles(job, CVK_BROADCAST_LANE, 2); }
 
-static void gradient_1(const cvk_gradient_slide *slide) { slide_gradient(slide, (slide_shape){.stride = 1}); }
-static void gradient_2(const cvk_gradient_slide *slide) { slide_gradient(slide, (slide_shape){.stride = 2}); }
-static void mix_gradient_1(const cvk_gradient_slide *slide) {
-    slide_gradient(slide, (slide_shape){.stride = 1, .mixes = true});
-}
-static void mix_gradient_2(const cvk_gradient_slide *slide) {
-    slide_gradient(slide, (slide_shape){.stride = 2, .mixes = true});
-}
+static void gradient_own_1(const cvk_gradient_slide *job) { slide_gradient(job, CVK_OWN_LANE, 1); }
+static void gradient_own_2(const cvk_gradient_slide *job) { slide_gradient(job, CVK_OWN_LANE, 2); }
+static void gradient_permuted_1(const cvk_gradient_slide *job) { slide_gradient(job, CVK_PERMUTED_LANES, 1); }
+static void gradient_permuted_2(const cvk_gradient_slide *job) { slide_gradient(job, CVK_PERMUTED_LANES, 2); }
+static void gradient_broadcast_1(const cvk_gradient_slide *job) { slide_gradient(job, CVK_BROADCAST_LANE, 1); }
+static void gradient_broadcast_2(const cvk_gradient_slide *job) { slide_gradient(job, CVK_BROADCAST_LANE, 2); }
 
 /* The rest of a cvk_slide_kernels' initialiser. */
-#define CVK_SLIDE_INSTANCES                                                                                            \
-    .pixels = SLIDE_PIXELS, .slide = {{slide_1, slide_2}, {mix_1, mix_2}},                                             \
-    .slide_gradient = {{gradient_1, gradient_2}, {mix_gradient_1, mix_gradient_2}}, .load_filter = load_filter,        \
-    .store_filter = store_filter, .load_terms = load_terms
+#define CVK_SLIDE_INSTANCES .pixels = SLIDE_PIXELS, .slide = {{slide_own_1, slide_own_2}, {slide_permuted_1, slide_permuted_2}, {slide_broadcast_1, slide_broadcast_2}}, .slide_gradient = {{gradient_own_1, gradient_own_2}, {gradient_permuted_1, gradient_permuted_2}, {gradient_broadcast_1, gradient_broadcast_2}}, .load_filter = load_filter, .store_filter = store_filter, .load_terms = load_terms
 
 #endif

@@ -15,7 +15,7 @@
 /* The constants of a tile. */
 typedef struct {
     int taps, stride;
-    bool mixes; /* a group has several channels */
+    cvk_lane_source source;
 } slide_shape;
 
 /* Lanes [shift, shift + count) hold the channels that start `at` past the first of all the panels. */
@@ -29,13 +29,6 @@ CVK_INLINE panel_lanes lanes_at(const cvk_panels *panels, int64_t at) {
     return (panel_lanes){at, panels->shifts ? CVK_LANES - count : 0, count};
 }
 
-/* For each lane, the first of its group. */
-CVK_INLINE vec_ints group_starts(int32_t width) {
-    vec_ints lanes;
-    for (int lane = 0; lane < CVK_LANES; lane++) lanes[lane] = lane;
-    return lanes & -width;
-}
-
 CVK_INLINE vec permute(vec value, vec_ints lanes) {
 #ifdef __clang__
     vec picked;
@@ -45,6 +38,25 @@ CVK_INLINE vec permute(vec value, vec_ints lanes) {
 #else
     return __builtin_shuffle(value, lanes);
 #endif
+}
+
+/* One channel of each lane's group. */
+typedef struct {
+    int64_t term;
+    vec_ints lanes;
+} group_channel;
+
+CVK_INLINE group_channel first_channel(int32_t width) {
+    vec_ints lanes;
+    for (int lane = 0; lane < CVK_LANES; lane++) lanes[lane] = lane;
+    return (group_channel){0, lanes & -width};
+}
+
+CVK_INLINE group_channel next_channel(group_channel channel) { return (group_channel){channel.term + 1, channel.lanes + 1}; }
+
+CVK_INLINE vec load_channel(const float *from, cvk_lane_source source, const group_channel *channel) {
+    if (source == CVK_BROADCAST_LANE) return vec_broadcast(from[channel->term]);
+    return source == CVK_PERMUTED_LANES ? permute(vec_load(from), channel->lanes) : vec_load(from);
 }
 
 /* Where each lane's filter starts. Those that hold no channel repeat the nearest that does. */
@@ -116,6 +128,15 @@ static void load_filter(const cvk_slide_filter *filter, const cvk_panels *panels
     }
 }
 
+static void store_square(const float *from, float *to, const int64_t *offsets) {
+    vec square[CVK_LANES];
+    CVK_UNROLL
+    for (int64_t term = 0; term < CVK_LANES; term++) square[term] = vec_load(from + term * CVK_LANES);
+    vec_transpose(square);
+    CVK_UNROLL
+    for (int lane = 0; lane < CVK_LANES; lane++) vec_store(to + offsets[lane], square[lane]);
+}
+
 CVK_INLINE void scatter_listed(char *to, int64_t bytes, const int64_t *offsets, const void *from, panel_lanes lanes) {
     for (int lane = lanes.shift; lane < lanes.shift + lanes.count; lane++)
         memcpy(to + offsets[lane] * bytes, (const char *)from + lane * bytes, bytes);
@@ -129,6 +150,13 @@ static void store_filter(const cvk_slide_filter *filter, const cvk_panels *panel
         const panel_lanes lanes = lanes_at(panels, at);
         int64_t offsets[CVK_LANES], index[CVK_SUM_AXES] = {0};
         find_lanes(filter, panels, lanes, offsets);
+        if (filter->pitch == 1 && terms >= CVK_LANES && is_sum_type(type) && lanes.count == CVK_LANES && !accumulates) {
+            for (int64_t done = 0; done < terms; done += CVK_LANES) {
+                const int64_t term = cvk_min(done, terms - CVK_LANES);
+                store_square(from + (at * terms + term * CVK_LANES), (float *)to + term, offsets);
+            }
+            continue;
+        }
         for (int64_t term = 0, offset = 0; term < terms; term++, offset += next_term(filter, panels->width, index)) {
             void *first = output_at(to, type, offset);
             vec sum = vec_load(from + (at * terms + term * CVK_LANES));

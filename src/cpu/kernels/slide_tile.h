@@ -30,7 +30,7 @@ typedef struct {
     uint64_t columns;
 } chunk_source;
 
-CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, vec_ints picks) {
+CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, const group_channel *channel) {
     vec weights[CVK_SLIDE_TAPS];
     CVK_UNROLL
     for (int tap = 0; tap < shape.taps; tap++, source.filter += source.tap) {
@@ -44,7 +44,7 @@ CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_s
         CVK_OPAQUE(source.in);
         CVK_OPAQUE(source.columns);
         if (__builtin_expect(!(source.columns >> column & 1), 0)) continue;
-        const vec values = shape.mixes ? permute(vec_load(source.in), picks) : vec_load(source.in);
+        const vec values = load_channel(source.in, shape.source, channel);
         CVK_UNROLL
         for (int tap = shape.taps - 1; tap >= 0; tap--) {
             const int pixel = (column - tap) / shape.stride;
@@ -55,28 +55,28 @@ CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_s
 }
 
 CVK_INLINE void add_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, int32_t width) {
-    vec_ints picks = group_starts(width);
-    for (int term = 0; term < (shape.mixes ? width : 1); term++, picks += 1, source.filter += CVK_LANES)
-        add_columns(sums, source, shape, picks);
+    group_channel channel = first_channel(width);
+    for (; channel.term < (shape.source == CVK_OWN_LANE ? 1 : width); channel = next_channel(channel), source.filter += CVK_LANES)
+        add_columns(sums, source, shape, &channel);
 }
 
 /* Makes the count of taps a constant. */
 CVK_INLINE void add_any_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, int32_t width) {
         const int taps = shape.taps, stride = shape.stride;
         if (taps == 3) {
-            add_chunk(sums, source, (slide_shape){3, stride, shape.mixes}, width);
+            add_chunk(sums, source, (slide_shape){3, stride, shape.source}, width);
         } else if (taps == 1) {
-            add_chunk(sums, source, (slide_shape){1, stride, shape.mixes}, width);
-        } else if (taps == 2 || shape.mixes) {
-            add_chunk(sums, source, (slide_shape){2, stride, shape.mixes}, width);
+            add_chunk(sums, source, (slide_shape){1, stride, shape.source}, width);
+        } else if (taps == 2 || shape.source != CVK_OWN_LANE) {
+            add_chunk(sums, source, (slide_shape){2, stride, shape.source}, width);
         } else if (taps == 7) {
-            add_chunk(sums, source, (slide_shape){7, stride, false}, 1);
+            add_chunk(sums, source, (slide_shape){7, stride, CVK_OWN_LANE}, 1);
         } else if (taps == 5) {
-            add_chunk(sums, source, (slide_shape){5, stride, false}, 1);
+            add_chunk(sums, source, (slide_shape){5, stride, CVK_OWN_LANE}, 1);
         } else if (taps == 4) {
-            add_chunk(sums, source, (slide_shape){4, stride, false}, 1);
+            add_chunk(sums, source, (slide_shape){4, stride, CVK_OWN_LANE}, 1);
         } else {
-            add_chunk(sums, source, (slide_shape){6, stride, false}, 1);
+            add_chunk(sums, source, (slide_shape){6, stride, CVK_OWN_LANE}, 1);
         }
     }
 
@@ -173,13 +173,14 @@ CVK_INLINE void slide_tile(const cvk_slide *slide, const tile_ending *ending, in
         for (; chunk < end; chunk++) {
         const chunk_source source = {in + chunk->in, filter + chunk->filter, slide->in_column, slide->filter_tap,
                                      chunk->columns};
-            add_any_chunk(sums, source, (slide_shape){chunk->taps, shape.stride, shape.mixes}, width);
+            add_any_chunk(sums, source, (slide_shape){chunk->taps, shape.stride, shape.source}, width);
         }
     }
     end_tile(slide, ending, sums, row, lanes);
 }
 
-CVK_INLINE void slide_tiles(const cvk_slide *slide, slide_shape shape) {
+CVK_INLINE void slide_tiles(const cvk_slide *slide, cvk_lane_source source, int stride) {
+    const slide_shape shape = {.stride = stride, .source = source};
     tile_ending ending = {.clamps = slide->finisher && is_brief(slide->finisher)};
     ending.stores = is_sum_type(slide->out_type) && (ending.clamps || !slide->finisher);
     if (ending.clamps) ending.run = load_run_terms(slide->finisher);

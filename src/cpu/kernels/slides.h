@@ -10,6 +10,9 @@ enum { CVK_SLIDE_TAPS = 7, CVK_MIXING_TAPS = 3 };
 
 enum { CVK_SLIDE_CHANNELS = 1024, CVK_SLIDE_FILTER_BYTES = 65536, CVK_SLIDE_CHUNKS = 256 };
 
+/* How a lane gets the channels of its group: it is alone, or groups share a vector, or one fills it. */
+typedef enum { CVK_OWN_LANE, CVK_PERMUTED_LANES, CVK_BROADCAST_LANE, CVK_LANE_SOURCES } cvk_lane_source;
+
 /* Channels [first, first + count), as panels of one vector each. */
 typedef struct {
     int64_t first, count;
@@ -84,9 +87,9 @@ typedef struct cvk_slide_kernels {
     int32_t pixels;        /* of a tile */
     double permute_cycles; /* what picking each group's channel adds to a load */
 
-    /* By whether the groups are wider than one channel, and by the columns from one pixel to the next, less one. */
-    void (*slide[2][2])(const cvk_slide *slide);
-    void (*slide_gradient[2][2])(const cvk_gradient_slide *slide);
+    /* By the source, and by the columns from one pixel to the next, less one. */
+    void (*slide[CVK_LANE_SOURCES][2])(const cvk_slide *slide);
+    void (*slide_gradient[CVK_LANE_SOURCES][2])(const cvk_gradient_slide *slide);
 
     void (*load_filter)(const cvk_slide_filter *filter, const cvk_panels *panels, const void *from, float *to);
     void (*store_filter)(const cvk_slide_filter *filter, const cvk_panels *panels, const float *from, void *to,
