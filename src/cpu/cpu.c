@@ -9,10 +9,12 @@
 #include "cpu/methods.h"
 
 static const cvk_cpu_method *const methods[] = {
-    &cvk_cpu_contract,       &cvk_cpu_contract_thin, &cvk_cpu_contract_bytes, &cvk_cpu_correlate,
-    &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands, &cvk_cpu_dots,           &cvk_cpu_rearrange,
-    &cvk_cpu_transform,      &cvk_cpu_fourier,       &cvk_cpu_unfold,         &cvk_cpu_unfold_pixels,
-    &cvk_cpu_unfold_planes,  &cvk_cpu_fold,          &cvk_cpu_winograd, &cvk_cpu_slide, &cvk_cpu_slide_gradient, NULL};
+    &cvk_cpu_contract,      &cvk_cpu_contract_thin,  &cvk_cpu_contract_bytes,
+    &cvk_cpu_correlate,     &cvk_cpu_stencil_panels, &cvk_cpu_stencil_bands,
+    &cvk_cpu_dots,          &cvk_cpu_rearrange,      &cvk_cpu_transform,
+    &cvk_cpu_fourier,       &cvk_cpu_unfold,         &cvk_cpu_unfold_pixels,
+    &cvk_cpu_unfold_planes, &cvk_cpu_fold,           &cvk_cpu_winograd,
+    &cvk_cpu_slide,         &cvk_cpu_slide_gradient, NULL};
 
 /* The entries of cvk_kernel.config. */
 enum { METHOD, VARIANT };

@@ -46,11 +46,11 @@ static void list_row_chunks(walker *self, int64_t w) {
         const cvk_range inside = cvk_inside(start, dilation, (self->slide.pixels - 1) * patch->cut->stride + count,
                                             patch->conv->input[CVK_W]);
         if (inside.begin == inside.end) continue;
-        self->row[self->row_chunks++] = (cvk_slide_chunk){
-            .in = start * self->in.step[CVK_W],
-            .filter = all.first * patch->conv->c * patch->kernels->lanes + taps.begin * self->slide.filter_tap,
-            .columns = (1ULL << inside.end) - (1ULL << inside.begin),
-            .taps = (int32_t)count};
+        self->row[self->row_chunks++] = (cvk_slide_chunk){.in = start * self->in.step[CVK_W],
+                                                          .filter = all.first * patch->conv->c * patch->kernels->lanes +
+                                                                    taps.begin * self->slide.filter_tap,
+                                                          .columns = (1ULL << inside.end) - (1ULL << inside.begin),
+                                                          .taps = (int32_t)count};
     }
 }
 
@@ -101,8 +101,8 @@ static void aim_ahead(walker *self, int64_t h, int64_t w) {
     cvk_slide *slide = &self->slide;
     if (cvk_channel_step(conv, &conv->out) == 1)
         slide->out_ahead = look_ahead(self,
-                                      (tile_columns){slide->out, cvk_type_bytes(slide->out_type), pixels, slide->out_row,
-                                                     slide->out_pixel, self->out.step[CVK_W]},
+                                      (tile_columns){slide->out, cvk_type_bytes(slide->out_type), pixels,
+                                                     slide->out_row, slide->out_pixel, self->out.step[CVK_W]},
                                       w);
     slide->in_ahead.rows = 0;
     /* All phases read the same input. */
@@ -136,7 +136,8 @@ static void run_rows(walker *self, tap_span depth, int64_t h, int64_t w) {
         slide->chunks = self->chunks + inside.begin * self->row_chunks;
         slide->slice_chunks = (inside.end - inside.begin) * self->row_chunks;
         slide->slices = slide->slice_chunks ? depth.count : 0;
-        slide->in = (float *)self->in.base + (slide->slices ? self->in.origin + height.start * self->in.step[CVK_H] : 0);
+        slide->in =
+            (float *)self->in.base + (slide->slices ? self->in.origin + height.start * self->in.step[CVK_H] : 0);
         const int64_t offset =
             out->origin + patch->box[CVK_D].begin * out->step[CVK_D] + h * out->step[CVK_H] + w * out->step[CVK_W];
         slide->out = (char *)out->base + offset * cvk_type_bytes(slide->out_type);
@@ -160,7 +161,8 @@ static void run_patch(walker *self) {
     slide->out_pixel = spacing * self->out.step[CVK_W];
     for (int64_t first = columns.begin; first < columns.end; first += most * spacing) {
         for (int64_t w = first; w < cvk_min(first + spacing, columns.end); w++) {
-            slide->pixels = (int32_t)cvk_min(most, spacing > 1 ? cvk_ceil_div(columns.end - w, spacing) : columns.end - w);
+            slide->pixels =
+                (int32_t)cvk_min(most, spacing > 1 ? cvk_ceil_div(columns.end - w, spacing) : columns.end - w);
             list_row_chunks(self, w);
             for (int64_t h = rows.begin; h < cvk_min(rows.begin + conv->upsample[CVK_H], rows.end); h++)
                 run_rows(self, depth, h, w);
@@ -169,7 +171,7 @@ static void run_patch(walker *self) {
 }
 
 static void run_share(const cvk_cpu_job *job, int64_t thread) {
-    const cvk_conv *conv = &job->primitive->conv;
+    const cvk_conv flat = cvk_without_multiplier(&job->primitive->conv), *conv = &flat;
     const cvk_slide_cut *cut = &job->plan->slide;
     const cvk_operands *operands = job->operands;
     const cvk_cpu_kernels *kernels = job->cpu->set.f32;
@@ -211,5 +213,6 @@ static void run_shares(const void *job, cvk_range threads) {
 
 void cvk_cpu_run_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                        const cvk_operands *operands) {
-    cvk_parallel_for(plan->slide.threads, plan->slide.threads, run_shares, &(cvk_cpu_job){cpu, primitive, plan, operands});
+    cvk_parallel_for(plan->slide.threads, plan->slide.threads, run_shares,
+                     &(cvk_cpu_job){cpu, primitive, plan, operands});
 }

@@ -24,6 +24,7 @@ typedef struct {
     cvk_slide_axis axes[CVK_AXES];
     int64_t spacing, stride; /* the second counts the columns that a tile reads, from one pixel to the next */
     int64_t terms;           /* of one channel's filter */
+    int64_t copies;          /* of each input channel: a depthwise layer's multiplier */
     cvk_lane_source source;
     bool staged;
     bool streams; /* the tensors lie beyond L2, so tiles prefetch */
@@ -40,6 +41,10 @@ typedef struct {
 static inline int64_t cvk_channel_step(const cvk_conv *conv, const cvk_view *view) {
     return conv->c == 1 && conv->groups > 1 ? view->group : view->channel;
 }
+
+/* A depthwise layer with a multiplier as one without, whose input holds each channel several times. Its `in` still
+ * describes the single ones. Other layers stay as they are. */
+cvk_conv cvk_without_multiplier(const cvk_conv *conv);
 
 /* The taps of a row are cut into this many chunks. */
 static inline int64_t cvk_slide_chunks(const cvk_conv *conv, int64_t taps) {

@@ -79,7 +79,7 @@ static void add_patch(walker *self, const cvk_operands *operands) {
 }
 
 static void run_share(const cvk_cpu_job *job, int64_t thread) {
-    const cvk_conv *conv = &job->primitive->conv;
+    const cvk_conv flat = cvk_without_multiplier(&job->primitive->conv), *conv = &flat;
     const cvk_slide_cut *cut = &job->plan->slide;
     const cvk_cpu_kernels *kernels = job->cpu->set.f32;
     const cvk_slide_filter gradient = cvk_describe_filter(conv, conv->filter.channel, conv->filter.outer);
@@ -106,5 +106,6 @@ static void run_shares(const void *job, cvk_range threads) {
 
 void cvk_cpu_run_slide_gradient(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                                 const cvk_operands *operands) {
-    cvk_parallel_for(plan->slide.threads, plan->slide.threads, run_shares, &(cvk_cpu_job){cpu, primitive, plan, operands});
+    cvk_parallel_for(plan->slide.threads, plan->slide.threads, run_shares,
+                     &(cvk_cpu_job){cpu, primitive, plan, operands});
 }

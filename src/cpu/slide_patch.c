@@ -2,6 +2,22 @@
 #include "core/parallel.h"
 #include "cpu/slide.h"
 
+static bool is_one_axis(const cvk_conv *conv, int64_t group, int64_t channel) {
+    return conv->groups == 1 || group == conv->k * channel;
+}
+
+cvk_conv cvk_without_multiplier(const cvk_conv *conv) {
+    cvk_conv flat = *conv;
+    if (conv->c == 1 && conv->k > 1 && is_one_axis(conv, conv->out.group, conv->out.channel) &&
+        is_one_axis(conv, conv->filter.group, conv->filter.outer)) {
+        flat.groups *= flat.k;
+        flat.k = 1;
+        flat.out.group = flat.out.channel;
+        flat.filter.group = flat.filter.outer;
+    }
+    return flat;
+}
+
 static bool has_pitch(const cvk_conv *conv, int64_t term, int64_t step) {
     if (conv->c > 1 && term != step) return false;
     step *= conv->c;
@@ -33,10 +49,11 @@ cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, cons
 void cvk_choose_block(cvk_slide_patch *patch, int64_t block) {
     const cvk_range panels = cvk_piece(patch->cut->panels, patch->cut->blocks, block);
     const int64_t lanes = patch->kernels->lanes, width = patch->conv->c;
-    patch->panels = (cvk_panels){.first = panels.begin * lanes,
-                                 .count = cvk_min(panels.end * lanes, patch->conv->groups * width) - panels.begin * lanes,
-                                 .width = (int32_t)width,
-                                 .shifts = !patch->cut->staged};
+    patch->panels =
+        (cvk_panels){.first = panels.begin * lanes,
+                     .count = cvk_min(panels.end * lanes, patch->conv->groups * width) - panels.begin * lanes,
+                     .width = (int32_t)width,
+                     .shifts = !patch->cut->staged};
 }
 
 bool cvk_next_patch(cvk_slide_patch *patch, cvk_range *lines) {
@@ -82,43 +99,44 @@ cvk_surface cvk_output_scratch(const cvk_slide_patch *patch) {
 typedef struct {
     cvk_surface surface;
     int32_t type;
-    int64_t channel_step;
+    int64_t channel_step, channels;
 } copy_end;
 
 static copy_end tensor_end(const cvk_slide_patch *patch, const cvk_view *view, const void *tensor) {
-    return (copy_end){cvk_surface_in_place(patch, view, tensor), view->place.type, cvk_channel_step(patch->conv, view)};
+    return (copy_end){cvk_surface_in_place(patch, view, tensor), view->place.type, cvk_channel_step(patch->conv, view),
+                      patch->panels.count};
 }
 
 static int64_t row_offset(const cvk_surface *surface, int64_t d, int64_t h, int64_t w) {
     return surface->origin + d * surface->step[CVK_D] + h * surface->step[CVK_H] + w * surface->step[CVK_W];
 }
 
-/* Writes `channels` of them, with zeros past the block's. */
-static void copy_box(const cvk_slide_patch *patch, const cvk_range box[CVK_AXES], copy_end from, copy_end to,
-                     int64_t channels) {
+/* Writes zeros past the channels that `from` has. */
+static void copy_box(const cvk_slide_patch *patch, const cvk_range box[CVK_AXES], copy_end from, copy_end to) {
     const int64_t *from_step = from.surface.step, *to_step = to.surface.step, width = length_of(box[CVK_W]);
     if (width == 0) return;
     const bool joined = from_step[CVK_H] == width * from_step[CVK_W] && to_step[CVK_H] == width * to_step[CVK_W];
     const int64_t rows = joined ? length_of(box[CVK_H]) : 1;
     const cvk_move_axis pixels = {.extent = rows * width, .from = from_step[CVK_W], .to = to_step[CVK_W]};
-    const cvk_move_axis across = {.extent = channels, .from = from.channel_step, .to = to.channel_step, .weight = 1};
+    const cvk_move_axis across = {.extent = to.channels, .from = from.channel_step, .to = to.channel_step, .weight = 1};
     const cvk_move move = {.from.type = from.type, .to.type = to.type, .terms = 1};
     cvk_patch copy = {.move = &move,
                       .from = from.surface.base,
                       .outer = across.to == 1 ? pixels : across,
                       .inner = across.to == 1 ? across : pixels,
-                      .limit = patch->panels.count};
+                      .limit = from.channels};
     for (int64_t d = box[CVK_D].begin; d < box[CVK_D].end; d++) {
         for (int64_t h = box[CVK_H].begin; h < box[CVK_H].end; h += rows) {
             copy.from_offset = row_offset(&from.surface, d, h, box[CVK_W].begin);
-            copy.to = (char *)to.surface.base + row_offset(&to.surface, d, h, box[CVK_W].begin) * cvk_type_bytes(to.type);
+            copy.to =
+                (char *)to.surface.base + row_offset(&to.surface, d, h, box[CVK_W].begin) * cvk_type_bytes(to.type);
             (copy.inner.from == 1 ? patch->kernels->move_lines : patch->kernels->move_transposed)(&copy);
         }
     }
 }
 
 static cvk_surface stage(const cvk_slide_patch *patch, const cvk_range box[CVK_AXES], copy_end from, cvk_surface to) {
-    copy_box(patch, box, from, (copy_end){to, CVK_F32, 1}, to.step[CVK_W]);
+    copy_box(patch, box, from, (copy_end){to, CVK_F32, 1, cvk_round_up(from.channels, patch->kernels->lanes)});
     return to;
 }
 
@@ -133,11 +151,18 @@ static cvk_range input_range(const cvk_conv *conv, int axis, cvk_range outputs) 
 }
 
 cvk_surface cvk_read_input(const cvk_slide_patch *patch, const void *tensor) {
-    const copy_end from = tensor_end(patch, &patch->conv->in, tensor);
+    copy_end from = tensor_end(patch, &patch->conv->in, tensor);
     if (!patch->cut->staged) return from.surface;
     cvk_range box[CVK_AXES];
     for (int axis = 0; axis < CVK_AXES; axis++) box[axis] = input_range(patch->conv, axis, patch->box[axis]);
-    return stage(patch, box, from, dense_surface(patch, patch->scratch, box));
+    const int64_t first = patch->panels.first, copies = patch->cut->copies;
+    from.surface.origin -= (first - first / copies) * from.channel_step;
+    from.channels = (first + from.channels - 1) / copies - first / copies + 1;
+    const cvk_surface staged = stage(patch, box, from, dense_surface(patch, patch->scratch, box));
+    if (copies > 1)
+        patch->kernels->slides->repeat_channels(&patch->panels, copies, patch->scratch,
+                                                length_of(box[CVK_D]) * length_of(box[CVK_H]) * length_of(box[CVK_W]));
+    return staged;
 }
 
 cvk_surface cvk_read_output(const cvk_slide_patch *patch, const void *tensor) {
@@ -146,6 +171,6 @@ cvk_surface cvk_read_output(const cvk_slide_patch *patch, const void *tensor) {
 }
 
 void cvk_write_output(const cvk_slide_patch *patch, void *tensor) {
-    copy_box(patch, patch->box, (copy_end){cvk_output_scratch(patch), CVK_F32, 1},
-             tensor_end(patch, &patch->conv->out, tensor), patch->panels.count);
+    copy_box(patch, patch->box, (copy_end){cvk_output_scratch(patch), CVK_F32, 1, patch->panels.count},
+             tensor_end(patch, &patch->conv->out, tensor));
 }

@@ -31,12 +31,12 @@ static bool reads_in_place(const request *asked, const cvk_view *view) {
     return view->place.type == CVK_F32 && is_adjacent(conv, view) && conv->groups * conv->c >= asked->lanes;
 }
 
-static bool takes_tensors(const request *asked, bool staged) {
+static bool takes_tensors(const request *asked, const cvk_slide_cut *cut) {
     const cvk_conv *conv = asked->conv;
     if (cvk_sum_type(conv->in.place.type) != CVK_F32 || conv->c != conv->k || asked->lanes % conv->c) return false;
     if (!has_even_channels(conv, &conv->in) || !has_even_channels(conv, &conv->out)) return false;
-    if (staged) return is_adjacent(conv, &conv->out) || !(conv->epilogue.features & CVK_RESIDUAL);
-    return reads_in_place(asked, &conv->in) &&
+    if (cut->staged) return is_adjacent(conv, &conv->out) || !(conv->epilogue.features & CVK_RESIDUAL);
+    return cut->copies == 1 && reads_in_place(asked, &conv->in) &&
            (asked->correlates ? reads_in_place(asked, &conv->out) : is_adjacent(conv, &conv->out));
 }
 
@@ -128,7 +128,8 @@ static double copy_cycles(const request *asked, const cvk_view *view) {
     const bool adjacent = is_adjacent(asked->conv, view);
     const int64_t step = adjacent ? 1 : view->axis[CVK_W];
     const int64_t channels = asked->conv->groups * asked->conv->c;
-    const double whole = cvk_cpu_access_cycles(asked->cpu, view->place.type, step, asked->lanes) + (adjacent ? 0.5 : (double)asked->lanes / 2);
+    const double whole = cvk_cpu_access_cycles(asked->cpu, view->place.type, step, asked->lanes) +
+                         (adjacent ? 0.5 : (double)asked->lanes / 2);
     /* A last panel that is not whole takes the copies' general path. */
     return whole + (channels % asked->lanes ? 20 : 4) / (double)cvk_ceil_div(channels, asked->lanes);
 }
@@ -149,21 +150,25 @@ static double lines_cycles(const request *asked, const cvk_slide_cut *cut, int64
     const double tiles = ceil((double)cut->segment_pixels / (double)asked->tile_pixels);
     double cycles = patches * (200 + 100 * tiles) + outputs * products;
     if (cut->staged) cycles += inputs * copy_cycles(asked, &conv->in);
-    if (cut->staged && (asked->correlates || !is_adjacent(conv, &conv->out))) cycles += outputs * copy_cycles(asked, &conv->out);
+    if (cut->copies > 1) cycles += inputs * (1 + asked->cpu->set.f32->slides->permute_cycles);
+    if (cut->staged && (asked->correlates || !is_adjacent(conv, &conv->out)))
+        cycles += outputs * copy_cycles(asked, &conv->out);
     if (!asked->correlates) cycles += outputs * (1 + cvk_cpu_epilogue_cycles(&conv->epilogue));
     /* What neighbouring patches share comes from L2, so a thread's input counts once. */
     const int64_t all_rows = cvk_min(conv->output[CVK_H], lines);
     const double fresh = panels * (double)lines / (double)all_rows * input_pixels(conv, all_rows, cut->segment_pixels) /
                          (double)input_span(conv, CVK_D, 1);
-    const double filter = panels * (double)cut->terms * (asked->correlates ? 2 * (double)asked->lanes : 8);
-    return filter + cvk_cpu_cycles(cycles, fresh * vector_bytes(asked, cut, &conv->in) +
+    const double filter =
+        panels * (double)cut->terms * (conv->c > 1 || cut->terms < asked->lanes ? 1.5 : 0.5) * (double)asked->lanes;
+    return filter + cvk_cpu_cycles(cycles, fresh * vector_bytes(asked, cut, &conv->in) / (double)cut->copies +
                                                outputs * vector_bytes(asked, cut, &conv->out));
 }
 
 /* Shares the work between the threads, and returns the time of the slowest. */
 static double share_work(const request *asked, cvk_slide_cut *cut) {
     const double products = pixel_cycles(asked, cut);
-    cut->threads = cvk_cpu_threads_for(asked->cpu, (double)cut->blocks * lines_cycles(asked, cut, cut->lines, products));
+    cut->threads =
+        cvk_cpu_threads_for(asked->cpu, (double)cut->blocks * lines_cycles(asked, cut, cut->lines, products));
     if (asked->correlates) {
         const int64_t even = cut->threads / cvk_gcd(cut->threads, cut->blocks);
         cut->splits = asked->split ? cvk_min(cvk_min(even, cut->lines), cvk_cpu_most_partials(asked->conv)) : 1;
@@ -207,22 +212,27 @@ static double choose_cut(const request *asked, cvk_slide_cut *best) {
 static bool plan_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                        cvk_cpu_plan *plan) {
     const cvk_cpu_kernels *kernels = cpu->set.f32;
+    const cvk_conv flat = cvk_without_multiplier(&primitive->conv);
     const request asked = {.cpu = cpu,
-                           .conv = &primitive->conv,
+                           .conv = &flat,
                            .correlates = cvk_correlates(primitive->kind),
                            .split = variant / 2,
                            .lanes = kernels->lanes,
                            .tile_pixels = kernels->slides->pixels};
     cvk_slide_cut *cut = &plan->slide;
-    *cut = (cvk_slide_cut){.staged = variant % 2, .streams = cvk_conv_bytes(asked.conv) > (double)(cpu->l2_bytes * cpu->threads), .splits = 1};
-    if (primitive->sums_only || !takes_tensors(&asked, cut->staged) || !cut_windows(&asked, cut)) return false;
+    *cut = (cvk_slide_cut){.copies = primitive->conv.k / flat.k,
+                           .staged = variant % 2,
+                           .streams = cvk_conv_bytes(asked.conv) > (double)(cpu->l2_bytes * cpu->threads),
+                           .splits = 1};
+    if (primitive->sums_only || !takes_tensors(&asked, cut) || !cut_windows(&asked, cut)) return false;
     kernel->seconds = choose_cut(&asked, cut);
     if (isinf(kernel->seconds)) return false;
     snprintf(kernel->name, sizeof kernel->name, "%s_slide%s%s%s", kernels->name, asked.conv->c > 1 ? "_groups" : "",
              cut->staged ? "_staged" : "", asked.split ? "_parts" : "");
     kernel->partials = (int32_t)cut->splits;
     if (cut->staged)
-        kernel->scratch_bytes = cut->threads * (cut->in_floats + cut->out_floats) * (int64_t)sizeof(float) + CVK_CACHE_LINE;
+        kernel->scratch_bytes =
+            cut->threads * (cut->in_floats + cut->out_floats) * (int64_t)sizeof(float) + CVK_CACHE_LINE;
     return true;
 }
 

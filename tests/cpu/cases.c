@@ -138,7 +138,8 @@ test_case draw_thin_case(uint64_t seed, bool correlates) {
     draw_geometry(conv, correlates, &state);
     conv->n = test_draw(&state, 1, 2);
     conv->c = conv->k = test_draw(&state, 0, 2) ? 1 : 1 << test_draw(&state, 1, 4);
-    conv->groups = test_draw(&state, 1, 50 / conv->c);
+    if (conv->c == 1 && test_draw(&state, 0, 3) == 0) conv->k = test_draw(&state, 2, 19);
+    conv->groups = test_draw(&state, 1, 50 / conv->k);
     /* Rows of the filter that take several chunks. */
     conv->taps[CVK_W] = test_draw(&state, 1, conv->c > 1 ? 5 : 16);
     conv->pad[CVK_W] = test_draw(&state, -1, conv->taps[CVK_W] * conv->dilation[CVK_W]);

@@ -26,7 +26,8 @@ typedef struct {
 
 /* The drawn ones come with operands whose sums are exact, and at times a NaN. */
 test_case draw_case(uint64_t seed, bool correlates, int32_t sum_type);
-/* A depthwise layer, or thin groups with as many channels in as out, in any of the types of f32. */
+/* A depthwise layer, at times with a multiplier, or thin groups with as many channels in as out, in any of the types of
+ * f32. */
 test_case draw_thin_case(uint64_t seed, bool correlates);
 test_case table_case(const table_row *row, bool correlates, int32_t type);
 /* Gives a forward case a random epilogue, and at times its integers a zero point. */

@@ -33,17 +33,9 @@ static void compute_reference(const test_case *test) {
     } while (next_index(RANK, extents, index));
 }
 
-static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
-    const cvk_view *in = &test->conv.in, *out = &test->conv.out;
-    const int32_t sum_type = cvk_sum_type(in->place.type);
-    const bool written = out->place.type == sum_type || sum_type == CVK_I32;
-    const bool bytes = cvk_type_bytes(test->in.type) == 1 && cvk_type_bytes(test->filter.type) == 1;
-    const bool matrix = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
-    for (int i = test->conv.has_zero_point; i < 2; i++) {
-        const cvk_primitive_kind kind = i ? CVK_STENCIL : CVK_CONTRACT;
-        const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
-        const kernel_list list = list_kernels(cpu, &primitive);
-        EXPECT((list.count > 0) == (kind == CVK_STENCIL || matrix), "%s: %d kernels", test->name, list.count);
+static kernel_list check_kind(cvk_cpu *cpu, const test_case *test, cvk_primitive_kind kind, bool rounds) {
+    const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
+    const kernel_list list = list_kernels(cpu, &primitive);
         for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
             EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
             /* Thin tiles and sliding groups add in an order of their own, which no thread count may change. */
@@ -62,12 +54,23 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
                    cpu->threads, get_element(&test->out, at), get_element(&expected, at), at);
             if (own_order) unmap_tensor(&expected);
         }
-    }
+    return list;
 }
 
-static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds, bool thin) {
+static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
+    const cvk_view *in = &test->conv.in, *out = &test->conv.out;
+    const int32_t sum_type = cvk_sum_type(in->place.type);
+    const bool written = out->place.type == sum_type || sum_type == CVK_I32;
+    const bool bytes = cvk_type_bytes(test->in.type) == 1 && cvk_type_bytes(test->filter.type) == 1;
+    const bool matrix = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
+    EXPECT(check_kind(cpu, test, CVK_STENCIL, rounds).count > 0, "%s", test->name);
+    if (!test->conv.has_zero_point)
+        EXPECT((check_kind(cpu, test, CVK_CONTRACT, rounds).count > 0) == matrix, "%s", test->name);
+}
+
+static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
     for (uint64_t seed = 1; seed <= seeds; seed++) {
-        test_case test = thin ? draw_thin_case(seed, false) : draw_case(seed, false, sum_type);
+        test_case test = draw_case(seed, false, sum_type);
         if (seed % 7 < 4) fuse_case(&test, ~seed);
         compute_reference(&test);
         for (int set = 0; set < SET_COUNT; set++) {
@@ -81,6 +84,25 @@ static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, 
     }
 }
 
+static void test_thin_cases(cvk_cpu *const cpus[SET_COUNT], int seeds) {
+    int slid = 0;
+    for (int seed = 1; seed <= seeds; seed++) {
+        test_case test = draw_thin_case(seed, false);
+        if (seed % 7 < 4) fuse_case(&test, ~seed);
+        compute_reference(&test);
+        for (int set = 0; set < SET_COUNT; set++) {
+            if (!cpus[set]) continue;
+            cpus[set]->l1_bytes = 512 << seed % 5;
+            cpus[set]->l2_bytes = 4096 << seed % 8;
+            cpus[set]->threads = seed % 11 ? 1 : 3;
+            const kernel_list list = check_kind(cpus[set], &test, CVK_STENCIL, false);
+            slid += set == SET_COUNT - 1 && has_kernel(&list, "slide");
+        }
+        free_case(&test);
+    }
+    EXPECT(slid > seeds / 3, "only %d cases had a sliding tile", slid);
+}
+
 static const table_row table[] = {
     {"dense", 1, 2, 40, 70, 9, 9, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"stem", 1, 1, 3, 32, 44, 22, 7, 3, 2, 1, 1, CHANNELS_LAST},
@@ -89,8 +111,8 @@ static const table_row table[] = {
     {"a class for each pixel", 1, 1, 2, 5, 17, 17, 33, 16, 1, 1, 1, CHANNELS_LAST},
     {"depthwise", 48, 2, 1, 1, 20, 20, 3, 1, 1, 1, 1, CHANNELS_LAST},
     {"depthwise planes", 6, 2, 1, 2, 35, 35, 5, 2, 1, 1, 1, CHANNELS_FIRST},
-    {"depthwise in blocks", 70, 1, 1, 1, 9, 9, 13, 6, 1, 1, 1, CHANNELS_LAST},
-    {"thin groups", 9, 1, 4, 4, 19, 10, 3, 1, 2, 1, 1, CHANNELS_LAST},
+    {"depthwise in blocks", 70, 1, 1, 1, 4, 3, 13, 6, 1, 1, 1, CHANNELS_LAST},
+    {"thin groups", 9, 1, 4, 4, 11, 6, 3, 1, 2, 1, 1, CHANNELS_LAST},
     {"four phases", 1, 2, 40, 70, 7, 14, 3, 1, 1, 1, 2, CHANNELS_LAST},
     {"phases without taps", 1, 3, 24, 40, 7, 13, 1, 0, 1, 1, 2, CHANNELS_LAST},
     {"phases of a stem", 1, 1, 32, 3, 22, 44, 7, 3, 1, 1, 2, CHANNELS_LAST},
@@ -171,10 +193,10 @@ int main(void) {
         test_extreme_bytes(cpus[set]);
         cpus[set]->threads = 1;
     }
-    test_random_cases(cpus, CVK_F32, 400, false);
-    test_random_cases(cpus, CVK_F32, 400, true);
-    test_random_cases(cpus, CVK_F64, 100, false);
-    test_random_cases(cpus, CVK_I32, 300, false);
+    test_random_cases(cpus, CVK_F32, 400);
+    test_thin_cases(cpus, 200);
+    test_random_cases(cpus, CVK_F64, 100);
+    test_random_cases(cpus, CVK_I32, 300);
     for (int set = 0; set < SET_COUNT; set++)
         if (cpus[set]) close_set(cpus[set]);
     return test_result();

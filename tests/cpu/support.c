@@ -51,6 +51,12 @@ kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive) {
     return list;
 }
 
+bool has_kernel(const kernel_list *list, const char *part_of_name) {
+    for (int i = 0; i < list->count; i++)
+        if (strstr(list->kernels[i].name, part_of_name)) return true;
+    return false;
+}
+
 void run_step(cvk_cpu *cpu, cvk_step step, cvk_operands operands) {
     tensor scratch = {.type = CVK_F32, .high = cvk_round_up(step.kernel.scratch_bytes, 16) / 4 - 1};
     map_tensor(&scratch, true);

@@ -20,6 +20,7 @@ typedef struct {
 } kernel_list;
 
 kernel_list list_kernels(const cvk_cpu *cpu, const cvk_primitive *primitive);
+bool has_kernel(const kernel_list *list, const char *part_of_name);
 /* Supplies the scratch, against a protected page. */
 void run_step(cvk_cpu *cpu, cvk_step step, cvk_operands operands);
 

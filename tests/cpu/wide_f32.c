@@ -6,4 +6,5 @@
 
 extern const struct cvk_slide_kernels wide_slides;
 
-const cvk_cpu_kernels wide_kernels_f32 = {.name = "wide", .products_per_cycle = 2, .slides = &wide_slides, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels wide_kernels_f32 = {
+    .name = "wide", .products_per_cycle = 2, .slides = &wide_slides, CVK_KERNEL_INSTANCES};

@@ -3,5 +3,8 @@
 #include "cpu/kernels/instances.h"
 #include "cpu/kernels/slides.h"
 
-const cvk_cpu_kernels cvk_kernels_portable_f32 = {
-    .name = "portable", .products_per_cycle = 1, .convert_cycles = 4, .slides = &cvk_slides_portable, CVK_KERNEL_INSTANCES};
+const cvk_cpu_kernels cvk_kernels_portable_f32 = {.name = "portable",
+                                                  .products_per_cycle = 1,
+                                                  .convert_cycles = 4,
+                                                  .slides = &cvk_slides_portable,
+                                                  CVK_KERNEL_INSTANCES};

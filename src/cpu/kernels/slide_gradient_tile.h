@@ -37,7 +37,8 @@ CVK_INLINE void add_pixels(gradient_state *tile, slide_shape shape, int pixels, 
         CVK_UNROLL
         for (int pixel = 0; pixel < pixels; pixel++) {
             const int tap = column - pixel * shape.stride, set = pixel % sum_sets(shape);
-            if (tap >= 0 && tap < shape.taps) tile->sums[set][tap] = vec_fma(values, factors[pixel], tile->sums[set][tap]);
+            if (tap >= 0 && tap < shape.taps)
+                tile->sums[set][tap] = vec_fma(values, factors[pixel], tile->sums[set][tap]);
         }
     }
     tile->in += tile->in_column * pixels * shape.stride;
@@ -96,8 +97,7 @@ CVK_INLINE void slide_gradient(const cvk_gradient_slide *slide, cvk_lane_source 
         for (const cvk_gradient_chunk *chunk = slide->chunks; chunk < slide->chunks_end; chunk++) {
             CVK_UNROLL
             for (int taps = 1; taps <= most; taps++)
-                if (chunk->taps == taps)
-                    add_gradient_chunk(slide, chunk, lanes, (slide_shape){taps, stride, source});
+                if (chunk->taps == taps) add_gradient_chunk(slide, chunk, lanes, (slide_shape){taps, stride, source});
         }
     }
 }

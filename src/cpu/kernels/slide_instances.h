@@ -20,6 +20,15 @@ static void gradient_broadcast_1(const cvk_gradient_slide *job) { slide_gradient
 static void gradient_broadcast_2(const cvk_gradient_slide *job) { slide_gradient(job, CVK_BROADCAST_LANE, 2); }
 
 /* The rest of a cvk_slide_kernels' initialiser. */
-#define CVK_SLIDE_INSTANCES .pixels = SLIDE_PIXELS, .slide = {{slide_own_1, slide_own_2}, {slide_permuted_1, slide_permuted_2}, {slide_broadcast_1, slide_broadcast_2}}, .slide_gradient = {{gradient_own_1, gradient_own_2}, {gradient_permuted_1, gradient_permuted_2}, {gradient_broadcast_1, gradient_broadcast_2}}, .load_filter = load_filter, .store_filter = store_filter, .load_terms = load_terms
+#define CVK_SLIDE_INSTANCES                                                                                            \
+    .pixels = SLIDE_PIXELS,                                                                                            \
+    .slide = {{slide_own_1, slide_own_2},                                                                              \
+              {slide_permuted_1, slide_permuted_2},                                                                    \
+              {slide_broadcast_1, slide_broadcast_2}},                                                                 \
+    .slide_gradient = {{gradient_own_1, gradient_own_2},                                                               \
+                       {gradient_permuted_1, gradient_permuted_2},                                                     \
+                       {gradient_broadcast_1, gradient_broadcast_2}},                                                  \
+    .load_filter = load_filter, .store_filter = store_filter, .repeat_channels = repeat_channels,                      \
+    .load_terms = load_terms
 
 #endif

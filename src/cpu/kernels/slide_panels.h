@@ -52,11 +52,28 @@ CVK_INLINE group_channel first_channel(int32_t width) {
     return (group_channel){0, lanes & -width};
 }
 
-CVK_INLINE group_channel next_channel(group_channel channel) { return (group_channel){channel.term + 1, channel.lanes + 1}; }
+CVK_INLINE group_channel next_channel(group_channel channel) {
+    return (group_channel){channel.term + 1, channel.lanes + 1};
+}
 
 CVK_INLINE vec load_channel(const float *from, cvk_lane_source source, const group_channel *channel) {
     if (source == CVK_BROADCAST_LANE) return vec_broadcast(from[channel->term]);
     return source == CVK_PERMUTED_LANES ? permute(vec_load(from), channel->lanes) : vec_load(from);
+}
+
+/* In place, so from the last panel to the first. */
+static void repeat_channels(const cvk_panels *panels, int64_t copies, float *pixels, int64_t count) {
+    const int64_t pitch = cvk_round_up(panels->count, CVK_LANES);
+    for (int64_t at = pitch - CVK_LANES; at >= 0; at -= CVK_LANES) {
+        const int64_t channel = panels->first + at, source = channel / copies - panels->first / copies;
+        vec_ints lanes = {0};
+        for (int64_t lane = 1, copy = channel % copies; lane < lanes_at(panels, at).count; lane++) {
+            copy = copy + 1 < copies ? copy + 1 : 0;
+            lanes[lane] = lanes[lane - 1] + (copy == 0);
+        }
+        for (float *pixel = pixels; pixel < pixels + count * pitch; pixel += pitch)
+            vec_store(pixel + at, permute(vec_load(pixel + source), lanes));
+    }
 }
 
 /* Where each lane's filter starts. Those that hold no channel repeat the nearest that does. */

@@ -30,7 +30,8 @@ typedef struct {
     uint64_t columns;
 } chunk_source;
 
-CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, const group_channel *channel) {
+CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape,
+                            const group_channel *channel) {
     vec weights[CVK_SLIDE_TAPS];
     CVK_UNROLL
     for (int tap = 0; tap < shape.taps; tap++, source.filter += source.tap) {
@@ -38,7 +39,8 @@ CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_s
         weights[tap] = vec_load(source.filter);
     }
     UNROLL_COLUMNS
-    for (int column = 0; column < (SLIDE_PIXELS - 1) * shape.stride + shape.taps; column++, source.in += source.column) {
+    for (int column = 0; column < (SLIDE_PIXELS - 1) * shape.stride + shape.taps;
+         column++, source.in += source.column) {
         if (column % shape.stride >= shape.taps) continue;
         /* Or the compiler works out every address and test ahead, and keeps them on the stack. */
         CVK_OPAQUE(source.in);
@@ -56,29 +58,30 @@ CVK_INLINE void add_columns(vec sums[SLIDE_PIXELS], chunk_source source, slide_s
 
 CVK_INLINE void add_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, int32_t width) {
     group_channel channel = first_channel(width);
-    for (; channel.term < (shape.source == CVK_OWN_LANE ? 1 : width); channel = next_channel(channel), source.filter += CVK_LANES)
+    for (; channel.term < (shape.source == CVK_OWN_LANE ? 1 : width);
+         channel = next_channel(channel), source.filter += CVK_LANES)
         add_columns(sums, source, shape, &channel);
 }
 
 /* Makes the count of taps a constant. */
 CVK_INLINE void add_any_chunk(vec sums[SLIDE_PIXELS], chunk_source source, slide_shape shape, int32_t width) {
-        const int taps = shape.taps, stride = shape.stride;
-        if (taps == 3) {
-            add_chunk(sums, source, (slide_shape){3, stride, shape.source}, width);
-        } else if (taps == 1) {
-            add_chunk(sums, source, (slide_shape){1, stride, shape.source}, width);
-        } else if (taps == 2 || shape.source != CVK_OWN_LANE) {
-            add_chunk(sums, source, (slide_shape){2, stride, shape.source}, width);
-        } else if (taps == 7) {
-            add_chunk(sums, source, (slide_shape){7, stride, CVK_OWN_LANE}, 1);
-        } else if (taps == 5) {
-            add_chunk(sums, source, (slide_shape){5, stride, CVK_OWN_LANE}, 1);
-        } else if (taps == 4) {
-            add_chunk(sums, source, (slide_shape){4, stride, CVK_OWN_LANE}, 1);
-        } else {
-            add_chunk(sums, source, (slide_shape){6, stride, CVK_OWN_LANE}, 1);
-        }
+    const int taps = shape.taps, stride = shape.stride;
+    if (taps == 3) {
+        add_chunk(sums, source, (slide_shape){3, stride, shape.source}, width);
+    } else if (taps == 1) {
+        add_chunk(sums, source, (slide_shape){1, stride, shape.source}, width);
+    } else if (taps == 2 || shape.source != CVK_OWN_LANE) {
+        add_chunk(sums, source, (slide_shape){2, stride, shape.source}, width);
+    } else if (taps == 7) {
+        add_chunk(sums, source, (slide_shape){7, stride, CVK_OWN_LANE}, 1);
+    } else if (taps == 5) {
+        add_chunk(sums, source, (slide_shape){5, stride, CVK_OWN_LANE}, 1);
+    } else if (taps == 4) {
+        add_chunk(sums, source, (slide_shape){4, stride, CVK_OWN_LANE}, 1);
+    } else {
+        add_chunk(sums, source, (slide_shape){6, stride, CVK_OWN_LANE}, 1);
     }
+}
 
 CVK_INLINE void store_pixels(void *out, int32_t type, int64_t step, const scalar *sums, int pixels, int lanes) {
     for (int64_t pixel = 0; pixel < pixels; pixel++)
@@ -122,8 +125,8 @@ CVK_INLINE void end_tile(const cvk_slide *slide, const tile_ending *ending, vec 
         const channel_terms *terms = (const channel_terms *)slide->terms + (uint64_t)lanes.at / CVK_LANES;
         CVK_UNROLL
         for (int pixel = 0; pixel < SLIDE_PIXELS; pixel++)
-            sums[pixel] =
-                reals_clamp(scale_sum(sums[pixel], terms), ending->run.low, ending->run.high) * ending->run.output_scale;
+            sums[pixel] = reals_clamp(scale_sum(sums[pixel], terms), ending->run.low, ending->run.high) *
+                          ending->run.output_scale;
     }
     const int64_t offset = row * slide->out_row + lanes.at, step = slide->out_pixel;
     if (ending->stores && lanes.count == CVK_LANES) {
@@ -171,8 +174,8 @@ CVK_INLINE void slide_tile(const cvk_slide *slide, const tile_ending *ending, in
     for (int64_t slice = 0; slice < slide->slices; slice++) {
         const cvk_slide_chunk *chunk = slide->chunks + slice * slide->slice_step, *end = chunk + slide->slice_chunks;
         for (; chunk < end; chunk++) {
-        const chunk_source source = {in + chunk->in, filter + chunk->filter, slide->in_column, slide->filter_tap,
-                                     chunk->columns};
+            const chunk_source source = {in + chunk->in, filter + chunk->filter, slide->in_column, slide->filter_tap,
+                                         chunk->columns};
             add_any_chunk(sums, source, (slide_shape){chunk->taps, shape.stride, shape.source}, width);
         }
     }

@@ -94,6 +94,8 @@ typedef struct cvk_slide_kernels {
     void (*load_filter)(const cvk_slide_filter *filter, const cvk_panels *panels, const void *from, float *to);
     void (*store_filter)(const cvk_slide_filter *filter, const cvk_panels *panels, const float *from, void *to,
                          bool accumulates);
+    /* Each pixel starts with the channels that the panels' own, divided by `copies`, name. It gets one for each. */
+    void (*repeat_channels)(const cvk_panels *panels, int64_t copies, float *pixels, int64_t count);
     /* Writes three floats for each lane. */
     void (*load_terms)(const cvk_finisher *finisher, const cvk_panels *panels, void *terms);
 } cvk_slide_kernels;
