@@ -40,6 +40,7 @@ static double dot_cycles(const cvk_cpu *cpu, const cvk_primitive *primitive, con
         rows ? conv->output[CVK_W] : cvk_min(conv->groups, cut->group_width) * cvk_min(conv->k, cut->k_width);
     double loads = cvk_cpu_access_cycles(cpu, conv->out.place.type, steps.out, count);
     if (!primitive->sums_only) loads += cvk_cpu_access_cycles(cpu, conv->in.place.type, steps.in, count);
+    if (rows && cvk_volume(conv->taps) > 1) loads *= 1.5; /* they cross cache lines */
     const double pixels = (double)cvk_conv_pixels(conv) / (double)cut->blocks,
                  vectors = (double)cvk_ceil_div(count, lanes);
     if (rows) return dot_start_cycles * (1 + fmin(vectors, 4)) + pixels / (double)count * vectors * loads;

@@ -134,13 +134,16 @@ static double copy_cycles(const request *asked, const cvk_view *view) {
     return whole + (channels % asked->lanes ? 20 : 4) / (double)cvk_ceil_div(channels, asked->lanes);
 }
 
-/* Memory serves short stretches of each pixel's channels slowly. */
+/* Prefetchers read past a block's stretch of each pixel's channels. That costs more far from L2, or where two threads
+ * then write one line. */
 static double vector_bytes(const request *asked, const cvk_slide_cut *cut, const cvk_view *view) {
-    const double bytes = (double)(asked->lanes * cvk_type_bytes(view->place.type));
-    return bytes + (cut->blocks > 1 && is_adjacent(asked->conv, view) ? CVK_CACHE_LINE / (double)block_panels(cut) : 0);
+    const int64_t size = cvk_type_bytes(view->place.type), bytes = asked->lanes * size;
+    if (cut->blocks == 1 || !is_adjacent(asked->conv, view)) return (double)bytes;
+    const bool shares_lines = block_panels(cut) * bytes % CVK_CACHE_LINE || view->axis[CVK_W] * size % CVK_CACHE_LINE;
+    return (double)bytes + (cut->streams || shares_lines ? 1 : 0.5) * CVK_CACHE_LINE / (double)block_panels(cut);
 }
 
-/* One block's share of some lines. */
+/* One block's share of some lines. Inputs and outputs count vectors. */
 static double lines_cycles(const request *asked, const cvk_slide_cut *cut, int64_t lines, double products) {
     const cvk_conv *conv = asked->conv;
     const int64_t rows = cvk_min(cut->patch_rows, lines);
@@ -148,20 +151,20 @@ static double lines_cycles(const request *asked, const cvk_slide_cut *cut, int64
     const double outputs = panels * (double)lines * (double)cut->segment_pixels;
     const double inputs = panels * patches * input_pixels(conv, rows, cut->segment_pixels);
     const double tiles = ceil((double)cut->segment_pixels / (double)asked->tile_pixels);
-    double cycles = patches * (200 + 100 * tiles) + outputs * products;
-    if (cut->staged) cycles += inputs * copy_cycles(asked, &conv->in);
-    if (cut->copies > 1) cycles += inputs * (1 + asked->cpu->set.f32->slides->permute_cycles);
-    if (cut->staged && (asked->correlates || !is_adjacent(conv, &conv->out)))
-        cycles += outputs * copy_cycles(asked, &conv->out);
-    if (!asked->correlates) cycles += outputs * (1 + cvk_cpu_epilogue_cycles(&conv->epilogue));
-    /* What neighbouring patches share comes from L2, so a thread's input counts once. */
-    const int64_t all_rows = cvk_min(conv->output[CVK_H], lines);
-    const double fresh = panels * (double)lines / (double)all_rows * input_pixels(conv, all_rows, cut->segment_pixels) /
-                         (double)input_span(conv, CVK_D, 1);
-    const double filter =
+    const double stores = asked->correlates ? 0 : 1 + cvk_cpu_epilogue_cycles(&conv->epilogue);
+    const double work = patches * (200 + 100 * tiles) + inputs + outputs * (products + stores);
+
+    double copies =
         panels * (double)cut->terms * (conv->c > 1 || cut->terms < asked->lanes ? 1.5 : 0.5) * (double)asked->lanes;
-    return filter + cvk_cpu_cycles(cycles, fresh * vector_bytes(asked, cut, &conv->in) / (double)cut->copies +
-                                               outputs * vector_bytes(asked, cut, &conv->out));
+    if (cut->staged) copies += inputs * copy_cycles(asked, &conv->in);
+    if (cut->copies > 1) copies += inputs * (1 + asked->cpu->set.f32->slides->permute_cycles);
+    if (cut->staged && (asked->correlates || !is_adjacent(conv, &conv->out)))
+        copies += outputs * copy_cycles(asked, &conv->out);
+
+    /* What neighbouring patches share comes from a cache. */
+    const double fresh = (double)cvk_volume(conv->input) / (double)cvk_volume(conv->output) / (double)cut->copies;
+    const double bytes = outputs * (fresh * vector_bytes(asked, cut, &conv->in) + vector_bytes(asked, cut, &conv->out));
+    return cvk_cpu_cycles(work, bytes) + copies;
 }
 
 /* Shares the work between the threads, and returns the time of the slowest. */

@@ -1,4 +1,5 @@
 /* `stencil`: direct sums with the lanes over groups, over output channels, or along W. */
+#include <math.h>
 #include <stdio.h>
 
 #include "core/parallel.h"
@@ -19,8 +20,10 @@ static bool plan_panels(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
         .width = kernels->lanes,
         .across_groups = groups,
         .chunk_terms = CVK_STAGED_BYTES / kernels->sum_bytes / kernels->lanes,
-        .term_cycles = cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /
-                       kernels->products_per_cycle,
+        /* Across groups no panel finds its input in L1, and with a stride little of it in L2. */
+        .term_cycles = (groups ? 1.5 * (double)cvk_min(conv->stride[CVK_W], 2) : 0) +
+                       cvk_cpu_access_cycles(cpu, conv->in.place.type, groups ? conv->in.group : 0, count) * 2 /
+                           kernels->products_per_cycle,
         .output_cycles =
             5 + cvk_cpu_epilogue_cycles(&conv->epilogue) +
             cvk_cpu_access_cycles(cpu, conv->out.place.type, groups ? conv->out.group : conv->out.channel, count),
@@ -69,12 +72,15 @@ static double band_cycles(const cvk_cpu *cpu, const cvk_conv *all_phases) {
     const double inner = (double)cvk_max(whole.end / lanes - cvk_ceil_div(whole.begin, lanes), 0);
     const double loads = inner * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes) +
                          (vectors - inner) * cvk_cpu_access_cycles(cpu, type, conv->stride[CVK_W], lanes - 1);
-    const double sums = terms * (10 * vectors + rows * loads);
+    const double tiles =
+        rows == 1 && conv->stride[CVK_W] == 1 ? vectors - inner + ceil(inner / CVK_BAND_ROWS) : vectors;
+    /* Most loads are unaligned, and cross cache lines. */
+    const double sums = terms * (15 * tiles + 1.5 * rows * loads);
     const double store = cvk_cpu_access_cycles(cpu, conv->out.place.type, conv->out.axis[CVK_W], width) +
                          cvk_cpu_epilogue_cycles(&conv->epilogue);
     /* Each output channel reads its input afresh, in rows too short for the prefetchers. */
     const double bytes = 2 * rows * (double)width * (double)conv->c * (double)cvk_type_bytes(type);
-    return 100 + cvk_cpu_cycles(sums + vectors * (40 + rows * store), bytes);
+    return 100 + cvk_cpu_cycles(sums + 80 * tiles + vectors * rows * store, bytes);
 }
 
 static bool plan_bands(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,

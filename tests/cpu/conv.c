@@ -36,24 +36,24 @@ static void compute_reference(const test_case *test) {
 static kernel_list check_kind(cvk_cpu *cpu, const test_case *test, cvk_primitive_kind kind, bool rounds) {
     const cvk_primitive primitive = {.kind = kind, .conv = test->conv};
     const kernel_list list = list_kernels(cpu, &primitive);
-        for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
-            EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
-            /* Thin tiles and sliding groups add in an order of their own, which no thread count may change. */
-            const bool own_order = rounds && (strstr(kernel->name, "thin") || strstr(kernel->name, "slide_groups"));
-            tensor expected = test->expected;
-            if (own_order) {
-                cvk_cpu alone = *cpu;
-                alone.threads = 1;
-                map_tensor(&expected, false);
-                const kernel_list same = list_kernels(&alone, &primitive);
-                run_case(&alone, test, primitive, &same.kernels[kernel - list.kernels], &expected);
-            }
-            run_case(cpu, test, primitive, kernel, &test->out);
-            const int64_t at = first_difference(&test->out, &expected);
-            EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
-                   cpu->threads, get_element(&test->out, at), get_element(&expected, at), at);
-            if (own_order) unmap_tensor(&expected);
+    for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
+        EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
+        /* Thin tiles and sliding groups add in an order of their own, which no thread count may change. */
+        const bool own_order = rounds && (strstr(kernel->name, "thin") || strstr(kernel->name, "slide_groups"));
+        tensor expected = test->expected;
+        if (own_order) {
+            cvk_cpu alone = *cpu;
+            alone.threads = 1;
+            map_tensor(&expected, false);
+            const kernel_list same = list_kernels(&alone, &primitive);
+            run_case(&alone, test, primitive, &same.kernels[kernel - list.kernels], &expected);
         }
+        run_case(cpu, test, primitive, kernel, &test->out);
+        const int64_t at = first_difference(&test->out, &expected);
+        EXPECT(at == INT64_MAX, "%s: %s on %d threads gives %.17g for %.17g at %" PRId64, test->name, kernel->name,
+               cpu->threads, get_element(&test->out, at), get_element(&expected, at), at);
+        if (own_order) unmap_tensor(&expected);
+    }
     return list;
 }
 

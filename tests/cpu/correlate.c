@@ -155,7 +155,8 @@ static void test_thin_cases(cvk_cpu *const cpus[SET_COUNT], int seeds) {
             cpus[set]->threads = seed % 11 ? 1 : 3;
             check_kind(cpus[set], asked, CVK_STENCIL_CORRELATE);
         }
-        const kernel_list list = list_kernels(cpus[SET_COUNT - 1], &(cvk_primitive){.kind = CVK_STENCIL_CORRELATE, .conv = test.conv});
+        const kernel_list list =
+            list_kernels(cpus[SET_COUNT - 1], &(cvk_primitive){.kind = CVK_STENCIL_CORRELATE, .conv = test.conv});
         slid += has_kernel(&list, "slide");
         free_case(&test);
     }

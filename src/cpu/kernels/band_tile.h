@@ -11,6 +11,7 @@ typedef struct {
     int32_t type;
     int64_t stride; /* along W */
     bool whole;     /* every tap fills every lane */
+    int64_t beside; /* if not 0, the tile's rows are this many neighbouring vectors of the band's one row */
 } band_access;
 
 /* One row of taps. `in` is at column 0 for the first of the band's rows that it finds inside the input. */
@@ -24,7 +25,7 @@ CVK_INLINE void add_tap_row(const cvk_band *band, int64_t w, tap_row taps, band_
     const cvk_conv *conv = band->conv;
     const cvk_view *filter = &conv->filter;
     const int lanes = lanes_of(conv->output[CVK_W] - w);
-    const int64_t row_step = cvk_input_step(conv, CVK_H, conv->stride[CVK_H]);
+    const int64_t row_step = access.beside ? CVK_LANES : cvk_input_step(conv, CVK_H, conv->stride[CVK_H]);
     const bool all_rows = taps.rows.end - taps.rows.begin == CVK_BAND_ROWS;
     for (int64_t s = 0; s < conv->taps[CVK_W]; s++) {
         const int64_t x = w * access.stride + s * conv->dilation[CVK_W] - conv->pad[CVK_W];
@@ -68,6 +69,7 @@ CVK_INLINE void band_tile(const cvk_band *band, int64_t w, band_access access, v
             if (taps.rows.begin == taps.rows.end) continue;
             taps.in = (front + t * conv->dilation[CVK_D]) * conv->in.axis[CVK_D] +
                       (y + taps.rows.begin * conv->stride[CVK_H]) * conv->in.axis[CVK_H];
+            if (access.beside) taps.rows.end = access.beside;
             add_tap_row(band, w, taps, access, sums);
         }
     }
@@ -91,26 +93,28 @@ static void stencil_band(const cvk_band *band) {
     const int32_t type = conv->in.place.type, out_type = conv->out.place.type;
     const int64_t stride = conv->stride[CVK_W], *out_step = conv->out.axis;
     const cvk_range whole_windows = cvk_whole_windows(conv, CVK_W);
-    int64_t offsets[CVK_BAND_ROWS];
-    for (int row = 0; row < CVK_BAND_ROWS; row++) offsets[row] = row * out_step[CVK_H];
+    const int64_t row_step = band->rows == 1 ? CVK_LANES * out_step[CVK_W] : out_step[CVK_H];
+    int64_t offsets[CVK_BAND_ROWS], beside = 0;
+    for (int row = 0; row < CVK_BAND_ROWS; row++) offsets[row] = row * row_step;
     channel_terms terms;
     if (band->finisher) terms = load_channel_terms(band->finisher, (lane_channels){band->channel, 0, CVK_LANES});
-    for (int64_t w = 0; w < conv->output[CVK_W]; w += CVK_LANES) {
+    for (int64_t w = 0; w < conv->output[CVK_W]; w += cvk_max(beside, 1) * CVK_LANES) {
         const bool whole = stride == 1 && w >= whole_windows.begin && w + CVK_LANES <= whole_windows.end;
+        beside = whole && band->rows == 1 ? cvk_min((whole_windows.end - w) / CVK_LANES, CVK_BAND_ROWS) : 0;
         vec sums[CVK_BAND_ROWS];
         if (whole && is_sum_type(type)) {
-            band_tile(band, w, (band_access){SUM_TYPE, 1, true}, sums);
+            band_tile(band, w, (band_access){SUM_TYPE, 1, true, beside}, sums);
         } else if (whole) {
-            band_tile(band, w, (band_access){type, 1, true}, sums);
+            band_tile(band, w, (band_access){type, 1, true, beside}, sums);
         } else if (stride == 1 && is_sum_type(type)) {
-            band_tile(band, w, (band_access){SUM_TYPE, 1, false}, sums);
+            band_tile(band, w, (band_access){SUM_TYPE, 1, false, 0}, sums);
         } else {
-            band_tile(band, w, (band_access){type, stride, false}, sums);
+            band_tile(band, w, (band_access){type, stride, false, 0}, sums);
         }
         write_band_rows(band->finisher, out_type,
                         &(sum_rows){.sums = (const scalar *)sums,
                                     .sum_step = CVK_LANES,
-                                    .rows = band->rows,
+                                    .rows = beside ? beside : band->rows,
                                     .lanes = lanes_of(conv->output[CVK_W] - w),
                                     .terms = &terms,
                                     .out = output_at(band->out, out_type, w * out_step[CVK_W]),
