@@ -29,6 +29,8 @@ static const cvk_cpu_method *const methods[] = {
     &cvk_cpu_contract_staged,
     &cvk_cpu_contract_planes,
     &cvk_cpu_transform_runs,
+    &cvk_cpu_slide,
+    &cvk_cpu_slide_gradient,
     NULL,
 };
 

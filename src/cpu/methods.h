@@ -11,6 +11,7 @@
 #include "cpu/dots.h"
 #include "cpu/fold.h"
 #include "cpu/lines.h"
+#include "cpu/slide.h"
 #include "cpu/sweep.h"
 #include "cpu/winograd.h"
 
@@ -26,6 +27,7 @@ typedef struct cvk_cpu_plan {
         cvk_run_transform run_transform;
         cvk_correlation correlation;
         cvk_dots dots;
+        cvk_slide_cut slide;
         cvk_lines lines;
         cvk_unfolding unfolding;
         cvk_plane_unfolding planes;
@@ -81,5 +83,8 @@ extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_con
     cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,
     cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd,
     cvk_cpu_contract_staged, cvk_cpu_contract_planes, cvk_cpu_transform_runs;
+
+cvk_cpu_runner cvk_cpu_run_slide, cvk_cpu_run_slide_gradient;
+extern const cvk_cpu_method cvk_cpu_slide, cvk_cpu_slide_gradient;
 
 #endif

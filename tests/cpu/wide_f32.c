@@ -5,6 +5,8 @@
 #include "cpu/kernels/instances.h"
 #include "cpu/kernels/staging_instances.h"
 
+extern const struct cvk_slide_kernels wide_slides;
+
 static const cvk_staging_kernels staging = {CVK_STAGING_INSTANCES};
 const cvk_cpu_kernels wide_kernels_f32 = {
-    .name = "wide", .products_per_cycle = 2, .staging = &staging, CVK_KERNEL_INSTANCES};
+    .name = "wide", .products_per_cycle = 2, .staging = &staging, .slides = &wide_slides, CVK_KERNEL_INSTANCES};

@@ -1,9 +1,10 @@
 #include "cpu/kernels/vector_avx2.h"
 
 #include "cpu/kernels/instances.h"
+#include "cpu/kernels/slides.h"
 
 const cvk_cpu_kernels cvk_kernels_avx2_f32 = {.name = "avx2",
                                               .products_per_cycle = 2,
                                               .convert_cycles = 1,
                                               .staging = &cvk_staging_avx2_f32,
-                                              CVK_KERNEL_INSTANCES};
+                                              .slides = &cvk_slides_avx2, CVK_KERNEL_INSTANCES};
