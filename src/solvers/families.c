@@ -15,12 +15,18 @@ enum {
 };
 
 /* A table saves little, and costs a launch. */
-static bool never(const cvk_task *task) {
-    (void)task;
+static bool never(const cvk_backend *backend, const cvk_task *task) {
+    (void)backend, (void)task;
     return false;
 }
 
-static bool has_many_taps(const cvk_task *task) { return cvk_volume(task->conv.taps) >= 25; }
+/* A CPU gains from fewer taps too, where the channels are enough to pay for the transforms' traffic. */
+static bool has_many_taps(const cvk_backend *backend, const cvk_task *task) {
+    const cvk_conv *conv = &task->conv;
+    const int64_t row = conv->taps[CVK_W];
+    if (!backend->info.is_gpu && row >= 7 && cvk_min(conv->c, conv->k) >= 512 / row) return true;
+    return cvk_volume(conv->taps) >= 25;
+}
 
 static const cvk_family families[] = {
     {"implicit_gemm", cvk_solve_implicit_gemm, PASSES, .handling = CVK_MULTIPLIES},
@@ -108,7 +114,7 @@ static bool is_wanted(const cvk_family *family, const cvk_search *search, const 
     if (family->handling == CVK_TRANSFORMS && has_16_bit_operand(task)) return false;
     /* With some families excluded, an unpromising one may be all that is left. */
     return options->flags & CVK_MEASURE || options->recipe || search->families.excluded || !family->is_promising ||
-           family->is_promising(task);
+           family->is_promising(search->backend, task);
 }
 
 static const char *refusal_of(const cvk_family *family, const cvk_plan_options *options, const cvk_conv *conv) {

@@ -47,7 +47,8 @@ static bool copy_windows_back(const cvk_conv *windows, cvk_move *move) {
 
 /* Forward in planes, it copies the windows where an implicit GEMM would copy the filter, which may be larger. In
  * backward-data the phases of an implicit GEMM are thin products if x has few channels, and this one is not. */
-bool cvk_gemm_is_promising(const cvk_task *task) {
+bool cvk_gemm_is_promising(const cvk_backend *backend, const cvk_task *task) {
+    (void)backend;
     const cvk_conv *conv = &task->conv;
     if (task->operation == CVK_FORWARD) return conv->filter.channel != 1 && cvk_conv_pixels(conv) < conv->k;
     if (task->correlates) return false;

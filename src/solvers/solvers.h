@@ -24,7 +24,7 @@ typedef struct cvk_family {
     cvk_handling handling;
     bool uses_atomics;
     /* Optional: whether a plan that is neither measured nor named tries the family. Estimating slows every plan. */
-    bool (*is_promising)(const cvk_task *task);
+    bool (*is_promising)(const cvk_backend *backend, const cvk_task *task);
     /* Optional: why it does not apply, in words that follow its name, or NULL. */
     const char *(*refusal)(const cvk_conv *conv);
 } cvk_family;
@@ -48,7 +48,7 @@ cvk_solver cvk_solve_implicit_gemm, cvk_solve_precomp_gemm, cvk_solve_implicit_g
     cvk_solve_precomp_gemm_atomic, cvk_solve_direct, cvk_solve_gemm, cvk_solve_fft, cvk_solve_fft_tiling,
     cvk_solve_winograd, cvk_solve_winograd_nonfused;
 
-bool cvk_gemm_is_promising(const cvk_task *task);
+bool cvk_gemm_is_promising(const cvk_backend *backend, const cvk_task *task);
 
 const char *cvk_fft_refusal(const cvk_conv *conv);
 const char *cvk_winograd_refusal(const cvk_conv *conv);
