@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "output.h"
+#include "signals.h"
 #include "version.h"
 
 #include <stdlib.h>
@@ -87,6 +88,7 @@ static int dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     use_utf8();
+    catch_signals();
     int status = dispatch(argc, argv);
     return flush_output(stdout, "-") || status ? status : EXIT_FAILURE;
 }

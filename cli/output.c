@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,10 +33,24 @@ FILE *open_output(const char *path, const char *mode, const options *settings) {
     return file;
 }
 
+/* A full disk takes the start of a row, which a reader could mistake for a whole one. */
+static void cut_unfinished_line(const char *path) {
+    const int file = strcmp(path, "-") == 0 ? -1 : open(path, O_RDWR | O_NONBLOCK | O_NOCTTY);
+    if (file < 0) return;
+    struct stat facts;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)) {
+        off_t end = facts.st_size;
+        for (char last; end && pread(file, &last, 1, end - 1) == 1 && last != '\n';) end--;
+        if (ftruncate(file, end) != 0) complain("the last line of %s is cut short", path);
+    }
+    close(file);
+}
+
 bool flush_output(FILE *file, const char *path) {
     if (fflush(file) == 0 && !ferror(file)) return true;
     report_write_error(path);
     clearerr(file); /* one report is enough */
+    cut_unfinished_line(path);
     return false;
 }
 

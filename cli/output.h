@@ -8,7 +8,7 @@
  * files. */
 FILE *open_output(const char *path, const char *mode, const options *settings);
 
-/* False if anything written since the last call was lost. */
+/* False if anything written since the last call was lost. The file then ends with its last whole line. */
 bool flush_output(FILE *file, const char *path);
 bool close_output(FILE *file, const char *path);
 

@@ -1,5 +1,6 @@
 #include "transcript.h"
 
+#include "signals.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@ enum { TABLE_HEAD_LINES = 3 };
 
 typedef struct {
     FILE *original;
-    char *line; /* so far */
+    char line[BUFSIZ]; /* so far; not allocated, since running out of memory is reported through here */
     size_t bytes;
     int head_lines_left;
 } stream;
@@ -34,9 +35,8 @@ static void write_logs(int rank, const char *text, size_t bytes) {
 }
 
 static void log_character(stream *from, char character) {
-    from->line = grow(from->line, from->bytes, 1);
     from->line[from->bytes++] = character;
-    if (character != '\n') return;
+    if (character != '\n' && from->bytes < sizeof from->line) return;
     if (from->bytes == 1) from->head_lines_left = TABLE_HEAD_LINES;
     write_logs(from->head_lines_left ? EVERY_RANK : transcript.rank, from->line, from->bytes);
     from->head_lines_left -= from->head_lines_left > 0;
@@ -62,7 +62,6 @@ static FILE *tee(stream *state, FILE *original, int buffering) {
 static FILE *untee(stream *state, FILE *both) {
     if (fflush(both) == 0 && !ferror(both)) clearerr(state->original); /* flush_output has reported it */
     fclose(both);
-    free(state->line);
     return state->original;
 }
 
@@ -74,6 +73,7 @@ void transcript_start(void) {
 
 void transcript_attach(FILE *const logs[RANK_COUNT]) {
     memcpy(transcript.logs, logs, sizeof transcript.logs);
+    for (int i = 0; i < RANK_COUNT; i++) copy_last_words(i, logs[i]);
     if (!transcript.backlog) return;
     fclose(transcript.backlog);
     transcript.backlog = NULL;

@@ -193,6 +193,8 @@ typedef struct { /* the strings belong to the context */
     int32_t is_gpu;
     int32_t ordinal;         /* the N of "cuda:N" */
     const char *tuning_file; /* where measured plans are stored; "" without a cache folder */
+    const char
+        *cache_note; /* the first trouble so far with the folder of compiled kernels, which costs only time; or "" */
 } cvk_context_info;
 
 /* `options` may be NULL. Destroy a context after its plans and buffers, and after any CUDA graph that captured
@@ -305,7 +307,8 @@ CVK_API cvk_status cvk_pack_filter(const cvk_plan *plan, const void *filter, voi
 
 /* ---- Memory, for callers without a CUDA runtime ---- */
 
-/* Aligned to 256 bytes. Zero bytes give NULL. */
+/* Aligned to 256 bytes. Zero bytes give NULL. Freeing may wait for the GPU, so do it while no CUDA graph is captured.
+ */
 CVK_API cvk_status cvk_alloc(cvk_context *context, uint64_t bytes, void **memory);
 CVK_API void cvk_free(cvk_context *context, void *memory);
 

@@ -5,6 +5,8 @@
 #include "output.h"
 #include "run/ahead.h"
 #include "run/table.h"
+#include "run/trouble.h"
+#include "signals.h"
 
 #include <stdlib.h>
 
@@ -59,13 +61,24 @@ static bool run_row(benchmark *job, conv_case item) {
             put_algorithm_cells(row, &work->entries[i], job->is_timed);
             job->counts[work->entries[i].result.status]++;
         }
-        print_faults(&job->run, work);
+        const entry *culprit = find_device_loss(&job->run, work);
+        if (culprit)
+            report_device_loss(work, culprit);
+        else
+            print_faults(&job->run, work);
         trial_destroy(work);
+        if (!culprit) continue;
+        fclose(row);
+        free(text);
+        return false;
     }
     fclose(row);
+    hold_signals();
     fprintf(job->out, "%s\n", (char *)must(text));
+    const bool written = flush_output(job->out, settings->output);
+    release_signals();
     free(text);
-    return flush_output(job->out, settings->output);
+    return written;
 }
 
 static bool run_rows(benchmark *job) {
@@ -82,6 +95,7 @@ static bool run_rows(benchmark *job) {
         show_progress("[%zu/%zu] %s", i + 1, rows, item.name);
         const bool written = run_row(job, item);
         clear_progress();
+        warn_of_cache(run);
         if (!written) return false;
     }
     print_counts(run->notices, run->is_peer_only ? run->peers.items[0].name : "convkit", job->counts);
@@ -124,6 +138,7 @@ static int run_command(options *settings) {
 
 int main(int argc, char **argv) {
     use_utf8();
+    catch_signals();
     options settings;
     const int status = parse_options(argc, argv, FOR_BENCHMARK, &settings) ? run_command(&settings) : EXIT_USAGE;
     free(settings.command_line);

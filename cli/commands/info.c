@@ -65,6 +65,7 @@ int info_command(const options *settings) {
         print_line("default device", "", chosen.info.device);
         print_peers();
         print_line("cache", "", *chosen.info.cache_dir ? chosen.info.cache_dir : "none; set CONVKIT_CACHE_DIR");
+        if (*chosen.info.cache_note) print_line("kernel cache", "", chosen.info.cache_note);
         if (*chosen.info.tuning_file) print_line("tuning file", "", chosen.info.tuning_file);
     }
     cvk_context_destroy(chosen.context);

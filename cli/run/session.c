@@ -5,6 +5,8 @@
 #include "run/explain.h"
 #include "run/records.h"
 #include "run/table.h"
+#include "run/trouble.h"
+#include "signals.h"
 #include "version.h"
 
 #include <stdlib.h>
@@ -110,7 +112,7 @@ static void count_outcomes(const trial *done, tally *total) {
     }
 }
 
-/* A results file that cannot be written stops the run: what follows would be lost too. */
+/* A lost device, or a results file that cannot be written, stops the run: what follows would be lost too. */
 static bool run_trials(const session *run, const session_view *view, records *kept) {
     print_heading(run);
     if (!records_put_header(kept, run)) return false;
@@ -122,14 +124,21 @@ static bool run_trials(const session *run, const session_view *view, records *ke
         show_progress("[%zu/%zu] %s", i + 1, run->cases.variant_count, work->item.name);
         trial_run(run, work);
         clear_progress();
-        const bool written = records_put_rows(kept, run, work);
+        warn_of_cache(run);
+        const entry *culprit = find_device_loss(run, work);
+        hold_signals();
+        const bool goes_on = records_put_rows(kept, run, work) && !culprit;
+        release_signals();
         view->show_trial(view->state, run, work);
         if (run->settings->explains) print_explanation(run, work);
-        print_faults(run, work);
+        if (culprit)
+            report_device_loss(work, culprit);
+        else
+            print_faults(run, work);
         count_outcomes(work, &total);
         trial_destroy(work);
         transcript_select(EVERY_RANK);
-        if (!written || !flush_output(stdout, "-")) return false;
+        if (!goes_on || !flush_output(stdout, "-")) return false;
     }
     view->show_summary(view->state, run);
     fflush(run->notices);

@@ -15,6 +15,7 @@ class ContextInfo(TypedDict):
     note: str
     cache_dir: str
     tuning_file: str
+    cache_note: str
     threads: int
     ordinal: int
     memory_bytes: int

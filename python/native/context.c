@@ -36,10 +36,11 @@ static void destroy(PyObject *self) {
 
 static PyObject *describe(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     const cvk_context_info info = info_of(self);
-    return Py_BuildValue("{ss ss ss ss sN sN si si sK sK sN}", "device", info.device, "model", info.model, "driver",
+    return Py_BuildValue("{ss ss ss ss sN sN sN si si sK sK sN}", "device", info.device, "model", info.model, "driver",
                          info.driver, "note", info.note, "cache_dir", PyUnicode_DecodeFSDefault(info.cache_dir),
-                         "tuning_file", PyUnicode_DecodeFSDefault(info.tuning_file), "threads", info.threads, "ordinal",
-                         info.ordinal, "memory_bytes", info.memory_bytes, "l2_bytes", info.l2_bytes, "is_gpu",
+                         "tuning_file", PyUnicode_DecodeFSDefault(info.tuning_file), "cache_note",
+                         PyUnicode_DecodeFSDefault(info.cache_note), "threads", info.threads, "ordinal", info.ordinal,
+                         "memory_bytes", info.memory_bytes, "l2_bytes", info.l2_bytes, "is_gpu",
                          PyBool_FromLong(info.is_gpu));
 }
 

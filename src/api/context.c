@@ -67,7 +67,9 @@ cvk_status cvk_context_create(const cvk_context_options *given, cvk_context **re
 
 cvk_status cvk_context_describe(const cvk_context *context, cvk_context_info *info) {
     CVK_TRY(cvk_require(context, "context"));
-    cvk_context_info ours = context->backend->info;
+    const cvk_backend *backend = context->backend;
+    cvk_context_info ours = backend->info;
+    ours.cache_note = backend->ops->cache_note ? backend->ops->cache_note(backend) : "";
     ours.cache_dir = context->cache_dir;
     ours.note = context->note;
     ours.tuning_file = context->store.path;

@@ -121,7 +121,7 @@ static cvk_status estimate(const cvk_request *request, bool keeps_all, cvk_searc
     return cvk_search_result(search);
 }
 
-/* The winner under another's key serves if it meets this request's options. */
+/* The winner under another's key serves if it meets this request's options. True if that settles the search. */
 static bool recall(const cvk_request *request, const cvk_request *keyed, cvk_search *search) {
     cvk_winner winner;
     if (!cvk_store_find(&request->context->store, cvk_request_key(keyed).text, &winner)) return false;
@@ -131,7 +131,7 @@ static bool recall(const cvk_request *request, const cvk_request *keyed, cvk_sea
     search->recipe_is_stored = true;
     solve(request, search);
     search->options.recipe = NULL;
-    if (!search->plan_count) return false;
+    if (!search->plan_count) return search->out_of_memory;
     search->plans[0]->origin = CVK_STORED;
     search->plans[0]->measured_seconds = winner.seconds;
     search->plans[0]->store_error = winner.store_error;
@@ -145,7 +145,7 @@ static cvk_status find_candidates(const cvk_request *request, cvk_search *search
         const cvk_request unlimited = {.problem = request->problem,
                                        .options.flags = options->flags & CVK_PACKED_FILTER};
         if (recall(request, request, search) || (!cvk_measures(request) && recall(request, &unlimited, search)))
-            return CVK_OK;
+            return cvk_search_result(search);
     }
     CVK_TRY(estimate(request, false, search));
     const int64_t wanted = cvk_make_shortlist(search->plan_count, search->plans);

@@ -50,6 +50,7 @@ typedef struct {
     bool independent;       /* it shares nothing that is written with the steps before it, so it need not wait */
     bool fixed_shape;       /* a back end that compiles may build every size in */
     void *prepared;         /* the back end's own, from malloc; the plan frees it */
+    void (*release)(void *prepared); /* if not NULL, called before that */
 } cvk_step;
 
 /* A run's part of the epilogue. A scale whose feature is not set is 1, and such a zero point 0. */
@@ -114,13 +115,16 @@ typedef struct {
     /* Sustained rates for products of `type`, which may be CVK_TF32: what no kernel should beat. */
     cvk_status (*rates)(cvk_backend *, int32_t type, cvk_rates *rates);
 
+    /* Optional: as cvk_context_info.cache_note. */
+    const char *(*cache_note)(const cvk_backend *);
+
     void (*destroy)(cvk_backend *);
 } cvk_backend_ops;
 
 /* A back end's own struct starts with this one. */
 struct cvk_backend {
     const cvk_backend_ops *ops;
-    cvk_context_info info;   /* but for `note` and the paths, which the context fills */
+    cvk_context_info info;   /* but for the notes and the paths, which the context fills */
     int32_t multiprocessors; /* of a GPU */
     /* Stored plans serve one version. Raise it when a change to the kernels or solvers could change a winner. */
     int32_t kernel_version;

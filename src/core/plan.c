@@ -66,6 +66,10 @@ cvk_status cvk_plan_describe(const cvk_plan *plan, cvk_plan_info *info) {
 }
 
 void cvk_plan_destroy(cvk_plan *plan) {
-    for (int i = 0; plan && i < plan->step_count; i++) free(plan->steps[i].prepared);
+    for (int i = 0; plan && i < plan->step_count; i++) {
+        const cvk_step *step = &plan->steps[i];
+        if (step->prepared && step->release) step->release(step->prepared);
+        free(step->prepared);
+    }
     free(plan);
 }

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@
 
 #define FORMAT_NAME "convkit-tuning "
 
-enum { DATE_LENGTH = sizeof "2000-01-01T00:00:00Z" - 1, LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
+enum { DATE_LENGTH = sizeof "2000-01-01T00:00:00Z" - 1 };
 
 typedef struct {
     const char *key; /* first, so that a pointer to a key serves for a search */
@@ -49,10 +48,12 @@ void cvk_store_close(cvk_store *store) {
 static void remember(cvk_store *store, const char *key, const cvk_winner *winner) {
     const size_t bytes = strlen(key) + 1;
     record *added = malloc(sizeof *added + bytes);
-    if (!added) return;
-    added->key = memcpy(added->key_text, key, bytes);
-    record **node = tsearch(added, &store->records, by_key);
-    if (node) (*node)->winner = *winner;
+    if (added) added->key = memcpy(added->key_text, key, bytes);
+    record **node = added ? tsearch(added, &store->records, by_key) : NULL;
+    if (node)
+        (*node)->winner = *winner;
+    else
+        store->inode = 0; /* the file is read again, when there may be memory */
     if (!node || *node != added) free(added);
 }
 
@@ -97,6 +98,7 @@ static void read_new_lines(cvk_store *store) {
         if (line[length - 1] == '\n') store->finished += length;
         read_line(store, line, length);
     }
+    if (!feof(file)) store->inode = 0;
     free(line);
     fclose(file);
 }
@@ -110,16 +112,13 @@ bool cvk_store_find(cvk_store *store, const char *key, cvk_winner *winner) {
     return node;
 }
 
-/* Returns an errno. One write appends atomically on a local disk. NFS needs the lock, which is worth a second's wait.
- */
+/* Returns an errno. One write appends atomically on a local disk. NFS needs the lock. */
 static int append_line(const char *path, const char *line, size_t length) {
     cvk_make_parent_folders(path);
     const int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR);
     if (file < 0) return errno;
-    for (int i = 0; i < LOCK_TRIES && flock(file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
-        usleep(LOCK_PAUSE_US);
-    const ssize_t written = write(file, line, length);
-    const int error = written < 0 ? errno : (size_t)written < length ? ENOSPC : 0;
+    cvk_lock_file(file);
+    const int error = cvk_write_bytes(file, line, length);
     return close(file) && !error ? errno : error;
 }
 

@@ -44,9 +44,10 @@ static cvk_status allocate(cvk_backend *backend, uint64_t bytes, void **memory) 
 
 /* Clean-up follows failures, so it leaves the error message alone. */
 static void release(cvk_backend *backend, void *memory) {
-    const cvk_cuda *cuda = (cvk_cuda *)backend;
+    cvk_cuda *cuda = (cvk_cuda *)backend;
     if (cuda->driver.cuCtxPushCurrent(cuda->context)) return;
     cuda->driver.cuMemFree(memory);
+    cvk_cache_trim(&cuda->cache);
     cvk_cuda_leave(cuda, CVK_OK);
 }
 
@@ -64,9 +65,12 @@ static cvk_status wait_for(cvk_backend *backend, void *stream) {
 
 static cvk_status time_batches(cvk_backend *backend, int32_t count, const cvk_batch *batches, int32_t repeats,
                                double *seconds) {
-    const cvk_cuda *cuda = (cvk_cuda *)backend;
+    cvk_cuda *cuda = (cvk_cuda *)backend;
     CVK_TRY(cvk_cuda_enter(cuda));
-    return cvk_cuda_leave(cuda, cvk_cuda_time(&cuda->driver, count, batches, repeats, seconds));
+    cvk_cache_count_timing(&cuda->cache, 1);
+    const cvk_status status = cvk_cuda_time(&cuda->driver, count, batches, repeats, seconds);
+    cvk_cache_count_timing(&cuda->cache, -1);
+    return cvk_cuda_leave(cuda, status);
 }
 
 static cvk_status sustained_rates(cvk_backend *backend, int32_t type, cvk_rates *rates) {
@@ -76,6 +80,10 @@ static cvk_status sustained_rates(cvk_backend *backend, int32_t type, cvk_rates 
     if (type == CVK_F64 && per_clock > 2) per_clock *= 2; /* a peer may use the matrix units of those cards */
     *rates = (cvk_rates){2 * per_clock * gpu->sms * gpu->clock_hz, gpu->bytes_per_second};
     return CVK_OK;
+}
+
+static const char *cache_note(const cvk_backend *backend) {
+    return cvk_disk_note(&((const cvk_cuda *)backend)->cache.disk);
 }
 
 static void destroy(cvk_backend *backend) {
@@ -99,6 +107,7 @@ static const cvk_backend_ops ops = {
     .wait = wait_for,
     .time = time_batches,
     .rates = sustained_rates,
+    .cache_note = cache_note,
     .destroy = destroy,
 };
 
@@ -147,10 +156,9 @@ static cvk_status read_properties(cvk_cuda *cuda) {
 }
 
 static cvk_status start(cvk_cuda *cuda, int32_t ordinal, bool *has_gpu) {
-    int version;
     CVK_TRY(find_device(cuda, ordinal, has_gpu));
     CVK_TRY(read_properties(cuda));
-    CVK_TRY(CVK_CU(&cuda->driver, cuDriverGetVersion, &version));
+    const int version = cuda->driver.version;
     CVK_TRY(cvk_nvrtc_load(&cuda->nvrtc, version / 1000));
     snprintf(cuda->name, sizeof cuda->name, "cuda:%d", ordinal);
     snprintf(cuda->versions, sizeof cuda->versions, "CUDA %d.%d driver, NVRTC %d.%d", version / 1000,

@@ -16,6 +16,10 @@ typedef struct {
     void **events; /* before the first sample, and after each */
 } stopwatch;
 
+static _Thread_local const stopwatch *current;
+
+bool cvk_is_timing_stream(const void *stream) { return current && current->stream == stream; }
+
 static cvk_status capture(const stopwatch *timing, const cvk_batch *batch, void **executable) {
     const cvk_driver *driver = timing->driver;
     CVK_TRY(CVK_CU(driver, cuStreamBeginCapture, timing->stream, CU_CAPTURE_RELAXED));
@@ -66,7 +70,9 @@ cvk_status cvk_cuda_time(const cvk_driver *driver, int32_t count, const cvk_batc
     timing.graphs = calloc(count + timing.samples + 1, sizeof(void *));
     if (!timing.graphs) return CVK_OUT_OF_MEMORY();
     timing.events = timing.graphs + count;
+    current = &timing;
     const cvk_status status = measure(&timing, repeats, seconds);
+    current = NULL;
 
     if (timing.stream) {
         driver->cuStreamSynchronize(timing.stream); /* after a failure, calls may still be using the caller's buffers */

@@ -10,7 +10,8 @@
 
 typedef int cu_result;
 
-enum { CU_OUT_OF_MEMORY = 2, CU_NO_DEVICE = 100 };
+enum { CU_OUT_OF_MEMORY = 2, CU_NO_DEVICE = 100, CU_ILLEGAL_ADDRESS = 700, CU_LAUNCH_TIMEOUT = 702 };
+enum { CU_HARDWARE_STACK_ERROR = 714, CU_LAUNCH_FAILED = 719 };
 
 enum {
     CU_DEVICE_CLOCK_KHZ = 13,
@@ -64,6 +65,8 @@ typedef struct {
     X(cuDevicePrimaryCtxRelease, "_v2", (int device))                                                                  \
     X(cuCtxPushCurrent, "_v2", (void *context))                                                                        \
     X(cuCtxPopCurrent, "_v2", (void **context))                                                                        \
+    X(cuCtxSynchronize, "", (void))                                                                                    \
+    X(cuThreadExchangeStreamCaptureMode, "", (int *mode))                                                              \
     X(cuMemAlloc, "_v2", (void **memory, size_t bytes))                                                                \
     X(cuMemFree, "_v2", (void *memory))                                                                                \
     X(cuMemcpyAsync, "", (void *to, const void *from, size_t bytes, void *stream))                                     \
@@ -100,6 +103,7 @@ typedef struct {
 #define CVK_DECLARE(name, suffix, parameters) cu_result(*name) parameters;
     CVK_DRIVER_FUNCTIONS(CVK_DECLARE)
 #undef CVK_DECLARE
+    int version; /* of CUDA: 1000 * major + 10 * minor */
 } cvk_driver;
 
 /* Opens libcuda, which then stays loaded. `installed` tells a driver that is too old from none at all. */

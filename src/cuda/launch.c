@@ -8,10 +8,12 @@
 #include "core/types.h"
 #include "cuda/backend.h"
 #include "cuda/choice/choice.h"
+#include "cuda/clock.h"
 
 typedef struct {
     uint64_t key;
     const cvk_step *step;
+    bool failed;
 } wanted_program;
 
 static int by_key(const void *a, const void *b) {
@@ -30,7 +32,7 @@ static int64_t find_missing(cvk_cuda *cuda, int64_t count, const cvk_step *steps
     for (int64_t i = 0; i < count; i++) {
         cvk_program program;
         program_of(cuda, &steps[i], &program);
-        missing[found] = (wanted_program){cvk_cache_key(&cuda->cache, &program), &steps[i]};
+        missing[found] = (wanted_program){.key = cvk_cache_key(&cuda->cache, &program), .step = &steps[i]};
         found += !cvk_cache_holds(&cuda->cache, missing[found].key);
     }
     qsort(missing, found, sizeof *missing, by_key);
@@ -47,7 +49,7 @@ static cvk_status build(cvk_cuda *cuda, const cvk_step *step) {
 
 typedef struct {
     cvk_cuda *cuda;
-    const wanted_program *programs;
+    wanted_program *programs;
     int64_t count;
     atomic_int_fast64_t *next;
 } build_queue;
@@ -56,7 +58,8 @@ typedef struct {
 static void build_until_none_left(const void *job, cvk_range share) {
     (void)share;
     const build_queue *queue = job;
-    for (int64_t i; (i = atomic_fetch_add(queue->next, 1)) < queue->count;) build(queue->cuda, queue->programs[i].step);
+    for (int64_t i; (i = atomic_fetch_add(queue->next, 1)) < queue->count;)
+        queue->programs[i].failed = build(queue->cuda, queue->programs[i].step) != CVK_OK;
 }
 
 cvk_status cvk_cuda_compile(cvk_backend *backend, int64_t count, const cvk_step *steps) {
@@ -71,13 +74,13 @@ cvk_status cvk_cuda_compile(cvk_backend *backend, int64_t count, const cvk_step 
     /* A failure's message stays with its thread, so this one repeats the first. */
     cvk_status status = CVK_OK;
     for (int64_t i = 0; status == CVK_OK && i < distinct; i++)
-        if (!cvk_cache_holds(&cuda->cache, missing[i].key)) status = build(cuda, missing[i].step);
+        if (missing[i].failed) status = build(cuda, missing[i].step);
     free(missing);
     return status;
 }
 
 typedef struct {
-    void *function;
+    cvk_cached *kernel;
     cvk_launch launch;
     cu_tensor_map maps[CVK_MAPS];
 } prepared_launch;
@@ -113,12 +116,15 @@ static cvk_status prepare(cvk_cuda *cuda, const cvk_step *step, prepared_launch 
         if (prepared->launch.maps[i].rank)
             CVK_TRY(encode_map(&cuda->driver, &prepared->launch.maps[i],
                                i >= CVK_MAP_RESULT ? CU_MAP_NO_PROMOTION : CU_MAP_PROMOTE_128, &prepared->maps[i]));
-    return cvk_cache_function(&cuda->cache, &program, &prepared->function);
+    return cvk_cache_load(&cuda->cache, &program, &prepared->kernel);
 }
+
+static void release(void *prepared) { cvk_cache_release(((prepared_launch *)prepared)->kernel); }
 
 cvk_status cvk_cuda_prepare(cvk_backend *backend, cvk_step *step) {
     cvk_cuda *cuda = (cvk_cuda *)backend;
     if (!(step->prepared = calloc(1, sizeof(prepared_launch)))) return CVK_OUT_OF_MEMORY();
+    step->release = release;
     CVK_TRY(cvk_cuda_enter(cuda));
     return cvk_cuda_leave(cuda, prepare(cuda, step, step->prepared));
 }
@@ -170,7 +176,10 @@ static cvk_status run(const cvk_driver *driver, const cvk_step *step, const cvk_
         .attribute_count = (launch->cluster > 1) + launch->starts_early,
     };
     void *parameters[] = {maps, &arguments};
-    return CVK_CU(driver, cuLaunchKernelEx, &config, prepared->function, parameters + !launch->takes_maps, NULL);
+    /* A stream of the caller's may be capturing a graph, and may be gone by the time that there is reason to wait. */
+    if (stream && !prepared->kernel->is_pinned && !cvk_is_timing_stream(stream)) prepared->kernel->is_pinned = true;
+    return CVK_CU(driver, cuLaunchKernelEx, &config, prepared->kernel->function, parameters + !launch->takes_maps,
+                  NULL);
 }
 
 cvk_status cvk_cuda_run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {

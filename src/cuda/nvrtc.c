@@ -10,7 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/error.h"
 
-enum { OLDEST_MAJOR = 12, MOST_SOURCE_FILES = 128 };
+enum { OLDEST_MAJOR = 12, NVRTC_OUT_OF_MEMORY = 1 };
 
 #define PIP_FOLDER "/lib/python3*/*-packages/nvidia/*/lib"
 
@@ -97,8 +97,10 @@ cvk_status cvk_nvrtc_load(cvk_nvrtc *nvrtc, int driver_major) {
 static cvk_status fetch(void *unit, int (*size)(void *, size_t *), int (*contents)(void *, char *), cvk_bytes *bytes) {
     if (size(unit, &bytes->size) || !bytes->size) return CVK_FAIL(CVK_FAILED, "NVRTC gave no output");
     if (!(bytes->data = malloc(bytes->size))) return CVK_OUT_OF_MEMORY();
-    contents(unit, bytes->data);
-    return CVK_OK;
+    if (!contents(unit, bytes->data)) return CVK_OK;
+    free(bytes->data);
+    *bytes = (cvk_bytes){0};
+    return CVK_FAIL(CVK_FAILED, "NVRTC withheld its output");
 }
 
 static cvk_status report_failure(const cvk_nvrtc *nvrtc, void *unit, const char *name, const char *target) {
@@ -112,8 +114,8 @@ static cvk_status report_failure(const cvk_nvrtc *nvrtc, void *unit, const char 
 
 cvk_status cvk_nvrtc_compile(const cvk_nvrtc *nvrtc, const cvk_program *program, int architecture, cvk_bytes *cubin,
                              cvk_bytes *log) {
-    const char *names[MOST_SOURCE_FILES], *texts[MOST_SOURCE_FILES];
-    const int count = (int)cvk_min(cvk_source_file_count, MOST_SOURCE_FILES);
+    const int count = cvk_source_file_count;
+    const char *names[count], *texts[count];
     for (int i = 0; i < count; i++) {
         names[i] = cvk_source_files[i].name;
         texts[i] = cvk_source_files[i].text;
@@ -126,9 +128,10 @@ cvk_status cvk_nvrtc_compile(const cvk_nvrtc *nvrtc, const cvk_program *program,
 
     void *unit;
     if (nvrtc->create(&unit, text, "convkit.cu", count, texts, names)) return CVK_OUT_OF_MEMORY();
-    cvk_status status = nvrtc->compile(unit, CVK_COUNT(options) - !log, options)
-                            ? report_failure(nvrtc, unit, program->name, target)
-                            : fetch(unit, nvrtc->cubin_size, nvrtc->cubin, cubin);
+    const int result = nvrtc->compile(unit, CVK_COUNT(options) - !log, options);
+    cvk_status status = result == NVRTC_OUT_OF_MEMORY ? CVK_OUT_OF_MEMORY()
+                        : result                      ? report_failure(nvrtc, unit, program->name, target)
+                                                      : fetch(unit, nvrtc->cubin_size, nvrtc->cubin, cubin);
     if (status == CVK_OK && log) status = fetch(unit, nvrtc->log_size, nvrtc->log, log);
     nvrtc->destroy(&unit);
     return status;

@@ -1,7 +1,7 @@
 /* Preloaded into the command on a CPU, to show how it meets trouble. FAULT chooses which:
  * "wrong" spoils one output after each run, "failed" makes runs fail, "no_peer" hides the peers' modules, and
  * "namesakes" loads namesakes.c in their place. "gpu_namesakes" also calls the device a GPU, which has several peers.
- * "show_problem" prints the epilogue of each problem that is planned. */
+ * "show_problem" prints the epilogue of each problem that is planned, and "no_nvrtc" hides NVRTC. */
 #include "convkit.h"
 
 #include <dlfcn.h>
@@ -45,5 +45,6 @@ void *dlopen(const char *file, int mode) {
         if (fault_is("no_peer")) file = "libconvkit_absent.so";
         if (fault_is("namesakes") || fault_is("gpu_namesakes")) file = NAMESAKES_MODULE;
     }
+    if (file && strstr(file, "libnvrtc") && fault_is("no_nvrtc")) file = "libconvkit_absent.so";
     return real_dlopen(file, mode);
 }

@@ -1,4 +1,4 @@
-/* The kernel cache on disk. */
+/* What the kernel cache compiles, and what it finds again. */
 #include "cuda/cache.h"
 
 #include <glob.h>
@@ -50,6 +50,17 @@ static void test_damage(const char *folder, const cvk_program *program) {
     globfree(&files);
 }
 
+static void test_code_in_memory_is_bounded(const char *folder, const cvk_program *first, const cvk_program *second) {
+    cvk_cache cache = {.nvrtc = &nvrtc, .gpu = &described_a100, .folder = folder};
+    cvk_cache_open(&cache);
+    REQUIRE_OK(cvk_cache_build(&cache, first));
+    cache.most_code_bytes = cache.code_bytes;
+    REQUIRE_OK(cvk_cache_build(&cache, second));
+    EXPECT(!cvk_cache_holds(&cache, cvk_cache_key(&cache, first)), "the older one goes");
+    EXPECT(cvk_cache_holds(&cache, cvk_cache_key(&cache, second)), "the newer one stays");
+    cvk_cache_close(&cache);
+}
+
 int main(void) {
     nvrtc = described_nvrtc();
     real_compile = nvrtc.compile;
@@ -68,8 +79,10 @@ int main(void) {
     EXPECT(cost_of(&described_rtx3090, folder, &program) == 1, "the architecture is part of the key");
     nvrtc.minor++;
     EXPECT(cost_of(&described_a100, folder, &program) == 1, "so is the compiler's version");
+    const cvk_program plain = program;
     cvk_define(&program, "ANOTHER_MACRO", 1);
     EXPECT(cost_of(&described_a100, folder, &program) == 1, "so are the macros");
+    test_code_in_memory_is_bounded(folder, &plain, &program);
     EXPECT(cost_of(&described_a100, "/dev/null/cache", &program) == 1, "a folder that cannot be made is no error");
 
     cvk_cache cache = {.nvrtc = &nvrtc, .gpu = &described_a100, .folder = folder};
@@ -82,6 +95,8 @@ int main(void) {
     for (size_t i = 0; i < files.gl_pathc; i++) remove(files.gl_pathv[i]);
     globfree(&files);
     char kernels[PATH_MAX];
+    snprintf(kernels, sizeof kernels, "%s/kernels/.bytes", folder);
+    remove(kernels);
     snprintf(kernels, sizeof kernels, "%s/kernels", folder);
     EXPECT(!remove(kernels) && !remove(folder) && !remove(root), "nothing else was written");
     return test_result();

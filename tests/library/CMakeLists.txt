@@ -7,6 +7,15 @@ convkit_device_test(runs SOURCES runs.c rig.c LIBRARIES convkit_check Threads::T
 # Counts the library's calls to the allocator.
 target_link_options(test_runs PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 
+add_library(library_ledger OBJECT ledger.c rig.c)
+target_include_directories(library_ledger PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(library_ledger PUBLIC convkit_check convkit_static)
+foreach(function malloc calloc realloc posix_memalign free tsearch fopen dlsym)
+  target_link_options(library_ledger INTERFACE LINKER:--wrap=${function})
+endforeach()
+convkit_device_test(failures SOURCES failures.c LIBRARIES library_ledger)
+convkit_device_test(footprint SOURCES footprint.c LIBRARIES library_ledger)
+
 add_dependencies(tests example_forward example_transposed convkit)
 add_test(NAME example COMMAND example_forward)
 set_tests_properties(example PROPERTIES ENVIRONMENT CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache

@@ -73,9 +73,9 @@ static void check_launches(const cvk_driver *driver) {
     cvk_program_append(&program, "#define IN_TYPE f32\n#define OUT_TYPE f32\n#define THREADS 64\n#define RUN 1\n"
                                  "#define SUMS 0\n#define TRANSPOSE_SIDE 0\n#define LOAD_RUN 1\n#define SLICES 1\n"
                                  "#define ACCUMULATES 0\n#define INDEPENDENT 0\n");
-    void *function;
+    cvk_cached *kernel;
     cvk_cache_open(&cache);
-    REQUIRE_OK(cvk_cache_function(&cache, &program, &function));
+    REQUIRE_OK(cvk_cache_load(&cache, &program, &kernel));
 
     cu_launch_attribute nine = {CU_LAUNCH_CLUSTER_SIZE, .cluster = {1, 9, 1}};
     const struct {
@@ -90,8 +90,9 @@ static void check_launches(const cvk_driver *driver) {
         {{.grid = {1, 10, 1}, .block = {64, 1, 1}, .attributes = &nine, .attribute_count = 1}, "does not divide"},
     };
     for (int i = 0; i < CVK_COUNT(rows); i++)
-        EXPECT_ERROR(CVK_CU(driver, cuLaunchKernelEx, &rows[i].config, function, NULL, NULL), CVK_FAILED,
+        EXPECT_ERROR(CVK_CU(driver, cuLaunchKernelEx, &rows[i].config, kernel->function, NULL, NULL), CVK_FAILED,
                      rows[i].refusal);
+    cvk_cache_release(kernel);
     cvk_cache_close(&cache);
 }
 

@@ -19,6 +19,8 @@ pthread_mutex_t twin_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static twin_card card;
 static _Atomic int retained;
+static _Atomic long launches_left; /* up to the fatal one, if above 0 */
+static _Atomic bool is_lost;
 static _Thread_local int pushed;
 static _Thread_local char error[320];
 
@@ -59,6 +61,7 @@ cu_result cuInit(unsigned flags) {
     const long sms = setting("CONVKIT_TWIN_SMS", model->sms);
     TWIN_REQUIRE(sms >= 1 && sms <= MOST_SMS, "CONVKIT_TWIN_SMS must be from 1 to %d", MOST_SMS);
     pthread_mutex_lock(&twin_lock);
+    launches_left = setting("CONVKIT_TWIN_FATAL_LAUNCH", 0);
     card = *model;
     card.sms = (int)sms;
     card.memory_khz = (int)(model->memory_khz * sms / model->sms); /* keeps the cost model's balance */
@@ -67,7 +70,7 @@ cu_result cuInit(unsigned flags) {
 }
 
 cu_result cuDriverGetVersion(int *version) {
-    *version = DRIVER_VERSION;
+    *version = (int)setting("CONVKIT_TWIN_DRIVER_VERSION", DRIVER_VERSION);
     return 0;
 }
 
@@ -131,11 +134,20 @@ cu_result cuCtxPushCurrent(void *context) {
     return 0;
 }
 
+static cu_result require_pushed(void) { return pushed ? 0 : TWIN_FAIL(CU_INVALID_CONTEXT, "no context is current"); }
+
 cu_result cuCtxPopCurrent(void **context) {
-    TWIN_TRY(twin_require_context());
+    TWIN_TRY(require_pushed());
     pushed--;
     if (context) *context = &card;
     return 0;
 }
 
-cu_result twin_require_context(void) { return pushed ? 0 : TWIN_FAIL(CU_INVALID_CONTEXT, "no context is current"); }
+cu_result twin_require_context(void) {
+    return is_lost ? TWIN_FAIL(CU_ILLEGAL_ADDRESS, "an illegal memory access was encountered") : require_pushed();
+}
+
+cu_result twin_count_launch(void) {
+    if (--launches_left == 0) is_lost = true;
+    return twin_require_context();
+}

@@ -17,7 +17,6 @@ enum {
     CU_INVALID_IMAGE = 200,
     CU_INVALID_CONTEXT = 201,
     CU_NOT_FOUND = 500,
-    CU_LAUNCH_FAILED = 719,
     CU_CAPTURE_UNSUPPORTED = 900,
     CU_CAPTURE_INVALIDATED = 901
 };
@@ -53,6 +52,9 @@ twin_card twin_current_card(void);
 void twin_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 cu_result twin_require_context(void);
 
+/* Needs the lock. From CONVKIT_TWIN_FATAL_LAUNCH on, this and every call that needs a context fail. */
+cu_result twin_count_launch(void);
+
 /* ---- memory.c: needs the lock ---- */
 
 bool twin_is_allocated(const void *address, uint64_t bytes);
@@ -64,5 +66,8 @@ cu_result twin_enqueue(void *stream, cu_result (*work)(const void *data), const 
 
 /* For calls that cannot be captured: they need a context, and spoil this thread's capture. */
 cu_result twin_require_no_capture(void);
+
+/* The same, unless the thread's capture mode is relaxed. */
+cu_result twin_permit_unsafe_call(void);
 
 #endif

@@ -28,7 +28,7 @@ static cu_result open_image(const twin_image *image, void **library) {
 }
 
 cu_result cuModuleLoadData(void **module, const void *image) {
-    TWIN_TRY(twin_require_no_capture());
+    TWIN_TRY(twin_permit_unsafe_call());
     if (strcmp(image, TWIN_IMAGE_MARK) != 0)
         return TWIN_FAIL(CU_INVALID_IMAGE, "the twin's compiler did not make this");
     loaded_module opened = {.most_shared_bytes = DEFAULT_SHARED_BYTES};
@@ -113,6 +113,7 @@ typedef struct {
 
 static cu_result run(const void *data) {
     const queued_launch *launch = data;
+    TWIN_TRY(twin_count_launch());
     _Alignas(PARAMETER_ALIGNMENT) char aligned[PARAMETER_BYTES];
     void *parameters[TWIN_MOST_PARAMETERS];
     memcpy(aligned, launch->parameters, sizeof aligned);

@@ -1,4 +1,5 @@
-/* Streams, graphs and events. A capture is stricter than the card's in any mode: its thread may only queue work. */
+/* Streams, graphs and events. A capture is stricter than the card's in any mode: its thread may only queue work, or
+ * load a module once it has relaxed its own mode. */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -23,6 +24,7 @@ typedef struct {
 } stream_state;
 
 static _Thread_local recording *own_capture;
+static _Thread_local int own_mode;
 
 static recording *capture_of(void *stream) { return stream ? ((stream_state *)stream)->capture : NULL; }
 
@@ -32,6 +34,19 @@ cu_result twin_require_no_capture(void) {
     own_capture->spoiled = true;
     return TWIN_FAIL(CU_CAPTURE_UNSUPPORTED, "not permitted while a stream is capturing");
 }
+
+cu_result twin_permit_unsafe_call(void) {
+    return own_mode == CU_CAPTURE_RELAXED ? twin_require_context() : twin_require_no_capture();
+}
+
+cu_result cuThreadExchangeStreamCaptureMode(int *mode) {
+    const int previous = own_mode;
+    own_mode = *mode;
+    *mode = previous;
+    return 0;
+}
+
+cu_result cuCtxSynchronize(void) { return twin_require_no_capture(); }
 
 cu_result twin_enqueue(void *stream, cu_result (*work)(const void *data), const void *data, size_t bytes) {
     recording *capture = capture_of(stream);
