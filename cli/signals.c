@@ -31,6 +31,7 @@ static void announce(int number) {
     for (int i = 0; i < COUNT_OF(endings); i++)
         if (endings[i].number == number) end = stpcpy(end, endings[i].name);
     stpcpy(end, "; the results written so far are kept\n");
+    signal(SIGPIPE, SIG_IGN); /* Ctrl-C may have ended the reader of a pipe first */
     if (isatty(STDERR_FILENO)) put_words(STDERR_FILENO, "\r\033[K"); /* the line of progress */
     put_words(STDERR_FILENO, words);
     for (int i = 0; i < RANK_COUNT; i++)

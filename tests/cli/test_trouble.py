@@ -74,6 +74,7 @@ def test_an_ignored_signal_stays_ignored(tmp_path):
         wait_for_rows(running, tmp_path / "out.csv")
         running.send_signal(signal.SIGHUP)
         wait_for_rows(running, tmp_path / "out.csv")
+        running.stderr.close()  # the message has nowhere to go, which changes nothing
         running.terminate()
     assert running.returncode == -signal.SIGTERM
 

@@ -92,6 +92,11 @@ ENDS(cuStreamDestroy)
 ENDS(cuEventDestroy)
 ENDS(cuGraphExecDestroy)
 
+/* A timing's replays ask for nothing, and on the twin they would take most of a sweep's time. */
+static cu_result cuGraphLaunch(void *graph, void *stream) {
+    return refused_request ? 0 : real.cuGraphLaunch(graph, stream);
+}
+
 /* The twin has no text for an error that it did not raise. */
 static cu_result cuGetErrorString(cu_result result, const char **text) {
     *text = "out of memory";
@@ -108,7 +113,7 @@ static const struct {
     STAND_IN(cuMemAlloc, "_v2"),      STAND_IN(cuMemFree, "_v2"),      STAND_IN(cuModuleLoadData, ""),
     STAND_IN(cuModuleUnload, ""),     STAND_IN(cuStreamCreate, ""),    STAND_IN(cuStreamDestroy, "_v2"),
     STAND_IN(cuEventCreate, ""),      STAND_IN(cuEventDestroy, "_v2"), STAND_IN(cuGraphInstantiateWithFlags, ""),
-    STAND_IN(cuGraphExecDestroy, ""), STAND_IN(cuGetErrorString, "")};
+    STAND_IN(cuGraphExecDestroy, ""), STAND_IN(cuGraphLaunch, ""),     STAND_IN(cuGetErrorString, "")};
 
 /* ---- The C library ---- */
 
