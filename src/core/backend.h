@@ -139,6 +139,7 @@ struct cvk_backend {
      * Given operands of one such type, or of i8 and u8, dense channels-last views, and sizes of any real use, at least
      * one kernel accepts, `tabulated` or not and with atomics or not. Integers are never correlated. */
     uint32_t contract_types;
+    uint32_t plain_contract_types; /* further ones that `contract` alone takes, if it has taps and no upsampling */
     int32_t vector_bytes;   /* `contract` loads faster when the channels fill multiples of this; 0 if it does not */
     int32_t alignment;      /* bytes asked of the caller's tensors; 1 if an element's own will do */
     bool finishes_winograd; /* CVK_WINOGRAD takes an epilogue */

@@ -179,7 +179,7 @@ typedef struct {
 typedef enum {
     CVK_CONTRACT,          /* a cvk_conv as a matrix product */
     CVK_CORRELATE,         /* its filter's gradient as a matrix product */
-    CVK_STENCIL,           /* a cvk_conv by direct sums, for thin groups; takes any types and strides, and no scratch */
+    CVK_STENCIL,           /* a cvk_conv by direct sums, for thin groups; some kernel takes anything, with no scratch */
     CVK_STENCIL_CORRELATE, /* its filter's gradient likewise; one of its kernels asks for no partial sums either */
     /* A cvk_conv of floats with 1 x 3 x 3 taps, a unit D axis, and no stride, dilation or upsampling, by Winograd's
      * method with no transformed image in memory but scratch. Some kernel takes any types and strides. It has an

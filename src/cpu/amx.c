@@ -183,8 +183,7 @@ static void run_seats(const void *shared, cvk_range seats) {
     const cvk_conv *conv = &job->primitive->conv;
     const cvk_amx *cut = &job->plan->amx;
     const cvk_finisher finisher = cvk_make_finisher(&conv->epilogue, conv->out.place.type, job->operands);
-    char *scratch = job->operands->scratch;
-    scratch += -(uintptr_t)scratch % CVK_CACHE_LINE + seats.begin * cut->seat_bytes;
+    char *scratch = cvk_seat_scratch(job->operands, seats.begin, cut->seat_bytes);
     worker self;
     self.kernels = cvk_amx_kernels_for(job->cpu, conv->in.place.type);
     self.conv = conv;
@@ -208,11 +207,11 @@ static void run_seats(const void *shared, cvk_range seats) {
                                                 .line_count = 1, .rows = cut->block_rows,
                                                 .bytes = CVK_AMX_ROW_BYTES});
 
-    const int64_t tiles = cvk_ceil_div(cut->positions, CVK_AMX_ROWS), all = conv->groups * cut->panel_ranges * tiles;
-    const int64_t end = cvk_piece(all, job->plan->threads, seats.end - 1).end;
+    const int64_t tiles = cvk_ceil_div(cut->positions, CVK_AMX_ROWS);
+    const cvk_range own = cvk_seat_items(conv->groups * cut->panel_ranges * tiles, job->plan->threads, seats);
     self.kernels->begin();
-    for (int64_t at = cvk_piece(all, job->plan->threads, seats.begin).begin, count; at < end; at += count) {
-        count = cvk_min(end - at, tiles - at % tiles);
+    for (int64_t at = own.begin, count; at < own.end; at += count) {
+        count = cvk_min(own.end - at, tiles - at % tiles);
         run_part(&self, job->operands, at / tiles, (cvk_range){at % tiles, at % tiles + count});
     }
     self.kernels->end();

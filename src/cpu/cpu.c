@@ -150,6 +150,7 @@ cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backen
         free(cpu);
         return status;
     }
+    if (cpu->set.amx_bf16) cpu->backend.plain_contract_types = 1U << CVK_BF16;
     pthread_mutex_init(&cpu->rates_lock, NULL);
     *backend = &cpu->backend;
     return CVK_OK;

@@ -68,7 +68,7 @@ static void run_columns(const void *shared, cvk_range items) {
     const cvk_fourier *fourier = &job->primitive->fourier;
     const cvk_lines *lines = &job->plan->lines;
     cvk_cursor cursor = cvk_cursor_at(&lines->walk, items.begin);
-    for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &lines->walk)) {
+    for (int64_t item = items.begin; item < items.end; item++, cvk_step_cursor(&cursor, &lines->walk)) {
         const cvk_fourier_column column = {.bundle = cvk_bundle_at(lines, &fourier->lines, job->operands, &cursor),
                                            .fourier = fourier,
                                            .table = (const cvk_fourier_table *)job->plan->table,

@@ -4,6 +4,7 @@
 
 #include "core/parallel.h"
 #include "core/types.h"
+#include "core/views.h"
 #include "cpu/methods.h"
 
 enum { PATCH_ELEMENTS = 4096, TRANSPOSED_SIDE = 64 };
@@ -69,27 +70,16 @@ static double patch_cycles(const move_job *job) {
     return 60 + cvk_cpu_cycles(work, bytes);
 }
 
-/* Copies of lines of four bytes, as in NCHW_VECT_C4 or a packed 8-bit filter, are copies of i32. Other moves stay. */
-static cvk_move in_words(const cvk_move *move) {
-    const cvk_move_axis line = move->axes[move->rank - 1];
-    if (move->rank == 1 || line.extent != 4 || line.from != 1 || line.to != 1 || line.weight) return *move;
-    if (move->from.type != move->to.type || cvk_type_bytes(move->to.type) != 1) return *move;
-    if (move->terms != 1 || move->accumulates || cvk_has_epilogue(&move->epilogue)) return *move;
-    cvk_move words = *move;
-    words.rank--;
-    words.from.type = words.to.type = CVK_I32;
-    for (cvk_move_axis *axis = words.axes; axis < words.axes + words.rank; axis++) {
-        if (axis->from % 4 || axis->to % 4) return *move;
-        axis->from /= 4;
-        axis->to /= 4;
-    }
-    return words;
+/* A CPU asks little alignment of its callers, so the addresses themselves decide. */
+static cvk_move in_words(cvk_move move, uintptr_t addresses) {
+    move.from.alignment = move.to.alignment = addresses % 4 ? 1 : 4;
+    return cvk_in_words(&move);
 }
 
 static bool plan_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t variant, cvk_kernel *kernel,
                            cvk_cpu_plan *plan) {
     (void)variant;
-    const cvk_move move = in_words(&primitive->move);
+    const cvk_move move = in_words(primitive->move, 0);
     const move_job job = cut(cpu, &move);
     const double cycles = patch_cycles(&job);
     plan->threads = cvk_cpu_threads_for(cpu, (double)job.count * cycles);
@@ -145,8 +135,7 @@ static void run_patches(const void *shared, cvk_range patches) {
 
 static void run_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                           const cvk_operands *operands) {
-    const bool aligned = ((uintptr_t)operands->a | (uintptr_t)operands->result) % 4 == 0;
-    const cvk_move chosen = aligned ? in_words(&primitive->move) : primitive->move, *move = &chosen;
+    const cvk_move chosen = in_words(primitive->move, (uintptr_t)operands->a | (uintptr_t)operands->result), *move = &chosen;
     const cvk_finisher finisher = cvk_make_finisher(&move->epilogue, move->to.type, operands);
     move_job job = cut(cpu, move);
     job.operands = operands;

@@ -31,7 +31,7 @@ static void run_tiles(const void *shared, cvk_range items) {
     const cvk_move *move = &job->primitive->transform.lines;
     const cvk_tile_axis *axes = job->primitive->transform.axes;
     cvk_cursor cursor = cvk_cursor_at(&lines->walk, items.begin);
-    for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &lines->walk)) {
+    for (int64_t item = items.begin; item < items.end; item++, cvk_step_cursor(&cursor, &lines->walk)) {
         cvk_tile_map tile = {.bundle = cvk_bundle_at(lines, move, job->operands, &cursor)};
         for (int i = 0; i < 2; i++) {
             const int64_t index = cursor.at[CVK_OWN + i];

@@ -99,7 +99,7 @@ static void run_items(const void *shared, cvk_range items) {
     const bool writes = job->image.role == CVK_OUTPUT_TILES;
     char *points = writes ? (char *)call->operands->a : call->operands->result;
     cvk_cursor cursor = cvk_cursor_at(&job->walk, items.begin);
-    for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &job->walk)) {
+    for (int64_t item = items.begin; item < items.end; item++, cvk_step_cursor(&cursor, &job->walk)) {
         const int64_t *at = cursor.at;
         const cvk_run_place run = {
             .tensor = writes ? call->operands->result : call->operands->a,

@@ -165,7 +165,7 @@ static void run_planes(const void *shared, cvk_range planes) {
     const cvk_unfold_data data = cvk_unfold_data_of(job);
     char roomy[MOST_REACH_BYTES];
     cvk_cursor cursor = cvk_cursor_at(&walk, planes.begin);
-    for (int64_t index = planes.begin; index < planes.end; index++, cvk_advance(&cursor, &walk)) {
+    for (int64_t index = planes.begin; index < planes.end; index++, cvk_step_cursor(&cursor, &walk)) {
         const int64_t start = cursor.at[CVK_FROM];
         const char *plane = data.from + start;
         /* What the masks clear is read from the neighbouring planes, which those at the tensor's ends lack. */

@@ -50,7 +50,7 @@ static inline cvk_cursor cvk_cursor_at(const cvk_walk *walk, int64_t item) {
     return cursor;
 }
 
-static inline void cvk_advance(cvk_cursor *cursor, const cvk_walk *walk) {
+static inline void cvk_step_cursor(cvk_cursor *cursor, const cvk_walk *walk) {
     for (int i = walk->depth - 1; i >= 0; i--) {
         if (cursor->index[i] + 1 < walk->loops[i].extent) {
             cvk_move_cursor(cursor, walk, i, 1);

@@ -1,6 +1,7 @@
 /* Copies operands to or from dense channels-last tensors of a type that the back end multiplies. A copy costs a pass
  * over memory and often buys a much faster kernel, so each choice of operands is offered and the estimates decide. */
 #include "core/arithmetic.h"
+#include "core/phases.h"
 #include "core/types.h"
 #include "solvers/solvers.h"
 
@@ -10,15 +11,18 @@ typedef struct {
     int64_t channels; /* of `in` and `filter`, which zeros may lengthen */
 } adaptation;
 
-static bool is_native(const cvk_backend *backend, int32_t type) { return backend->contract_types >> type & 1; }
+static bool is_native(const cvk_backend *backend, const cvk_task *task, int32_t type) {
+    const bool is_plain = !task->correlates && !cvk_is_upsampled(&task->conv) && cvk_volume(task->conv.taps);
+    return (backend->contract_types | (is_plain ? backend->plain_contract_types : 0)) >> type & 1;
+}
 
 static int32_t favourite_type(const cvk_draft *draft, const cvk_task *task, cvk_operand operand, int32_t type) {
     const cvk_backend *backend = draft->search->backend;
     const int32_t product = cvk_product_type(&task->conv, task->correlates), sum = cvk_sum_type(product);
     if (draft->family->handling == CVK_TRANSFORMS) return type;
-    if (operand != cvk_result_of(task)) return is_native(backend, product) && product != sum ? type : sum;
+    if (operand != cvk_result_of(task)) return is_native(backend, task, product) && product != sum ? type : sum;
     /* A sum that is still to be added to the old gradient must not be rounded yet. */
-    return is_native(backend, type) && cvk_sum_type(type) == sum && !task->accumulates ? type : sum;
+    return is_native(backend, task, type) && cvk_sum_type(type) == sum && !task->accumulates ? type : sum;
 }
 
 static bool is_awkward(const cvk_backend *backend, const cvk_view *view, int32_t type) {

@@ -56,7 +56,7 @@ CVK_INLINE void unfold_patches(const cvk_unfolding *job, cvk_unfold_data data, c
     const cvk_window_loop rows = job->rows, line = job->line;
     const int64_t run = job->run_bytes;
     cvk_cursor cursor = cvk_cursor_at(&job->walk, items.begin);
-    for (int64_t item = items.begin; item < items.end; item++, cvk_advance(&cursor, &job->walk)) {
+    for (int64_t item = items.begin; item < items.end; item++, cvk_step_cursor(&cursor, &job->walk)) {
         const window_patch patch = find_patch(job, &cursor, data.from, data.to);
         for (int64_t row = 0; row < rows.extent; row++) {
             window_patch one = {.from = data.from, .to = patch.to + row * rows.to};
@@ -91,7 +91,7 @@ CVK_INLINE void unfold_windows(const cvk_pixel_unfolding *job, cvk_unfold_data d
         memcpy(padding + at, &data.padding, sizeof data.padding);
     const cvk_copy_start *const end = job->taps + job->tap_count;
     cvk_cursor cursor = cvk_cursor_at(&job->walk, windows.begin);
-    for (int64_t window = windows.begin; window < windows.end; window++, cvk_advance(&cursor, &job->walk)) {
+    for (int64_t window = windows.begin; window < windows.end; window++, cvk_step_cursor(&cursor, &job->walk)) {
         uint64_t inside = UINT64_MAX;
         for (int axis = 0; axis < CVK_AXES; axis++) inside &= job->inside[axis][cursor.at[CVK_MARK + axis]];
         const int64_t start = cursor.at[CVK_FROM];

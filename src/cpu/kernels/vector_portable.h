@@ -12,7 +12,20 @@
 #endif
 #include "cpu/kernels/vector.h"
 
+#if defined __aarch64__ && CVK_VECTOR_BYTES == 16 && !defined CVK_SUMS_I32
+#include <arm_neon.h>
+
+/* Standard C fuses nothing unasked, and here that would halve the speed. */
+CVK_INLINE vec vec_fma(vec a, vec b, vec sum) {
+#ifdef CVK_SUMS_F64
+    return vfmaq_f64(sum, a, b);
+#else
+    return vfmaq_f32(sum, a, b);
+#endif
+}
+#else
 CVK_INLINE vec vec_fma(vec a, vec b, vec sum) { return a * b + sum; }
+#endif
 
 CVK_INLINE reals reals_fma(reals a, reals b, reals sum) {
     if (!SUMS_INTEGERS) return a * b + sum;
