@@ -12,7 +12,7 @@ list(FILTER shared EXCLUDE REGEX "/main\\.c$")
 add_library(convkit_run STATIC ${shared})
 add_dependencies(convkit_run convkit_commit)
 target_include_directories(convkit_run PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(convkit_run PUBLIC convkit convkit_check convkit_peers m)
+target_link_libraries(convkit_run PUBLIC convkit convkit_check convkit_peers m PRIVATE OpenMP::OpenMP_C)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c compare/*.c)
 add_executable(convkit_cli main.c ${commands})

@@ -23,7 +23,7 @@ typedef enum {
     COLUMN_END
 } column;
 
-enum { MAX_NAME_BYTES = 255 };
+enum { MAX_NAME_BYTES = 255, RECIPE_BYTES = 192 };
 
 typedef struct {
     char name[MAX_NAME_BYTES + 1]; /* printable */
@@ -31,7 +31,7 @@ typedef struct {
     choice aspects[ASPECT_COUNT];
     fusion fused;      /* acts only in a forward pass */
     int64_t echoed[4]; /* cudnn-benchmark's last columns, which only pass from its case file to its table */
-    char recipe[192];  /* of a logged plan, or empty; no column */
+    char recipe[RECIPE_BYTES];  /* of a logged plan, or empty; no column */
 } conv_case;
 
 const char *column_name(column which);

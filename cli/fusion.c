@@ -93,12 +93,26 @@ static uint32_t quantising_scales(const cvk_problem *problem) {
     return scales;
 }
 
+uint32_t fusion_features(fusion words) {
+    uint32_t features = 0;
+    for (int word = 0; word < WORD_COUNT; word++)
+        if (has(words, word)) features |= known[word].features;
+    return features;
+}
+
+fusion fusion_of(const cvk_problem *problem) {
+    fusion words = problem->features & CVK_Y_ZERO_POINT ? 1U << ZERO_POINTS : 0;
+    for (int word = 0; word < WORD_COUNT; word++)
+        if (known[word].features & problem->features ||
+            (problem->activation && known[word].activation == problem->activation))
+            words |= 1U << word;
+    return words & ~(1U << FLOAT_BIAS);
+}
+
 void apply_fusion(fusion words, cvk_problem *problem) {
-    for (int word = 0; word < WORD_COUNT; word++) {
-        if (!has(words, word)) continue;
-        problem->features |= known[word].features;
-        if (known[word].activation) problem->activation = known[word].activation;
-    }
+    problem->features |= fusion_features(words);
+    for (int word = 0; word < WORD_COUNT; word++)
+        if (has(words, word) && known[word].activation) problem->activation = known[word].activation;
     if (has(words, RELU6)) problem->clamp[1] = 6;
     if (has(words, FLOAT_BIAS)) problem->bias_type = problem->x.type == CVK_F64 ? CVK_F64 : CVK_F32;
     if (has(words, ZERO_POINTS) && is_integer(problem->y.type)) problem->features |= CVK_Y_ZERO_POINT;

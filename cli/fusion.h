@@ -17,6 +17,10 @@ message fusion_text(fusion words);
  * integer sums would not fit an 8-bit output. */
 void apply_fusion(fusion words, cvk_problem *problem);
 
+/* The features that the words name, and the words that come nearest to a forward problem's features. */
+uint32_t fusion_features(fusion words);
+fusion fusion_of(const cvk_problem *problem);
+
 /* False for zero points on floats, which the library takes for a mistake, but `--type all` has to meet. */
 bool fusion_suits_types(const cvk_problem *problem, message *why);
 

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, MAX_DRAWS = 1000000000 };
 
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *value, message *why) {
     char *end;
@@ -145,6 +145,17 @@ static bool set_seed(options *to, char *text, message *why) {
     return parse_number(text, 0, UINT64_MAX, &to->seed, why);
 }
 
+static bool set_random(options *to, char *text, message *why) {
+    return parse_number(text, 1, MAX_DRAWS, &to->draws, why);
+}
+
+static bool set_with(options *to, char *text, message *why) { return add_extra(&to->with, text, why); }
+
+static bool set_guards(options *to, char *text, message *why) {
+    to->names_guards = true;
+    return add_guard(&to->guards, text, why);
+}
+
 static bool set_threads(options *to, char *text, message *why) {
     return parse_number(text, 1, MAX_THREADS, &to->threads, why);
 }
@@ -206,6 +217,12 @@ static const struct {
      "the forward pass's epilogue: bias or float_bias, residual, one of relu, relu6, hswish, silu and gelu, "
      "scale, channel_scales, residual_scale, output_scale, zero_points [none]"},
     {"per-sample-filter", "", FOR_RUNS, set_per_sample_filter, "in the forward pass each sample has its own filter"},
+    {"with", "LIST", FOR_VERIFY, set_with,
+     "bias_gradient, accumulate, packed_filter, unaligned, x_strides=NxCxHxW (or w_, y_), bias_type=TYPE, "
+     "clamp=LEAST:MOST, x_zero_point_only, y_zero_point_only or named_scales_only"},
+    {"guards", "LIST", FOR_VERIFY, set_guards,
+     "further runs of each plan: nans, offsets, pages, repeats, all or none [none; --random draws them]"},
+    {"random", "N", FOR_VERIFY, set_random, "in place of CASES, draw N cases and plans within the other options"},
     {"peer", "LIST", FOR_RUNS, set_peer,
      "cudnn, cublas, onednn, copy or none [bench: the device's usual peer; else none]"},
     {"peer", "NAME", FOR_BENCHMARK, set_only_peer, "cudnn: time cuDNN's algorithms in place of convkit's [none]"},
@@ -217,7 +234,7 @@ static const struct {
     {"threads", "N", FOR_PLANS | FOR_INFO, set_threads, "CPU threads, for the peer too [OpenMP's default]"},
     {"repeats", "N", FOR_RUNS, set_repeats, "samples for each time [9]; verify: seeds for each check [1]"},
     {"workspace-limit", "BYTES", FOR_PLANS, set_workspace_limit, "for the peer too; 0 allows no workspace [no limit]"},
-    {"seed", "N", FOR_PLANS, set_seed, "of the random data [1]"},
+    {"seed", "N", FOR_PLANS, set_seed, "of the random data, and of --random [1]"},
     {"log-dir", "DIR", FOR_RUNS, set_log_dir,
      "keep logs and results in a folder there, named by date, commit and device"},
     {"suffix", "TEXT", FOR_RUNS, set_suffix, "ends that folder's name"},

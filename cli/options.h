@@ -2,7 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "fusion.h"
+#include "extras.h"
 #include "names.h"
 
 enum { MAX_LIST = 64, MAX_PEERS = 4, MAX_REPEATS = 10000, DEFAULT_SEED = 1, DEFAULT_TOLERANCE = 5 };
@@ -53,6 +53,11 @@ typedef struct {
     bool tunes_families; /* each takes its fastest plan by measuring */
     word_list kernels;   /* globs, and "all" */
 
+    extras with;
+    bool names_guards; /* --guards was given, if only as "none" */
+    uint32_t guards;   /* the checker's further ones */
+
+    uint64_t draws; /* --random */
     uint64_t batch;
     unsigned ranks; /* a bit for each */
     word_list matches;

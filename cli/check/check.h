@@ -16,7 +16,7 @@ typedef enum {
     CHECK_FAILED /* no verdict: the launch, the device or an allocation failed */
 } check_status;
 
-enum { CHECK_EXACT = 1, CHECK_REAL = 2, CHECK_PROJECTION = 4, CHECK_GUARDS = 8 };
+enum { CHECK_EXACT = 1, CHECK_REAL = 2, CHECK_PROJECTION = 4, CHECK_GUARDS = 8, CHECK_REPEATS = 16 };
 
 typedef struct {
     check_status status;
@@ -24,7 +24,7 @@ typedef struct {
     /* The worst real-mode error over its bound: at most 1 if ok, but for a peer. Infinite for a NaN in the output, and
      * NaN if there is no verdict. */
     double error;
-    /* Empty if ok. If wrong, it names the first check to fail: "exact:", "real:", "projection:" or "guards:". */
+    /* Empty if ok. If wrong, it names the first check to fail: such as "exact:" or "guards:". */
     char note[CHECK_NOTE_BYTES];
 } check_result;
 
@@ -49,7 +49,7 @@ enum { CHECK_A, CHECK_B, CHECK_OUT };
  * no bytes. */
 check_tensor check_tensor_of(int32_t operation, check_role role);
 
-typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
+typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes unless a further guard moves it */
     const void *a;
     const void *b; /* the packed filter, if the subject has packed_filter_bytes; NULL in im2col and col2im */
     void *out;
@@ -62,6 +62,15 @@ typedef struct { /* as in cvk_args: device memory, aligned to 256 bytes */
     const void *bias, *channel_scales;
     const void *residual; /* `out` itself in some launches, but never for a peer */
 } check_buffers;
+
+/* Guards that take runs of their own. */
+enum {
+    CHECK_GUARD_NANS = 1,    /* a NaN, and then an infinity, in `a` reaches just the outputs that read it */
+    CHECK_GUARD_OFFSETS = 2, /* each pointer in turn moves by an element, which a launch may refuse, and by 16 bytes */
+    CHECK_GUARD_PAGES = 4,   /* on a CPU, each buffer lies against a protected page; a stray read ends the process */
+    CHECK_GUARD_REPEATS = 8, /* a deterministic subject gives the same bits 20 times */
+    CHECK_GUARD_ALL = 15
+};
 
 /* The callbacks queue their work on the default stream. They return NULL, or a message that says why they failed. */
 typedef struct {
@@ -77,6 +86,8 @@ typedef struct {
     uint32_t transform; /* CVK_USES_WINOGRAD, CVK_USES_FFT or 0 */
     int64_t transform_length[3];
     bool is_peer; /* check_fill_random's data only, and loosely: enough to catch a wrong call */
+    bool is_deterministic;
+    uint32_t further_guards;
 } check_subject;
 
 /* Runs the plan, packing the filter first if it was made with CVK_PACKED_FILTER. The plan must outlive the subject. */

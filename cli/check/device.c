@@ -36,9 +36,16 @@ void *check_host_alloc(int64_t count, size_t item_bytes, check_result *result) {
     return memory;
 }
 
-uint64_t check_free_bytes(cvk_context *context) {
+static cvk_context_info describe(cvk_context *context) {
     cvk_context_info info = {.size = sizeof info};
-    return cvk_context_describe(context, &info) == CVK_OK && info.is_gpu ? info.memory_bytes : free_host_bytes();
+    cvk_context_describe(context, &info); /* fails only for NULL, which the first allocation reports */
+    return info;
+}
+
+bool check_is_gpu(cvk_context *context) { return describe(context).is_gpu; }
+
+uint64_t check_free_bytes(cvk_context *context) {
+    return check_is_gpu(context) ? describe(context).memory_bytes : free_host_bytes();
 }
 
 bool check_open_window(check_device *device, int64_t largest_bytes) {
@@ -54,7 +61,7 @@ static bool succeeded(const check_device *device, cvk_status status) {
 
 bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory) {
     void *allocated = NULL;
-    if (cvk_alloc(device->context, bytes, &allocated) != CVK_OK)
+    if (cvk_alloc(device->context, bytes + CHECK_SLACK_BYTES, &allocated) != CVK_OK)
         return check_fail(device->result, "the check needs %" PRIu64 " more bytes: %s", bytes, cvk_last_error());
     *memory = allocated;
     return true;

@@ -10,6 +10,8 @@
 /* In elements: a thread's share of a window, and the least that is worth waking the threads for. */
 enum { CHECK_PIECE = 1 << 13, CHECK_PARALLEL = 1 << 16 };
 
+enum { CHECK_SLACK_BYTES = 16 };
+
 typedef struct {
     cvk_context *context;
     uint8_t *window; /* from malloc */
@@ -20,12 +22,15 @@ typedef struct {
 
 void *check_host_alloc(int64_t count, size_t item_bytes, check_result *result);
 
+bool check_is_gpu(cvk_context *context);
+
 /* What can be allocated and written. A CPU grants more than this, and ends the process when it is touched. */
 uint64_t check_free_bytes(cvk_context *context);
 
 /* Allocates the window, no larger than a buffer of `largest_bytes` needs. */
 bool check_open_window(check_device *device, int64_t largest_bytes);
 
+/* With CHECK_SLACK_BYTES more, so that the buffer can move. */
 bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory);
 bool check_poison(const check_device *device, uint8_t *memory, uint64_t bytes);
 bool check_copy(const check_device *device, void *to, const void *from, int64_t bytes); /* and waits */

@@ -69,7 +69,8 @@ double check_rounding_distance(int32_t type, double value, double rounded) {
 
 static uint16_t encode_f16(float value) {
     uint32_t sign = (single){.value = value}.bits >> 16 & 0x8000;
-    return (uint16_t)(sign | (single){.value = fabsf(value) * 0x1p-112F}.bits >> 13);
+    /* The mask keeps five bits of the exponent, which are all ones for an infinity and a NaN. */
+    return (uint16_t)(sign | ((single){.value = fabsf(value) * 0x1p-112F}.bits >> 13 & 0x7FFF));
 }
 
 static float decode_f16(uint32_t element) {

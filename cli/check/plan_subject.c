@@ -40,6 +40,7 @@ check_subject check_plan_subject(const cvk_plan *plan) {
         .workspace_bytes = info.workspace_bytes,
         .packed_filter_bytes = info.packed_filter_bytes,
         .uses_matrix_units = info.traits & CVK_USES_MATRIX_UNITS,
+        .is_deterministic = info.traits & CVK_DETERMINISTIC,
         .transform = info.traits & (CVK_USES_WINOGRAD | CVK_USES_FFT),
         .transform_length = {info.transform_length[0], info.transform_length[1], info.transform_length[2]}};
 }

@@ -10,4 +10,6 @@ __attribute__((format(printf, 2, 3))) bool check_fail(check_result *result, cons
 /* One of CHECK_EXACT to CHECK_GUARDS found a fault. The note keeps the first. */
 __attribute__((format(printf, 3, 4))) bool check_catch(check_result *result, uint32_t by, const char *format, ...);
 
+void check_add_to_note(check_result *result, const char *text);
+
 #endif

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 
+#include "run/coverage.h"
 #include "run/table.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ typedef struct {
 
 typedef struct {
     table lines;
+    coverage seen; /* with --random, in place of the table */
     tally ours, peers[MAX_PEERS];
 } verify_view;
 
@@ -55,7 +57,8 @@ static void print_peer_line(const session *run, const entry *which) {
 
 static void show_trial(void *state, const session *run, const trial *done) {
     verify_view *view = state;
-    for (size_t i = 0; run->table && i < done->contender_count; i++) print_line(view, run, done, &done->contenders[i]);
+    if (run->draws) coverage_add(&view->seen, done);
+    for (size_t i = 0; run->table && !run->draws && i < done->contender_count; i++) print_line(view, run, done, &done->contenders[i]);
     for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
         count_entry(which->peer ? &view->peers[which->peer - done->peers->items] : &view->ours, done, which);
         if (run->table && which->peer) print_peer_line(run, which);
@@ -70,7 +73,8 @@ static void print_tally(FILE *out, const char *library, const tally *total) {
 }
 
 static void show_summary(void *state, const session *run) {
-    const verify_view *view = state;
+    verify_view *view = state;
+    coverage_print(&view->seen, run->notices);
     print_tally(run->notices, "convkit", &view->ours);
     for (int i = 0; i < run->peers.count; i++) print_tally(run->notices, run->peers.items[i].name, &view->peers[i]);
 }
@@ -78,6 +82,8 @@ static void show_summary(void *state, const session *run) {
 int verify_command(const options *settings) {
     verify_view view = {.lines.headings = {"error result"}, .ours.worst_error = NAN};
     for (int i = 0; i < MAX_PEERS; i++) view.peers[i].worst_error = NAN;
-    return run_session(settings,
-                       &(session_view){.state = &view, .show_trial = show_trial, .show_summary = show_summary});
+    const int status =
+        run_session(settings, &(session_view){.state = &view, .show_trial = show_trial, .show_summary = show_summary});
+    coverage_free(&view.seen);
+    return status;
 }

@@ -1,6 +1,7 @@
 #include "run/ahead.h"
 
 #include "run/buffers.h"
+#include "run/sequence.h"
 
 #include <stdlib.h>
 
@@ -20,11 +21,11 @@ typedef struct {
 
 /* Shards that share a cache need much the same kernels. Each starts at another type and layout, so that it finds most
  * of them compiled by the others. */
-static conv_case staggered_variant(const session *run, size_t index) {
+static trial *staggered_trial(const session *run, size_t index) {
     const options *settings = run->settings;
-    const size_t count = run->cases.variant_count;
+    const size_t count = trial_count(run);
     const size_t start = settings->shard_count ? count / settings->shard_count * (settings->shard - 1) : 0;
-    return case_variant(&run->cases, (start + index) % count);
+    return trial_at(run, (start + index) % count);
 }
 
 static void add_wish(chunk *to, const trial *work, cvk_plan_options request) {
@@ -34,6 +35,7 @@ static void add_wish(chunk *to, const trial *work, cvk_plan_options request) {
 
 static void add_trial(chunk *to, const session *run, trial *work) {
     const options *settings = run->settings;
+    if (!work) return;
     to->trials[to->trial_count++] = work;
     if (settings->tunes_ahead && !fits_in_memory(run, work, 0, &(message){""})) return;
     for (const entry *which = work->entries; which < work->entries + work->entry_count && !which->peer; which++) {
@@ -67,10 +69,10 @@ static size_t work_on_chunk(const session *run, size_t first) {
     const size_t most = !tunes ? CHUNK_PLANS : run->device.info.is_gpu ? CHUNK_TUNED_ON_GPU : 1;
     chunk plans = {0};
     size_t next = first;
-    while (next < run->cases.variant_count && plans.count < most && plans.trial_count < CHUNK_PLANS)
-        add_trial(&plans, run, trial_create(run, staggered_variant(run, next++)));
+    while (next < trial_count(run) && plans.count < most && plans.trial_count < CHUNK_PLANS)
+        add_trial(&plans, run, staggered_trial(run, next++));
     show_progress("%s cases %zu to %zu of %zu", tunes ? "tuning" : "compiling kernels for", first + 1, next,
-                  run->cases.variant_count);
+                  trial_count(run));
     prepare(run, &plans);
     for (size_t i = 0; i < plans.trial_count; i++) trial_destroy(plans.trials[i]);
     free(plans.wishes);
@@ -81,5 +83,5 @@ void work_ahead(const session *run) {
     if (run->settings->tunes_ahead && !*run->device.info.tuning_file)
         complain("tuned plans cannot be stored: there is no cache folder; set CONVKIT_CACHE_DIR");
     if (!run->device.info.is_gpu && !run->settings->tunes_ahead) return;
-    for (size_t next = 0; next < run->cases.variant_count;) next = work_on_chunk(run, next);
+    for (size_t next = 0; next < trial_count(run);) next = work_on_chunk(run, next);
 }

@@ -81,8 +81,11 @@ static entry *add_entry(trial *work, const char *algorithm) {
 
 cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm) {
     const options *settings = run->settings;
-    cvk_plan_options request = {.size = sizeof request, .workspace_limit = settings->workspace_limit};
-    if (settings->has_workspace_limit && !settings->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
+    const trial_terms *terms = &work->terms;
+    cvk_plan_options request = {.size = sizeof request,
+                                .flags = extra_plan_flags(&terms->with, work->problem.operation),
+                                .workspace_limit = terms->workspace_limit};
+    if (terms->has_workspace_limit && !terms->workspace_limit) request.flags |= CVK_NO_WORKSPACE;
     /* On a CPU both sides pack the filter beforehand, outside the workspace limit. On a GPU neither does. */
     const bool reads_filter = work->problem.operation == CVK_FORWARD || work->problem.operation == CVK_BACKWARD_DATA;
     if (run->is_timed && !run->device.info.is_gpu && reads_filter) request.flags |= CVK_PACKED_FILTER;
@@ -163,6 +166,7 @@ static conv_case with_defaults(conv_case item, bool is_gpu) {
 static word_list algorithms_of(const session *run, const trial *work) {
     const options *settings = run->settings;
     const char *recipe = work->item.recipe;
+    if (*work->terms.recipe) return (word_list){1, {work->terms.recipe}};
     if (*recipe && !settings->names_algorithms && !settings->kernels.count) {
         const cvk_plan_options request = plan_request(run, work, recipe);
         if (probe_plan(run->device.context, &work->problem, &request, &(uint64_t){0}) == CVK_OK)
@@ -171,12 +175,31 @@ static word_list algorithms_of(const session *run, const trial *work) {
     return run->list_algorithms(settings, work->problem.operation);
 }
 
+trial_terms terms_of(const options *settings) {
+    return (trial_terms){.seed = settings->seed,
+                         .with = settings->with,
+                         .guards = settings->guards,
+                         .has_workspace_limit = settings->has_workspace_limit,
+                         .workspace_limit = settings->workspace_limit};
+}
+
+trial trial_outline(const session *run, conv_case item, const trial_terms *terms) {
+    trial work = {.item = with_defaults(item, run->device.info.is_gpu), .terms = *terms};
+    work.problem = case_problem(&work.item);
+    apply_extras(&terms->with, work.item.fused, &work.problem);
+    work.peers = is_rearrangement(work.problem.operation) ? &run->copy : &run->peers;
+    return work;
+}
+
 trial *trial_create(const session *run, conv_case item) {
-    const word_list *kernels = &run->settings->kernels;
-    trial *work = must(calloc(1, sizeof *work));
-    work->item = with_defaults(item, run->device.info.is_gpu);
-    work->problem = case_problem(&work->item);
-    work->peers = is_rearrangement(work->problem.operation) ? &run->copy : &run->peers;
+    const trial_terms terms = terms_of(run->settings);
+    return trial_create_on(run, item, &terms);
+}
+
+trial *trial_create_on(const session *run, conv_case item, const trial_terms *terms) {
+    const word_list *kernels = *terms->recipe ? &(word_list){0} : &run->settings->kernels;
+    trial *work = must(malloc(sizeof *work));
+    *work = trial_outline(run, item, terms);
     const word_list algorithms = algorithms_of(run, work);
     for (int i = 0; !run->is_peer_only && i < algorithms.count; i++) {
         if (!kernels->count) add_contender(run, work, algorithms.items[i], NULL);

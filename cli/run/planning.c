@@ -22,9 +22,12 @@ static void plan_convkit(const session *run, const trial *work, entry *which) {
     which->plan_seconds = now() - start;
     if (status == CVK_OK) status = cvk_plan_describe(which->plan, &info);
     if (status != CVK_OK) {
-        entry_refuse(which, status, cvk_last_error());
+        /* A draw is known to be supported. */
+        entry_refuse(which, *work->terms.recipe ? CVK_FAILED : status, cvk_last_error());
         return;
     }
+    if (work->terms.has_workspace_limit && info.workspace_bytes > work->terms.workspace_limit)
+        entry_fail(which, STATUS_FAILED, "the plan's workspace is over the limit");
     if (info.store_error) warn_unstored(run, info.store_error);
     /* Such a row is no longer a measure of the estimates. */
     if (info.origin == CVK_STORED && !(which->request.flags & CVK_MEASURE)) refuse(&which->result.note, "stored");

@@ -54,7 +54,10 @@ static void put_row(FILE *out, const session *run, const trial *done, const entr
     put_number(out, run->is_timed && which->recipe, 1e3 * which->plan_seconds);
     put_number(out, !isnan(result->error), result->error);
     put_text(out, which->recipe ? which->recipe : which->request.recipe);
-    put_text(out, result->note.text);
+    message note = result->note;
+    if (*extras_text(&done->terms.with).text)
+        append(&note, "%swith %s", *note.text ? "; " : "", extras_text(&done->terms.with).text);
+    put_text(out, note.text);
     fputc('\n', out);
 }
 

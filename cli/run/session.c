@@ -4,7 +4,8 @@
 #include "run/ahead.h"
 #include "run/explain.h"
 #include "run/records.h"
-#include "run/table.h"
+#include "run/repeat.h"
+#include "run/sequence.h"
 #include "version.h"
 
 #include <stdlib.h>
@@ -35,7 +36,9 @@ static int open_peer(const session *run, const peer_kind *kind, peer_list *to) {
 
 /* A bit for each operation that the session runs. */
 static unsigned operations_of(const session *run) {
-    unsigned operations = 0;
+    const choice_list *named = &run->settings->aspects[ASPECT_OP];
+    unsigned operations = run->draws && !named->count ? ~0U : 0;
+    for (int i = 0; i < named->count; i++) operations |= 1U << named->items[i].values[0];
     for (size_t i = 0; i < run->cases.variant_count; i++)
         operations |= 1U << case_variant(&run->cases, i).aspects[ASPECT_OP].values[0];
     return operations;
@@ -74,6 +77,7 @@ void session_close(session *run) {
     if (run->copy.count) peer_close(run->copy.items[0].library);
     if (run->device.context) cvk_context_destroy(run->device.context);
     free_cases(&run->cases);
+    free(run->draws);
 }
 
 message peers_text(const session *run) {
@@ -116,10 +120,15 @@ static bool run_trials(const session *run, const session_view *view, records *ke
     if (!records_put_header(kept, run)) return false;
     work_ahead(run);
     tally total = {0};
-    for (size_t i = 0; i < run->cases.variant_count; i++) {
-        trial *work = trial_create(run, case_variant(&run->cases, i));
+    for (size_t i = 0; i < trial_count(run); i++) {
+        trial *work = trial_at(run, i);
+        if (!work) {
+            complain("--random finds no further case that convkit supports with these options");
+            total.faults++;
+            break;
+        }
         transcript_select((int)work->item.shape.rank);
-        show_progress("[%zu/%zu] %s", i + 1, run->cases.variant_count, work->item.name);
+        show_progress("[%zu/%zu] %s", i + 1, trial_count(run), work->item.name);
         trial_run(run, work);
         clear_progress();
         const bool written = records_put_rows(kept, run, work);
@@ -149,10 +158,9 @@ int run_session(const options *settings, const session_view *view) {
     if (!records_start(&kept, settings)) return EXIT_USAGE;
     session run = {.settings = settings,
                    .is_timed = view->is_timed,
-                   .list_algorithms = algorithms_for,
-                   .cases = load_cases(settings, NULL)};
-    int status = run.cases.count ? session_open(&run) : exit_status(&run.cases, false);
-    if (run.cases.count && status == EXIT_SUCCESS) status = run_on_device(&run, view, &kept);
+                   .list_algorithms = algorithms_for};
+    int status = sequence_open(&run) ? session_open(&run) : exit_status(&run.cases, false);
+    if ( status == EXIT_SUCCESS) status = run_on_device(&run, view, &kept);
     session_close(&run);
     return records_close(&kept) || status ? status : EXIT_FAILURE;
 }

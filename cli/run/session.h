@@ -25,6 +25,7 @@ typedef struct {
     bool is_peer_only; /* trials have none of convkit's entries */
     word_list (*list_algorithms)(const options *settings, int32_t operation);
     case_list cases;
+    struct draw_batch *draws; /* with --random, in place of the cases */
     device device;
     peer_list peers; /* for convolutions */
     peer_list copy;  /* for im2col and col2im */

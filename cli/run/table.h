@@ -34,7 +34,4 @@ void print_counts(FILE *out, const char *library, const size_t counts[STATUS_COU
 /* Under a contender's line, a line for each of its several kernels that did not pass. */
 void print_stopped_kernels(FILE *out, const trial *work, const contender *which);
 
-/* Reports each wrong or failed entry on standard error, with the command that repeats it. */
-void print_faults(const session *run, const trial *work);
-
 #endif

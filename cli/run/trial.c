@@ -1,4 +1,5 @@
 /* Plan, check, time: an entry that fails one stage never reaches the next. */
+#include "run/repeat.h"
 #include "run/stages.h"
 
 #include <math.h>
@@ -46,8 +47,11 @@ static checker *create_checker(const session *run, trial *work, peer_output outp
 static void check_outputs(const session *run, trial *work, peer_output output, checker *check) {
     for (entry *which = work->entries; check && which < work->entries + work->entry_count; which++) {
         if (!awaits_check(which, output)) continue;
-        const check_subject subject = subject_of(run, work, which);
+        check_subject subject = subject_of(run, work, which);
+        if (!which->peer) subject.further_guards = work->terms.guards;
+        blame_crashes_on(run, work, which);
         const check_result result = check_run(check, &subject);
+        stop_blaming();
         which->result.error = fmax(which->result.error, result.error); /* passes over a NaN */
         if (result.status != CHECK_OK)
             entry_fail(which, result.status == CHECK_WRONG ? STATUS_WRONG : STATUS_FAILED, result.note);
@@ -91,18 +95,19 @@ static void follow_twin(entry *which) {
 
 void trial_run(const session *run, trial *work) {
     const options *settings = run->settings;
+    const uint64_t seed = work->terms.seed;
     buffer_sets buffers = {0};
     plan_by_estimate(run, work);
     if (!trial_is_live(work)) return;
     /* Memory comes next, so that no time goes into measuring a case that does not fit. */
     checker *check =
-        prepare_buffers(run, work, &buffers) ? create_checker(run, work, PEER_RESULT, settings->seed) : NULL;
+        prepare_buffers(run, work, &buffers) ? create_checker(run, work, PEER_RESULT, seed) : NULL;
     if (check) {
         plan_entries(run, work, &buffers);
-        check_entries(run, work, check, settings->seed);
+        check_entries(run, work, check, seed);
         if (run->is_timed) time_entries(run, work, &buffers);
         for (uint64_t i = 1; !run->is_timed && i < settings->repeats; i++)
-            check_entries(run, work, create_checker(run, work, PEER_RESULT, settings->seed + i), settings->seed + i);
+            check_entries(run, work, create_checker(run, work, PEER_RESULT, seed + i), seed + i);
     }
     buffers_free(&buffers);
     for (size_t i = 0; i < work->entry_count; i++)

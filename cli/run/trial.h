@@ -38,8 +38,21 @@ typedef struct {
     size_t first, count;
 } contender;
 
+/* What a trial takes from the options, and a draw of --random chooses for itself. */
+typedef struct {
+    uint64_t seed;
+    extras with;
+    uint32_t guards;
+    bool has_workspace_limit;
+    uint64_t workspace_limit;
+    char recipe[RECIPE_BYTES]; /* a draw's one algorithm, which takes the place of --algo and --kernel; or empty */
+} trial_terms;
+
+trial_terms terms_of(const options *settings);
+
 typedef struct trial {
     conv_case item; /* with every aspect given */
+    trial_terms terms;
     cvk_problem problem;
     const peer_list *peers;
     cvk_roofline roofline; /* in timed runs; im2col and col2im count the matrix twice */
@@ -52,6 +65,10 @@ typedef struct trial {
 
 /* Lists the entries for one of the session's case variants, without planning them. */
 trial *trial_create(const session *run, conv_case item);
+trial *trial_create_on(const session *run, conv_case item, const trial_terms *terms);
+
+/* A trial without entries, which is enough for plan_request. */
+trial trial_outline(const session *run, conv_case item, const trial_terms *terms);
 
 cvk_plan_options plan_request(const session *run, const trial *work, const char *algorithm);
 

@@ -1,4 +1,4 @@
-add_library(check_test_support STATIC draw.c naive.c plain.c)
+add_library(check_test_support STATIC naive.c plain.c show.c)
 target_include_directories(check_test_support PRIVATE ..)
 target_link_libraries(check_test_support PRIVATE convkit_check)
 
@@ -13,13 +13,16 @@ convkit_test(check_transforms SOURCES transforms.c LIBRARIES convkit_check)
 convkit_test(check_calibration SOURCES calibration.c LIBRARIES convkit_check)
 convkit_test(check_calls SOURCES calls.c LIBRARIES check_test_support convkit_check)
 
-# Without an argument this program tests the portable CPU path.
-convkit_test(random_shapes SOURCES random_shapes.c LIBRARIES check_test_support convkit_check)
-foreach(device cpu:avx2 cpu:avx512 cuda)
-  string(REPLACE "cpu:" "" suffix ${device})
-  add_test(NAME random_shapes_${suffix} COMMAND test_random_shapes ${device})
+# Each instruction set takes other draws and another number of threads, and the best one a single thread too.
+foreach(run cpu,1,300 cpu:portable,2,200 cpu:avx2,3,200 cpu:avx512,7,200 cpu,7,100 cuda,0,128)
+  string(REPLACE "," ";" fields ${run})
+  list(POP_FRONT fields device threads count)
+  string(REPLACE ":" "_" name random_${device}_${threads})
+  set(arguments --random ${count} --seed ${threads}${count} --device ${device})
+  if(threads)
+    list(APPEND arguments --threads ${threads})
+  endif()
+  add_test(NAME ${name} COMMAND convkit_cli verify ${arguments})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "cannot use ${device}: "
+    ENVIRONMENT "CONVKIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;OMP_WAIT_POLICY=passive")
 endforeach()
-
-get_test_property(random_shapes ENVIRONMENT environment)
-get_directory_property(names TESTS)
-set_tests_properties(${names} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")

@@ -4,8 +4,9 @@
 
 #include "check/integers.h"
 #include "check/reference.h"
-#include "draw.h"
+#include "check/draw.h"
 #include "expect.h"
+#include "show.h"
 
 /* Values are listed with channels last. One operand holds powers of ten, so each digit shows one term. */
 typedef struct {
@@ -169,7 +170,7 @@ static bool matches_scatter(const check_shape *shape, const tensor *all, double 
 }
 
 static void test_random_problem(uint64_t seed) {
-    cvk_problem problem = draw_operation(CVK_FORWARD, seed, 300000);
+    cvk_problem problem = check_draw_problem(&(check_draw_limits){CVK_FORWARD, .most_products = 300000}, seed);
     problem.x = problem.w = problem.y = (cvk_tensor){0};
     problem.features = 0;
     tensor all[CHECK_TENSORS];

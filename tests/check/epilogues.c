@@ -166,8 +166,8 @@ int main(void) {
         test_benchmark_data(type, QUANTISED, CVK_SILU);
     }
     for (uint64_t seed = 1; seed <= 200; seed++) {
-        cvk_problem problem = draw_operation(CVK_FORWARD, seed, 20000);
-        draw_epilogue(seed, &problem);
+        cvk_problem problem = check_draw_problem(&(check_draw_limits){CVK_FORWARD, .most_products = 20000}, seed);
+        check_draw_epilogue(seed, &problem);
         test_sound(problem, seed);
     }
     cvk_context_destroy(context);

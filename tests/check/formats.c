@@ -86,9 +86,9 @@ int main(void) {
         cvk_context_create(&(cvk_context_options){.size = sizeof(cvk_context_options), .device = "cpu"}, &context));
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) test_scene(&scenes[i]);
     for (uint64_t seed = 1; seed <= 150; seed++) {
-        test_sound(draw_operation(CVK_FORWARD, seed, 40000), seed);
-        test_sound(draw_operation(CVK_IM2COL, seed, 200000), seed);
-        test_sound(draw_operation(CVK_COL2IM, seed, 200000), seed);
+        test_sound(check_draw_problem(&(check_draw_limits){CVK_FORWARD, .most_products = 40000}, seed), seed);
+        test_sound(check_draw_problem(&(check_draw_limits){CVK_IM2COL, .most_products = 200000}, seed), seed);
+        test_sound(check_draw_problem(&(check_draw_limits){CVK_COL2IM, .most_products = 200000}, seed), seed);
     }
     test_integer_peers();
     cvk_context_destroy(context);

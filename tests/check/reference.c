@@ -7,8 +7,9 @@
 #include "check/epilogue.h"
 #include "check/integers.h"
 #include "check/projection.h"
-#include "draw.h"
+#include "check/draw.h"
 #include "expect.h"
+#include "show.h"
 
 /* Values are listed with channels last. Weights are powers of ten, so each digit of an output shows what a tap read. */
 typedef struct {
@@ -226,12 +227,12 @@ static void test_real_data(int32_t type) {
 int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
     for (uint64_t seed = 1; seed <= 400; seed++) {
-        cvk_problem problem = draw_operation((int32_t)(seed % 3), seed, 1000000);
+        cvk_problem problem = check_draw_problem(&(check_draw_limits){(int32_t)(seed % 3), .most_products = 1000000}, seed);
         test_problem(&problem, seed);
     }
     for (uint64_t seed = 1; seed <= 400; seed++) {
-        cvk_problem problem = draw_operation(CVK_FORWARD, seed, 300000);
-        draw_epilogue(seed, &problem);
+        cvk_problem problem = check_draw_problem(&(check_draw_limits){CVK_FORWARD, .most_products = 300000}, seed);
+        check_draw_epilogue(seed, &problem);
         test_problem(&problem, seed);
     }
     for (int32_t operation = CVK_FORWARD; operation <= CVK_BACKWARD_FILTER; operation++) test_patches(operation);

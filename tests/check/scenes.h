@@ -3,8 +3,9 @@
 #ifndef CVK_TESTS_CHECK_SCENES_H
 #define CVK_TESTS_CHECK_SCENES_H
 
-#include "draw.h"
+#include "check/draw.h"
 #include "expect.h"
+#include "show.h"
 #include "plain.h"
 
 typedef struct {

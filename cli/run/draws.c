@@ -1,0 +1,215 @@
+#include "run/draws.h"
+
+#include "run/recipes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    ATTEMPTS = 2000,     /* at a problem that has a plan within the options */
+    SIZE_ATTEMPTS = 24,  /* at other sizes that a recipe fits */
+    GPU_NEIGHBOURS = 8,  /* draws in a row with one recipe, type and epilogue, and so mostly the same programs */
+    CPU_PRODUCTS = 6 << 20,
+    GPU_PRODUCTS = 64 << 20
+};
+
+/* A draw in the library's terms. */
+typedef struct {
+    check_draw_limits limits;
+    cvk_problem problem;
+    uint32_t flags;
+} sketch;
+
+/* ---- The problem ---- */
+
+static choice pick_listed(const options *settings, aspect which, check_dice *dice) {
+    const choice_list *listed = &settings->aspects[which];
+    return listed->count ? listed->items[check_roll(dice, 0, listed->count - 1)] : (choice){0};
+}
+
+static check_draw_limits draw_limits(const session *run, check_dice *dice) {
+    static const int32_t operations[] = {CVK_FORWARD,       CVK_FORWARD,       CVK_FORWARD,         CVK_FORWARD,
+                                         CVK_FORWARD,       CVK_FORWARD,       CVK_BACKWARD_DATA,   CVK_BACKWARD_DATA,
+                                         CVK_BACKWARD_DATA, CVK_BACKWARD_DATA, CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER,
+                                         CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER, CVK_IM2COL,      CVK_COL2IM};
+    const options *settings = run->settings;
+    const bool is_gpu = run->device.info.is_gpu;
+    check_draw_limits limits = {.operation = operations[check_roll(dice, 0, COUNT_OF(operations) - 1)],
+                                .most_products = is_gpu ? GPU_PRODUCTS : CPU_PRODUCTS,
+                                .favours_16_bits = is_gpu,
+                                .batch = (int64_t)settings->batch};
+    conv_case named = {0};
+    for (aspect which = 0; which < ASPECT_COUNT; which++) named.aspects[which] = pick_listed(settings, which, dice);
+    if (named.aspects[ASPECT_OP].given || settings->fused) limits.operation = named.aspects[ASPECT_OP].values[0];
+    named.aspects[ASPECT_OP] = uniform_choice(limits.operation);
+    settle_matrix_layout(&named);
+    memcpy(limits.types, named.aspects[ASPECT_TYPE].values, sizeof limits.types);
+    memcpy(limits.layouts, named.aspects[ASPECT_LAYOUT].values, sizeof limits.layouts);
+    while (settings->ranks && !(settings->ranks >> limits.rank & 1)) limits.rank = check_roll(dice, 1, 3);
+    return limits;
+}
+
+static uint64_t roll_seed(check_dice *dice) { return check_hash(dice->key, dice->used++); }
+
+static sketch draw_sketch(const session *run, check_dice *dice) {
+    const options *settings = run->settings;
+    sketch made = {.limits = draw_limits(run, dice)};
+    made.problem = check_draw_problem(&made.limits, roll_seed(dice));
+    if (made.problem.operation == CVK_FORWARD && !settings->names_epilogue && check_one_in(dice, 2))
+        check_draw_epilogue(roll_seed(dice), &made.problem);
+    /* Strides that were drawn for one filter have no room for more. */
+    if (fusion_features(settings->fused) & CVK_FILTER_PER_SAMPLE && made.problem.w.layout == CVK_STRIDED)
+        made.problem.w.layout = CVK_NHWC;
+    if (made.problem.operation <= CVK_BACKWARD_DATA && check_one_in(dice, 3)) made.flags |= CVK_PACKED_FILTER;
+    if (run->device.info.is_gpu && check_one_in(dice, 12)) made.flags |= CVK_UNALIGNED;
+    return made;
+}
+
+/* Puts the sketch in the command's terms, so that a command can repeat whatever runs. */
+static void describe(const options *settings, const sketch *from, draw *to) {
+    const cvk_problem *problem = &from->problem;
+    const cvk_tensor *tensors[] = {&problem->x, &problem->w, &problem->y};
+    const check_shape shape = check_shape_of(problem);
+    conv_case *item = &to->item;
+    *item = (conv_case){.shape = {.size = sizeof item->shape, .rank = problem->rank}};
+    cvk_problem sizes = *problem;
+    for (column which = COLUMN_N; which < COLUMN_ASPECTS; which++)
+        memcpy(shape_values(&item->shape, which), shape_values(&sizes, which),
+               (size_t)(which < COLUMN_INPUT ? 1 : problem->rank) * sizeof(int64_t));
+    for (aspect which = 0; which < ASPECT_COUNT; which++) item->aspects[which] = uniform_choice(problem->operation);
+    for (int i = 0; i < CHECK_TENSORS; i++) {
+        const int32_t layout = tensors[i]->layout ? tensors[i]->layout : problem->x.layout;
+        item->aspects[ASPECT_TYPE].values[i] = shape.views[i].type ? shape.views[i].type : problem->x.type;
+        item->aspects[ASPECT_LAYOUT].values[i] = layout == CVK_STRIDED ? CVK_NHWC : layout;
+    }
+    const bool is_forward = problem->operation == CVK_FORWARD;
+    if (is_forward && !settings->names_epilogue) item->fused = fusion_of(problem);
+    cvk_problem plain = case_problem(item);
+    if (settings->names_epilogue && is_forward) plain.features = problem->features; /* nothing to drop */
+    if (is_forward) item->fused |= settings->fused;
+    to->terms.with = settings->with;
+    add_extras_between(&to->terms.with, &plain, problem, from->flags);
+}
+
+/* ---- The plan ---- */
+
+static const char *pick_word(const word_list *words, check_dice *dice) {
+    return words->count ? words->items[check_roll(dice, 0, words->count - 1)] : NULL;
+}
+
+/* The options' own choice; else the default, one of the two families that have most kernels, or any family. */
+static const char *draw_algorithm(const options *settings, int32_t operation, check_dice *dice) {
+    options widened = *settings;
+    if (!settings->names_algorithms && !check_one_in(dice, 3)) {
+        if (check_one_in(dice, 5)) return "default";
+        return "implicit_gemm,direct";
+    }
+    if (!settings->names_algorithms || (settings->excluded.count && has_word(&settings->algorithms, "default")))
+        widened.algorithms = (word_list){1, {"all"}};
+    const word_list algorithms = algorithms_for(&widened, operation);
+    return pick_word(&algorithms, dice);
+}
+
+/* A limit of half its workspace makes a plan run in rounds, or gives way to another plan. */
+static void draw_limit(const session *run, const cvk_problem *problem, cvk_plan_options request, check_dice *dice,
+                       picked_plan *picked, trial_terms *terms) {
+    if (terms->has_workspace_limit || !picked->workspace_bytes || !check_one_in(dice, 6)) return;
+    request.workspace_limit = check_one_in(dice, 3) ? 0 : picked->workspace_bytes / 2;
+    if (!request.workspace_limit) request.flags |= CVK_NO_WORKSPACE;
+    if (!pick_plan(run->device.context, problem, &request, false, dice, picked)) return;
+    terms->has_workspace_limit = true;
+    terms->workspace_limit = request.workspace_limit;
+}
+
+static bool draw_plan(const session *run, check_dice *dice, draw *made) {
+    const options *settings = run->settings;
+    const trial work = trial_outline(run, made->item, &made->terms);
+    const char *algorithm = draw_algorithm(settings, work.problem.operation, dice);
+    const char *kernel = pick_word(&settings->kernels, dice);
+    if (!algorithm || !fusion_suits_types(&work.problem, &(message){""})) return false;
+    cvk_plan_options request = plan_request(run, &work, algorithm);
+    request.kernel = kernel && strcmp(kernel, "all") != 0 ? kernel : NULL;
+    picked_plan picked;
+    if (!pick_plan(run->device.context, &work.problem, &request, !strcmp(algorithm, "default"), dice, &picked))
+        return false;
+    draw_limit(run, &work.problem, request, dice, &picked, &made->terms);
+    memcpy(made->terms.recipe, picked.recipe, sizeof picked.recipe);
+    return true;
+}
+
+static bool has_plan(const session *run, const draw *made, const char *algorithm) {
+    const trial work = trial_outline(run, made->item, &made->terms);
+    const cvk_plan_options request = plan_request(run, &work, algorithm);
+    return probe_plan(run->device.context, &work.problem, &request, &(uint64_t){0}) == CVK_OK;
+}
+
+/* Unless an option stands in the way, the library must have a plan for every problem that is drawn. */
+static bool must_have_plan(const options *settings) {
+    return !settings->aspects[ASPECT_TYPE].count && !settings->aspects[ASPECT_LAYOUT].count && !settings->fused &&
+           !settings->has_workspace_limit && !settings->excluded.count && !settings->batch &&
+           !*extras_text(&settings->with).text;
+}
+
+/* ---- Draws ---- */
+
+static bool draw_first(const session *run, check_dice *dice, sketch *outline, draw *made) {
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        *outline = draw_sketch(run, dice);
+        made->terms = terms_of(run->settings);
+        describe(run->settings, outline, made);
+        if (draw_plan(run, dice, made)) return true;
+        /* The default plan's row then fails with the library's reason. */
+        if (must_have_plan(run->settings) && !has_plan(run, made, "default")) {
+            strcpy(made->terms.recipe, "default");
+            return true;
+        }
+    }
+    return false;
+}
+
+/* If no other sizes suit the recipe, the first ones run on new data. */
+static void draw_neighbour(const session *run, check_dice *dice, const sketch *first, draw *made) {
+    for (int attempt = 0; attempt < SIZE_ATTEMPTS; attempt++) {
+        sketch resized = *first;
+        draw other = *made;
+        if (!check_draw_sizes(&resized.limits, roll_seed(dice), &resized.problem)) continue;
+        describe(run->settings, &resized, &other);
+        if (!has_plan(run, &other, other.terms.recipe)) continue;
+        *made = other;
+        return;
+    }
+}
+
+/* The dear ones come up less often. */
+static uint32_t draw_guards(check_dice *dice) {
+    uint32_t guards = check_one_in(dice, 2) ? CHECK_GUARD_NANS : 0;
+    if (check_one_in(dice, 2)) guards |= CHECK_GUARD_PAGES;
+    if (check_one_in(dice, 8)) guards |= CHECK_GUARD_OFFSETS;
+    if (check_one_in(dice, 8)) guards |= CHECK_GUARD_REPEATS;
+    return guards;
+}
+
+/* As a tuned plan may be: with its kernels compiled for these sizes alone. */
+static void fix_sizes(const session *run, draw *made) {
+    char *recipe = made->terms.recipe;
+    const size_t length = strlen(recipe);
+    snprintf(recipe + length, sizeof made->terms.recipe - length, "/fixed");
+    if (!has_plan(run, made, recipe)) recipe[length] = '\0';
+}
+
+draw draw_at(const session *run, uint64_t number) {
+    const options *settings = run->settings;
+    const bool is_gpu = run->device.info.is_gpu;
+    const uint64_t place = is_gpu ? number % GPU_NEIGHBOURS : 0;
+    check_dice shared = {.key = check_hash(check_key(settings->seed, 0), number - place)};
+    check_dice own = {.key = check_hash(check_key(settings->seed, 1), number)};
+    sketch first;
+    draw made = {0};
+    made.is_found = draw_first(run, &shared, &first, &made);
+    if (made.is_found && place) draw_neighbour(run, &own, &first, &made);
+    if (made.is_found && is_gpu && check_one_in(&own, 64)) fix_sizes(run, &made);
+    if (!settings->names_guards) made.terms.guards = draw_guards(&own);
+    made.terms.seed = roll_seed(&own) >> 32;
+    snprintf(made.item.name, sizeof made.item.name, "draw%" PRIu64, number + 1);
+    return made;
+}
