@@ -6,11 +6,13 @@
 #include <string.h>
 
 enum {
-    ATTEMPTS = 2000,     /* at a problem that has a plan within the options */
+    ATTEMPTS = 200,      /* at an operation, a family and a kernel that the options allow */
+    SHAPE_ATTEMPTS = 16, /* at a problem that those take */
     SIZE_ATTEMPTS = 24,  /* at other sizes that a recipe fits */
     GPU_NEIGHBOURS = 8,  /* draws in a row with one recipe, type and epilogue, and so mostly the same programs */
-    CPU_PRODUCTS = 6 << 20,
-    GPU_PRODUCTS = 64 << 20
+    CPU_PRODUCTS = 1 << 20,
+    GPU_PRODUCTS = 16 << 20,
+    LARGER = 8 /* one draw in so many may be so many times as large */
 };
 
 /* A draw in the library's terms. */
@@ -38,6 +40,7 @@ static check_draw_limits draw_limits(const session *run, check_dice *dice) {
                                 .most_products = is_gpu ? GPU_PRODUCTS : CPU_PRODUCTS,
                                 .favours_16_bits = is_gpu,
                                 .batch = (int64_t)settings->batch};
+    if (check_one_in(dice, LARGER)) limits.most_products *= LARGER;
     conv_case named = {0};
     for (aspect which = 0; which < ASPECT_COUNT; which++) named.aspects[which] = pick_listed(settings, which, dice);
     if (named.aspects[ASPECT_OP].given || settings->fused) limits.operation = named.aspects[ASPECT_OP].values[0];
@@ -51,9 +54,9 @@ static check_draw_limits draw_limits(const session *run, check_dice *dice) {
 
 static uint64_t roll_seed(check_dice *dice) { return check_hash(dice->key, dice->used++); }
 
-static sketch draw_sketch(const session *run, check_dice *dice) {
+static sketch draw_sketch(const session *run, const check_draw_limits *limits, check_dice *dice) {
     const options *settings = run->settings;
-    sketch made = {.limits = draw_limits(run, dice)};
+    sketch made = {.limits = *limits};
     made.problem = check_draw_problem(&made.limits, roll_seed(dice));
     if (made.problem.operation == CVK_FORWARD && !settings->names_epilogue && check_one_in(dice, 2))
         check_draw_epilogue(roll_seed(dice), &made.problem);
@@ -99,11 +102,9 @@ static const char *pick_word(const word_list *words, check_dice *dice) {
 
 /* The options' own choice; else the default, one of the two families that have most kernels, or any family. */
 static const char *draw_algorithm(const options *settings, int32_t operation, check_dice *dice) {
+    if (!settings->names_algorithms && !check_one_in(dice, 4))
+        return check_one_in(dice, 5) ? "default" : "implicit_gemm,direct";
     options widened = *settings;
-    if (!settings->names_algorithms && !check_one_in(dice, 3)) {
-        if (check_one_in(dice, 5)) return "default";
-        return "implicit_gemm,direct";
-    }
     if (!settings->names_algorithms || (settings->excluded.count && has_word(&settings->algorithms, "default")))
         widened.algorithms = (word_list){1, {"all"}};
     const word_list algorithms = algorithms_for(&widened, operation);
@@ -121,12 +122,9 @@ static void draw_limit(const session *run, const cvk_problem *problem, cvk_plan_
     terms->workspace_limit = request.workspace_limit;
 }
 
-static bool draw_plan(const session *run, check_dice *dice, draw *made) {
-    const options *settings = run->settings;
+static bool draw_plan(const session *run, const char *algorithm, const char *kernel, check_dice *dice, draw *made) {
     const trial work = trial_outline(run, made->item, &made->terms);
-    const char *algorithm = draw_algorithm(settings, work.problem.operation, dice);
-    const char *kernel = pick_word(&settings->kernels, dice);
-    if (!algorithm || !fusion_suits_types(&work.problem, &(message){""})) return false;
+    if (!fusion_suits_types(&work.problem, &(message){""})) return false;
     cvk_plan_options request = plan_request(run, &work, algorithm);
     request.kernel = kernel && strcmp(kernel, "all") != 0 ? kernel : NULL;
     picked_plan picked;
@@ -152,15 +150,20 @@ static bool must_have_plan(const options *settings) {
 
 /* ---- Draws ---- */
 
+/* The family comes first, so that one which takes few shapes is drawn as often as the others. */
 static bool draw_first(const session *run, check_dice *dice, sketch *outline, draw *made) {
+    const options *settings = run->settings;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        *outline = draw_sketch(run, dice);
-        made->terms = terms_of(run->settings);
-        describe(run->settings, outline, made);
-        if (draw_plan(run, dice, made)) return true;
-        /* The default plan's row then fails with the library's reason. */
-        if (must_have_plan(run->settings) && !has_plan(run, made, "default")) {
-            strcpy(made->terms.recipe, "default");
+        const check_draw_limits limits = draw_limits(run, dice);
+        const char *algorithm = draw_algorithm(settings, limits.operation, dice);
+        const char *kernel = pick_word(&settings->kernels, dice);
+        for (int shape = 0; algorithm && shape < SHAPE_ATTEMPTS; shape++) {
+            *outline = draw_sketch(run, &limits, dice);
+            made->terms = terms_of(settings);
+            describe(settings, outline, made);
+            if (draw_plan(run, algorithm, kernel, dice, made)) return true;
+            if (!must_have_plan(settings) || has_plan(run, made, "default")) continue;
+            strcpy(made->terms.recipe, "default"); /* which then fails with the library's reason */
             return true;
         }
     }
