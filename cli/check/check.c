@@ -123,7 +123,7 @@ void check_destroy(checker *check) {
     }
     cvk_free(context, check->workspace.memory);
     cvk_free(context, check->packed.memory);
-    free(check->device.window);
+    check_close_window(&check->device);
     free(check);
 }
 

@@ -16,17 +16,19 @@ static double real_from(const check_source *source, uint64_t hash) {
 
 static double integer_from(const check_source *source, uint64_t hash) {
     int64_t value = source->first + (int64_t)((hash & UINT32_MAX) * (uint64_t)source->choices >> 32);
-    int64_t sign = 1 - 2 * (int64_t)(hash & source->has_sign), kept = hash >> 32 >= source->zero_below;
-    return (double)(value * sign * kept);
+    /* Masks of all ones or none. */
+    int64_t negated = -(int64_t)(hash & source->has_sign), zeroed = ((int64_t)(hash >> 32) - source->zero_below) >> 63;
+    return check_from_integer(((value ^ negated) - negated) & ~zeroed);
 }
 
-void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, double *values) {
+CHECK_VECTORISED void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, double *values) {
     const check_source from = *source; /* which a store to `values` cannot change */
+    uint64_t state = check_hash_state(from.key, index), stride = step * CHECK_HASH_STEP;
     if (!from.choices) {
-        for (int64_t i = 0; i < count; i++) values[i] = real_from(&from, check_hash(from.key, index + i * step));
+        for (int64_t i = 0; i < count; i++, state += stride) values[i] = real_from(&from, check_mix(state));
         return;
     }
-    for (int64_t i = 0; i < count; i++) values[i] = integer_from(&from, check_hash(from.key, index + i * step));
+    for (int64_t i = 0; i < count; i++, state += stride) values[i] = integer_from(&from, check_mix(state));
     if (!from.shift && !from.is_negated) return;
     double unit = ldexp(from.is_negated ? -1 : 1, from.shift);
     for (int64_t i = 0; i < count; i++) values[i] *= unit;

@@ -21,14 +21,18 @@ enum {
     STREAM_EPILOGUE = STREAM_WEIGHTS + AXES
 };
 
-/* SplitMix64, entered at any index. */
-static inline uint64_t check_hash(uint64_t key, uint64_t index) {
-    uint64_t bits = key + (index + 1) * 0x9E3779B97F4A7C15U;
+/* SplitMix64, entered at any index. A loop steps the state, which spares it a product. */
+#define CHECK_HASH_STEP 0x9E3779B97F4A7C15U
+
+static inline uint64_t check_hash_state(uint64_t key, uint64_t index) { return key + (index + 1) * CHECK_HASH_STEP; }
+
+static inline uint64_t check_mix(uint64_t bits) {
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
     return bits ^ bits >> 31;
 }
 
+static inline uint64_t check_hash(uint64_t key, uint64_t index) { return check_mix(check_hash_state(key, index)); }
 static inline uint64_t check_key(uint64_t seed, int32_t stream) { return check_hash(check_hash(seed, 0), stream); }
 
 typedef struct {

@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "check/numbers.h"
+#include "check/pinning.h"
 #include "check/random.h"
 #include "check/result.h"
 
-enum { WINDOW_BYTES = 16 << 20, PARALLEL_WORDS = 1 << 16 };
+/* Pinning takes milliseconds, which only a large buffer wins back. */
+enum { WINDOW_BYTES = 16 << 20, WORTH_PINNING_BYTES = 128 << 20, PARALLEL_WORDS = 1 << 16 };
 
 /* The number after `label` at the start of a line, times `unit`; no limit if the file gives none. */
 static uint64_t limit_in_file(const char *path, const char *label, uint64_t unit) {
@@ -52,7 +54,14 @@ bool check_open_window(check_device *device, int64_t largest_bytes) {
     /* Whole words, for the checksum. */
     device->window_bytes = check_divide_up(check_min(largest_bytes, WINDOW_BYTES), 8) * 8;
     device->window = check_host_alloc(device->window_bytes, 1, device->result);
+    if (device->window && largest_bytes >= WORTH_PINNING_BYTES && check_is_gpu(device->context))
+        device->is_pinned = check_pin(describe(device->context).ordinal, device->window, device->window_bytes);
     return device->window;
+}
+
+void check_close_window(check_device *device) {
+    if (device->is_pinned) check_unpin(describe(device->context).ordinal, device->window);
+    free(device->window);
 }
 
 static bool succeeded(const check_device *device, cvk_status status) {
@@ -80,6 +89,16 @@ bool check_download(const check_device *device, const uint8_t *memory, int64_t b
     return check_copy(device, device->window, memory, bytes);
 }
 
+static CHECK_VECTORISED uint64_t sum_words(const uint8_t *words, int64_t position, int64_t count) {
+    uint64_t sum = 0, weight = 2 * position + 0x9E3779B97F4A7C15U;
+    for (int64_t i = 0; i < count; i++, weight += 2) {
+        uint64_t word;
+        memcpy(&word, words + i * 8, sizeof word);
+        sum += (word ^ word >> 29) * weight;
+    }
+    return sum;
+}
+
 /* The share of the window's first `bytes`, which lie at `position` in their buffer. A change to one word always shows.
  */
 static uint64_t window_checksum(const check_device *device, int64_t position, int64_t bytes) {
@@ -87,26 +106,40 @@ static uint64_t window_checksum(const check_device *device, int64_t position, in
     memset(device->window + bytes, 0, words * 8 - bytes);
     uint64_t sum = 0;
 #pragma omp parallel for reduction(+ : sum) if (words > PARALLEL_WORDS)
-    for (int64_t i = 0; i < words; i++) {
-        uint64_t word;
-        memcpy(&word, device->window + i * 8, sizeof word);
-        sum += (word ^ word >> 29) * (2 * (position / 8 + i) + 0x9E3779B97F4A7C15U);
-    }
+    for (int64_t i = 0; i < words; i += CHECK_PIECE)
+        sum += sum_words(device->window + i * 8, position / 8 + i, check_min(CHECK_PIECE, words - i));
     return sum;
 }
 
-/* Writes some offsets of a view's buffer to `host`. */
+/* Adjacent elements whose logical indices are evenly spaced. */
+typedef struct {
+    int64_t index, count;
+    uint8_t *host;
+} stretch;
+
+static void render_stretch(const check_view *view, const check_source *source, stretch part) {
+    double values[CHECK_LONGEST_RUN];
+    check_generate(source, part.index, check_run_step(view), part.count, values);
+    for (int64_t i = 0; source->zero_point && i < part.count; i++) values[i] += source->zero_point;
+    check_encode(view->type, values, part.count, part.host);
+}
+
+/* Writes some offsets of a view's buffer to `host`. Short runs that continue each other are made together. */
 static void render(const check_device *device, const check_view *view, const check_source *source, check_range offsets,
                    uint8_t *host) {
-    double values[CHECK_LONGEST_RUN];
     int64_t size = view->element_bytes, begin = offsets.first;
+    stretch pending = {.host = host};
     for (check_walk run = check_walk_start(view, begin, offsets.end); check_walk_next(&run);) {
         if (run.gap < run.offset)
             memset(host + (run.gap - begin) * size, device->poison, (run.offset - run.gap) * size);
-        check_generate(source, run.index, check_run_step(view), run.count, values);
-        for (int64_t i = 0; source->zero_point && i < run.count; i++) values[i] += source->zero_point;
-        check_encode(view->type, values, run.count, host + (run.offset - begin) * size);
+        if (run.gap < run.offset || run.index != pending.index + pending.count * check_run_step(view) ||
+            pending.count + run.count > CHECK_LONGEST_RUN) {
+            render_stretch(view, source, pending);
+            pending = (stretch){.index = run.index, .host = host + (run.offset - begin) * size};
+        }
+        pending.count += run.count;
     }
+    render_stretch(view, source, pending);
 }
 
 bool check_upload(const check_device *device, const check_view *view, const check_source *source, uint8_t *memory,
@@ -172,6 +205,6 @@ check_result check_fill_random(cvk_context *context, const cvk_problem *problem,
         check_fail(&result, "cannot fill a tensor whose axes overlap or interleave");
     else if (check_open_window(&device, check_view_bytes(&shape.views[tensor])))
         check_upload(&device, &shape.views[tensor], &source, memory, &checksum);
-    free(device.window);
+    check_close_window(&device);
     return result;
 }

@@ -16,6 +16,7 @@ typedef struct {
     cvk_context *context;
     uint8_t *window; /* from malloc */
     int64_t window_bytes;
+    bool is_pinned;
     uint8_t poison;
     check_result *result;
 } check_device;
@@ -29,6 +30,7 @@ uint64_t check_free_bytes(cvk_context *context);
 
 /* Allocates the window, no larger than a buffer of `largest_bytes` needs. */
 bool check_open_window(check_device *device, int64_t largest_bytes);
+void check_close_window(check_device *device);
 
 /* With CHECK_SLACK_BYTES more, so that the buffer can move. */
 bool check_alloc(const check_device *device, uint64_t bytes, uint8_t **memory);

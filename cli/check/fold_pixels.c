@@ -7,7 +7,7 @@
 #include "check/fold.h"
 
 /* Returns the number of sums: one for each group of each column. */
-static int64_t fold_channels(const check_folding *fold, check_role role, const check_patch *part, uint64_t *sums) {
+static CHECK_VECTORISED int64_t fold_channels(const check_folding *fold, check_role role, const check_patch *part, uint64_t *sums) {
     const check_shape *shape = fold->shape;
     int64_t width = check_group_channels(shape, shape->tensors[role]);
     const uint64_t *weights = fold->table + (role == CHECK_B ? shape->groups * shape->group_c : 0);
@@ -16,14 +16,17 @@ static int64_t fold_channels(const check_folding *fold, check_role role, const c
     double values[CHECK_PATCH_VALUES];
     for (int64_t i = 0, group = part->channel; i < count; i++) {
         uint64_t sum = 0;
-        for (int64_t c = group * width; c < (group + 1) * width; c++) {
+        for (int64_t c = group * width; c < (group + 1) * width;) {
             if (used == made) {
                 used = 0;
                 made = check_min(end - index, CHECK_PATCH_VALUES);
                 check_generate(&fold->data->of[role], index, 1, made, values);
                 index += made;
             }
-            sum += weights[c] * (int64_t)values[used++];
+            int64_t length = check_min((group + 1) * width - c, made - used);
+            for (int64_t j = 0; j < length; j++) sum += weights[c + j] * check_to_integer(values[used + j]);
+            c += length;
+            used += length;
         }
         sums[i] = sum;
         if (++group == shape->groups) group = 0;
@@ -32,7 +35,7 @@ static int64_t fold_channels(const check_folding *fold, check_role role, const c
 }
 
 /* What a row of taps gathers from the patch `in` for the columns of `out`. False if they read none of it. */
-static bool filter_row(const check_folding *fold, const check_patch *in, const uint64_t *pixels, const check_patch *out,
+static CHECK_VECTORISED bool filter_row(const check_folding *fold, const check_patch *in, const uint64_t *pixels, const check_patch *out,
                        uint64_t *sums) {
     const check_axis *axis = &fold->shape->w;
     bool reads = false;

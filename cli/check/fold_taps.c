@@ -10,12 +10,12 @@
 enum { FILTER_CHANNELS = 64, PATCH_IMAGES = 64 };
 
 /* Adds `factor` times the values at index, index + step, and so on. */
-static void add_weighted(const check_source *source, check_range indices, int64_t step, uint64_t factor,
+static CHECK_VECTORISED void add_weighted(const check_source *source, check_range indices, int64_t step, uint64_t factor,
                          uint64_t *sums) {
     double values[CHECK_PATCH_VALUES];
     int64_t count = (indices.end - indices.first) / step;
     check_generate(source, indices.first, step, count, values);
-    for (int64_t i = 0; i < count; i++) sums[i] += factor * (int64_t)values[i];
+    for (int64_t i = 0; i < count; i++) sums[i] += factor * check_to_integer(values[i]);
 }
 
 static int64_t filter_count(const check_shape *shape) { return check_has(shape, CVK_FILTER_PER_SAMPLE) ? shape->n : 1; }
@@ -56,7 +56,7 @@ static void fold_images(const check_folding *fold, const check_patch *part, uint
 }
 
 /* Sums for each channel the columns that tap s joins to the result. False if there are none. */
-static bool fold_columns(const check_folding *fold, const check_patch *part, const uint64_t *pixels, int64_t s,
+static CHECK_VECTORISED bool fold_columns(const check_folding *fold, const check_patch *part, const uint64_t *pixels, int64_t s,
                          uint64_t *sums) {
     const check_axis *axis = &fold->shape->w;
     bool holds_x = fold->shape->tensors[CHECK_A] == CHECK_X;

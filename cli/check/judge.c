@@ -57,25 +57,37 @@ static void inspect_gap(const window *seen, const check_walk *run, findings *fou
     if (intact < bytes) found->written_gap = check_min(found->written_gap, run->gap + intact / size);
 }
 
-static void find_impossible(const window *seen, const check_walk *run, const double *values, findings *found) {
+static CHECK_VECTORISED void find_impossible(const window *seen, const check_walk *run, const double *values, findings *found) {
     const check_interval range = seen->range;
-    for (int64_t i = 0; i < run->count; i++) {
+    int64_t possible = 0;
+    for (int64_t i = 0; i < run->count; i++) possible += (values[i] >= range.least) & (values[i] <= range.most);
+    for (int64_t i = 0; possible < run->count && i < run->count; i++) {
         if (values[i] >= range.least && values[i] <= range.most) continue;
         int64_t *first = isnan(values[i]) ? &found->nan : &found->outside;
         *first = check_min(*first, run->offset + i);
     }
 }
 
-/* Adding 1.5 times 2^52 rounds to an integer. No output of a projection is over 2^32 units from the zero point. */
-static void project(const window *seen, const check_walk *run, double *values, findings *found) {
+static double nearest_integer(double value) { return (value + CHECK_ROUNDER) - CHECK_ROUNDER; }
+
+/* No output of a projection is over 2^32 units from the zero point. */
+static bool is_whole(double units, double slack) {
+    return (fabs(units - nearest_integer(units)) <= slack) & (fabs(nearest_integer(units)) <= 0x1p32);
+}
+
+static CHECK_VECTORISED void project(const window *seen, const check_walk *run, double *values, findings *found) {
     const check_data *data = &seen->attempt->trial->data;
     double zero_point = data->of[CHECK_RESIDUAL].zero_point, per_unit = (double)(1 << -data->output_shift);
-    for (int64_t i = 0; i < run->count; i++) {
+    double slack = seen->slack;
+    int64_t count = run->count, whole = 0;
+    for (int64_t i = 0; i < count; i++) {
         values[i] = (values[i] - zero_point) * per_unit;
-        double shifted = values[i] + 0x1.8p52, nearest = shifted - 0x1.8p52;
-        bool fits = fabs(values[i] - nearest) <= seen->slack && fabs(nearest) <= 0x1p32;
-        if (!fits && !isnan(values[i])) found->fraction = check_min(found->fraction, run->offset + i);
-        values[i] = fits ? nearest : 0;
+        whole += is_whole(values[i], slack);
+    }
+    for (int64_t i = 0; whole < count && i < count; i++) {
+        if (is_whole(values[i], slack)) continue;
+        if (!isnan(values[i])) found->fraction = check_min(found->fraction, run->offset + i);
+        values[i] = 0;
     }
     found->projection += check_project_run(&seen->attempt->trial->projection, run, values);
 }

@@ -23,16 +23,11 @@ typedef union {
     uint32_t bits;
 } single;
 
-typedef union {
-    double value;
-    int64_t bits;
-} twice;
-
 const check_format *check_format_of(int32_t type) { return &formats[type]; }
 
 /* ldexp and ilogb, without the cost of a call for each output. */
-static double power_of_two(int64_t exponent) { return (twice){.bits = (exponent + 1023) << 52}.value; }
-static int64_t exponent_of(double magnitude) { return ((twice){.value = magnitude}.bits >> 52) - 1023; }
+static double power_of_two(int64_t exponent) { return (check_twice){.bits = (exponent + 1023) << 52}.value; }
+static int64_t exponent_of(double magnitude) { return ((check_twice){.value = magnitude}.bits >> 52) - 1023; }
 
 /* Between the values of the format that lie around `magnitude`, or from it upwards if it is one of them. */
 static double spacing(const check_format *format, double magnitude) {
@@ -80,7 +75,7 @@ static float decode_f16(uint32_t element) {
     return (single){.bits = scaled.bits | not_finite | (element & 0x8000) << 16}.value;
 }
 
-void check_encode(int32_t type, const double *values, int64_t count, void *elements) {
+CHECK_VECTORISED void check_encode(int32_t type, const double *values, int64_t count, void *elements) {
     uint16_t *halves = elements;
     if (type == CVK_F16)
         for (int64_t i = 0; i < count; i++) halves[i] = encode_f16((float)values[i]);
@@ -96,7 +91,7 @@ void check_encode(int32_t type, const double *values, int64_t count, void *eleme
         for (int64_t i = 0; i < count; i++) ((float *)elements)[i] = (float)values[i];
 }
 
-void check_decode(int32_t type, const void *elements, int64_t count, double *values) {
+CHECK_VECTORISED void check_decode(int32_t type, const void *elements, int64_t count, double *values) {
     const uint16_t *halves = elements;
     if (type == CVK_F16)
         for (int64_t i = 0; i < count; i++) values[i] = decode_f16(halves[i]);

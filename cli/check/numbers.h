@@ -5,6 +5,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* For the loops that touch every element: a copy for each width of vector, chosen when the program loads.
+ * ThreadSanitizer is not ready by then. */
+#if defined(__x86_64__) && defined(__gnu_linux__) && __GNUC__ >= 12 && !defined(__SANITIZE_THREAD__)
+#define CHECK_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define CHECK_VECTORISED
+#endif
+
+/* Adding this to a double under 2^51 rounds it to an integer, which then lies in its low bits. Unlike a cast between
+ * double and int64_t, that has a vector form on every processor. */
+#define CHECK_ROUNDER 0x1.8p52
+
+typedef union {
+    double value;
+    int64_t bits;
+} check_twice;
+
+static inline int64_t check_to_integer(double whole) {
+    return (check_twice){.value = whole + CHECK_ROUNDER}.bits - (check_twice){.value = CHECK_ROUNDER}.bits;
+}
+
+static inline double check_from_integer(int64_t whole) {
+    return (check_twice){.bits = whole + (check_twice){.value = CHECK_ROUNDER}.bits}.value - CHECK_ROUNDER;
+}
+
 typedef struct {
     int32_t bytes;
     int32_t digits;       /* bits in the significand, the hidden one included */

@@ -3,11 +3,11 @@
 #include "check/device.h"
 #include "check/fold.h"
 
-uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values) {
+CHECK_VECTORISED uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values) {
     int32_t along = check_run_axis(run->view);
     uint64_t sum = 0;
     for (int64_t i = 0; i < run->count; i++)
-        sum += check_weight(projection, along, run->point.at[along] + i) * (int64_t)values[i];
+        sum += check_weight(projection, along, run->point.at[along] + i) * check_to_integer(values[i]);
     for (int32_t axis = AXIS_N; axis < AXES; axis++)
         if (axis != along) sum *= check_weight(projection, axis, run->point.at[axis]);
     return sum;

@@ -20,7 +20,7 @@ static inline uint64_t check_weight(const check_projection *projection, int32_t 
 bool check_make_projection(const check_shape *shape, const check_data *data, uint64_t seed,
                            check_projection *projection, check_result *result);
 
-/* The share of a run of outputs, which must be integers. */
+/* The share of a run of outputs, each taken as the nearest integer. */
 uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values);
 
 #endif

@@ -36,8 +36,8 @@ bool fits_in_memory(const session *run, const trial *work, uint64_t workspace_by
     for (check_tensor tensor = 0; tensor < CHECK_ALL_TENSORS; tensor++)
         needed += (double)check_tensor_bytes(&work->problem, tensor) * copies;
     return needed <= available ||
-           refuse(why, "the tensors%s need %.1f GiB of memory, and the device has %.1f GiB",
-                  workspace_bytes ? " and the workspace" : "", needed / gibibyte, available / gibibyte);
+           refuse(why, "the tensors%s need %.1f GiB of memory (%.0f bytes), and the device has %.1f GiB",
+                  workspace_bytes ? " and the workspace" : "", needed / gibibyte, needed, available / gibibyte);
 }
 
 static void place(peer_buffers *set, check_role role, void *memory) {

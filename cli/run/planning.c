@@ -97,11 +97,19 @@ cvk_status probe_plan(cvk_context *context, const cvk_problem *problem, const cv
     return status;
 }
 
+static void require_room(const session *run, const trial *work, entry *which) {
+    message why;
+    if (which->recipe && !fits_in_memory(run, work, which->workspace_bytes, &why))
+        entry_fail(which, STATUS_FAILED, why.text);
+}
+
 void plan_by_estimate(const session *run, trial *work) {
     bool has_plan = false;
     for (entry *which = work->entries; which < work->entries + work->entry_count; which++) {
-        if (entry_is_live(which) && !which->peer && !(which->request.flags & CVK_MEASURE))
+        if (entry_is_live(which) && !which->peer && !(which->request.flags & CVK_MEASURE)) {
             plan_convkit(run, work, which);
+            require_room(run, work, which);
+        }
         has_plan |= which->plan != NULL;
     }
     if (has_plan || !trial_is_live(work)) return;
@@ -119,7 +127,6 @@ void plan_entries(const session *run, trial *work, const buffer_sets *buffers) {
             plan_convkit(run, work, which);
         if (!which->recipe) continue;
         which->twin = find_twin(work, which);
-        message why;
-        if (!fits_in_memory(run, work, which->workspace_bytes, &why)) entry_fail(which, STATUS_FAILED, why.text);
+        require_room(run, work, which);
     }
 }
