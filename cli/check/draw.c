@@ -156,6 +156,8 @@ static void draw_layouts(check_dice *dice, const check_draw_limits *limits, cvk_
     cvk_tensor *tensors[] = {&problem->x, &problem->w, &problem->y};
     const bool has_filter = problem->operation <= CVK_BACKWARD_FILTER, mixes = check_one_in(dice, 4);
     problem->x.layout = has_filter ? PICK(dice, dense) : PICK(dice, of_matrices);
+    if (has_filter && check_format_of(problem->x.type)->bytes == 1 && check_one_in(dice, 4))
+        problem->x.layout = CVK_NCHW_VECT_C4; /* which has kernels for bytes */
     for (check_tensor i = 0; i < CHECK_TENSORS; i++) {
         if (limits->layouts[i])
             tensors[i]->layout = limits->layouts[i];

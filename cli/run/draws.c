@@ -9,18 +9,22 @@ enum {
     ATTEMPTS = 200,      /* at an operation, a family and a kernel that the options allow */
     SHAPE_ATTEMPTS = 16, /* at a problem that those take */
     SIZE_ATTEMPTS = 24,  /* at other sizes that a recipe fits */
-    GPU_NEIGHBOURS = 8,  /* draws in a row with one recipe, type and epilogue, and so mostly the same programs */
-    CPU_PRODUCTS = 1 << 20,
-    GPU_PRODUCTS = 16 << 20,
-    LARGER = 8 /* one draw in so many may be so many times as large */
+    LARGER = 8           /* one draw in so many may be so many times as large */
 };
 
-/* A draw in the library's terms. */
 typedef struct {
-    check_draw_limits limits;
-    cvk_problem problem;
-    uint32_t flags;
-} sketch;
+    int64_t most_products;
+    int neighbours;
+    int rivals; /* problems that compete for a draw, so that kinds of kernel which take few problems come up too */
+} effort;
+
+/* A CPU's time goes into the reference, and a GPU's into compiling. */
+static effort effort_of(const session *run) {
+    return run->device.info.is_gpu ? (effort){16 << 20, GPU_NEIGHBOURS, 64} : (effort){3 << 18, 1, 4};
+}
+
+/* The two families that have most kinds of kernel. */
+static const char main_families[] = "implicit_gemm,direct";
 
 /* ---- The problem ---- */
 
@@ -35,10 +39,9 @@ static check_draw_limits draw_limits(const session *run, check_dice *dice) {
                                          CVK_BACKWARD_DATA, CVK_BACKWARD_DATA, CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER,
                                          CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER, CVK_IM2COL,      CVK_COL2IM};
     const options *settings = run->settings;
-    const bool is_gpu = run->device.info.is_gpu;
     check_draw_limits limits = {.operation = operations[check_roll(dice, 0, COUNT_OF(operations) - 1)],
-                                .most_products = is_gpu ? GPU_PRODUCTS : CPU_PRODUCTS,
-                                .favours_16_bits = is_gpu,
+                                .most_products = effort_of(run).most_products,
+                                .favours_16_bits = run->device.info.is_gpu,
                                 .batch = (int64_t)settings->batch};
     if (check_one_in(dice, LARGER)) limits.most_products *= LARGER;
     conv_case named = {0};
@@ -100,10 +103,10 @@ static const char *pick_word(const word_list *words, check_dice *dice) {
     return words->count ? words->items[check_roll(dice, 0, words->count - 1)] : NULL;
 }
 
-/* The options' own choice; else the default, one of the two families that have most kernels, or any family. */
+/* The options' own choice; else the default, the main families, or any one family. */
 static const char *draw_algorithm(const options *settings, int32_t operation, check_dice *dice) {
     if (!settings->names_algorithms && !check_one_in(dice, 4))
-        return check_one_in(dice, 5) ? "default" : "implicit_gemm,direct";
+        return check_one_in(dice, 5) ? "default" : main_families;
     options widened = *settings;
     if (!settings->names_algorithms || (settings->excluded.count && has_word(&settings->algorithms, "default")))
         widened.algorithms = (word_list){1, {"all"}};
@@ -111,28 +114,37 @@ static const char *draw_algorithm(const options *settings, int32_t operation, ch
     return pick_word(&algorithms, dice);
 }
 
-/* A limit of half its workspace makes a plan run in rounds, or gives way to another plan. */
-static void draw_limit(const session *run, const cvk_problem *problem, cvk_plan_options request, check_dice *dice,
-                       picked_plan *picked, trial_terms *terms) {
-    if (terms->has_workspace_limit || !picked->workspace_bytes || !check_one_in(dice, 6)) return;
-    request.workspace_limit = check_one_in(dice, 3) ? 0 : picked->workspace_bytes / 2;
-    if (!request.workspace_limit) request.flags |= CVK_NO_WORKSPACE;
-    if (!pick_plan(run->device.context, problem, &request, false, dice, picked)) return;
-    terms->has_workspace_limit = true;
-    terms->workspace_limit = request.workspace_limit;
+/* What is asked of each problem that competes for a draw. */
+typedef struct {
+    const char *algorithm, *kernel;
+    plan_lottery rules;
+} wish;
+
+static wish draw_wish(const options *settings, int32_t operation, check_dice *dice) {
+    wish made = {.algorithm = draw_algorithm(settings, operation, dice)};
+    made.kernel = pick_word(&settings->kernels, dice);
+    if (made.kernel && !strcmp(made.kernel, "all")) made.kernel = NULL;
+    made.rules = (plan_lottery){roll_seed(dice), .takes_best = made.algorithm && !strcmp(made.algorithm, "default")};
+    return made;
 }
 
-static bool draw_plan(const session *run, const char *algorithm, const char *kernel, check_dice *dice, draw *made) {
+/* Gives the draw its recipe. */
+static bool draw_plan(const session *run, const wish *wanted, draw *made, picked_plan *picked) {
     const trial work = trial_outline(run, made->item, &made->terms);
-    if (!fusion_suits_types(&work.problem, &(message){""})) return false;
-    cvk_plan_options request = plan_request(run, &work, algorithm);
-    request.kernel = kernel && strcmp(kernel, "all") != 0 ? kernel : NULL;
-    picked_plan picked;
-    if (!pick_plan(run->device.context, &work.problem, &request, !strcmp(algorithm, "default"), dice, &picked))
-        return false;
-    draw_limit(run, &work.problem, request, dice, &picked, &made->terms);
-    memcpy(made->terms.recipe, picked.recipe, sizeof picked.recipe);
+    cvk_plan_options request = plan_request(run, &work, wanted->algorithm);
+    request.kernel = wanted->kernel;
+    if (!pick_plan(run->device.context, &work.problem, &request, &wanted->rules, picked)) return false;
+    memcpy(made->terms.recipe, picked->recipe, sizeof picked->recipe);
     return true;
+}
+
+/* A limit of half its workspace makes a plan run in rounds, or give way to another plan. */
+static void draw_limit(const session *run, const wish *wanted, uint64_t workspace_bytes, check_dice *dice, draw *made) {
+    if (made->terms.has_workspace_limit || !workspace_bytes || !check_one_in(dice, 6)) return;
+    draw limited = *made;
+    limited.terms.has_workspace_limit = true;
+    limited.terms.workspace_limit = check_one_in(dice, 3) ? 0 : workspace_bytes / 2;
+    if (draw_plan(run, wanted, &limited, &(picked_plan){0})) *made = limited;
 }
 
 static bool has_plan(const session *run, const draw *made, const char *algorithm) {
@@ -150,24 +162,35 @@ static bool must_have_plan(const options *settings) {
 
 /* ---- Draws ---- */
 
-/* The family comes first, so that one which takes few shapes is drawn as often as the others. */
-static bool draw_first(const session *run, check_dice *dice, sketch *outline, draw *made) {
+/* The wish comes before the problem, so that a family which takes few shapes is drawn as often as the others. */
+static void attempt_first(const session *run, check_dice *dice, first_draw *first) {
     const options *settings = run->settings;
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        const check_draw_limits limits = draw_limits(run, dice);
-        const char *algorithm = draw_algorithm(settings, limits.operation, dice);
-        const char *kernel = pick_word(&settings->kernels, dice);
-        for (int shape = 0; algorithm && shape < SHAPE_ATTEMPTS; shape++) {
-            *outline = draw_sketch(run, &limits, dice);
-            made->terms = terms_of(settings);
-            describe(settings, outline, made);
-            if (draw_plan(run, algorithm, kernel, dice, made)) return true;
-            if (!must_have_plan(settings) || has_plan(run, made, "default")) continue;
-            strcpy(made->terms.recipe, "default"); /* which then fails with the library's reason */
-            return true;
+    const check_draw_limits limits = draw_limits(run, dice);
+    const wish wanted = draw_wish(settings, limits.operation, dice);
+    if (!wanted.algorithm) return;
+    const int rivals = wanted.algorithm == main_families ? effort_of(run).rivals : 1;
+    picked_plan best = {0}, picked;
+    for (int i = 0; i < rivals || (!first->made.is_found && i < SHAPE_ATTEMPTS); i++) {
+        const sketch outline = draw_sketch(run, &limits, dice);
+        draw made = {.is_found = true, .terms = terms_of(settings)};
+        describe(settings, &outline, &made);
+        if (!draw_plan(run, &wanted, &made, &picked)) {
+            if (!must_have_plan(settings) || has_plan(run, &made, "default")) continue;
+            strcpy(made.terms.recipe, "default"); /* which wins, and then fails with the library's reason */
         }
+        if (first->made.is_found && picked.kind_rank >= best.kind_rank) continue;
+        best = picked;
+        first->outline = outline;
+        first->made = made;
     }
-    return false;
+    draw_limit(run, &wanted, best.workspace_bytes, dice, &first->made);
+}
+
+static void draw_first(const session *run, uint64_t number, first_draw *first) {
+    if (first->is_set && first->number == number) return;
+    *first = (first_draw){.is_set = true, .number = number};
+    check_dice dice = {.key = check_hash(check_key(run->settings->seed, 0), number)};
+    for (int attempt = 0; attempt < ATTEMPTS && !first->made.is_found; attempt++) attempt_first(run, &dice, first);
 }
 
 /* If no other sizes suit the recipe, the first ones run on new data. */
@@ -200,17 +223,15 @@ static void fix_sizes(const session *run, draw *made) {
     if (!has_plan(run, made, recipe)) recipe[length] = '\0';
 }
 
-draw draw_at(const session *run, uint64_t number) {
+draw draw_at(const session *run, uint64_t number, first_draw *first) {
     const options *settings = run->settings;
-    const bool is_gpu = run->device.info.is_gpu;
-    const uint64_t place = is_gpu ? number % GPU_NEIGHBOURS : 0;
-    check_dice shared = {.key = check_hash(check_key(settings->seed, 0), number - place)};
+    const uint64_t place = number % (uint64_t)effort_of(run).neighbours;
+    draw_first(run, number - place, first);
+    draw made = first->made;
+    if (!made.is_found) return made;
     check_dice own = {.key = check_hash(check_key(settings->seed, 1), number)};
-    sketch first;
-    draw made = {0};
-    made.is_found = draw_first(run, &shared, &first, &made);
-    if (made.is_found && place) draw_neighbour(run, &own, &first, &made);
-    if (made.is_found && is_gpu && check_one_in(&own, 64)) fix_sizes(run, &made);
+    if (place) draw_neighbour(run, &own, &first->outline, &made);
+    if (run->device.info.is_gpu && check_one_in(&own, 64)) fix_sizes(run, &made);
     if (!settings->names_guards) made.terms.guards = draw_guards(&own);
     made.terms.seed = roll_seed(&own) >> 32;
     snprintf(made.item.name, sizeof made.item.name, "draw%" PRIu64, number + 1);

@@ -12,35 +12,30 @@ int kernel_kind_length(const char *kernel) {
     return (int)length;
 }
 
-/* Each kind and each plan gets a random rank, and the lowest wins. */
 typedef struct {
-    uint64_t key;
-    bool takes_best, favours_best_kind;
-    uint64_t count, best_kind, kind_rank, plan_rank;
+    const plan_lottery *rules;
+    uint64_t count, plan_rank;
     picked_plan *picked;
-} lottery;
+} listing;
 
 static void enter_plan(void *user, const cvk_plan_info *info) {
-    lottery *pool = user;
-    uint64_t kind = pool->key;
+    listing *seen = user;
+    picked_plan *picked = seen->picked;
+    uint64_t kind_rank = seen->rules->key;
     for (int i = 0, length = kernel_kind_length(info->kernel); i < length; i++)
-        kind = check_hash(kind, (unsigned char)info->kernel[i]);
-    const bool is_first = !pool->count++;
-    if (is_first) pool->best_kind = kind;
-    const uint64_t kind_rank = pool->favours_best_kind && kind == pool->best_kind ? 0 : kind;
-    const uint64_t plan_rank = check_hash(pool->key, pool->count);
-    const bool wins = kind_rank != pool->kind_rank ? kind_rank < pool->kind_rank : plan_rank < pool->plan_rank;
-    if (!is_first && (pool->takes_best || !wins)) return;
-    pool->kind_rank = kind_rank;
-    pool->plan_rank = plan_rank;
-    pool->picked->workspace_bytes = info->workspace_bytes;
-    snprintf(pool->picked->recipe, sizeof pool->picked->recipe, "%s", info->recipe);
+        kind_rank = check_hash(kind_rank, (unsigned char)info->kernel[i]);
+    const uint64_t plan_rank = check_hash(~seen->rules->key, seen->count);
+    const bool wins = kind_rank != picked->kind_rank ? kind_rank < picked->kind_rank : plan_rank < seen->plan_rank;
+    if (seen->count++ && (seen->rules->takes_best || !wins)) return;
+    seen->plan_rank = plan_rank;
+    picked->kind_rank = kind_rank;
+    picked->workspace_bytes = info->workspace_bytes;
+    snprintf(picked->recipe, sizeof picked->recipe, "%s", info->recipe);
 }
 
-bool pick_plan(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *request, bool takes_best,
-               check_dice *dice, picked_plan *picked) {
-    lottery pool = {.key = check_hash(dice->key, dice->used++), .takes_best = takes_best, .picked = picked};
-    /* The general kernels take every problem, and would crowd out those that are made for this one. */
-    pool.favours_best_kind = check_one_in(dice, 3);
-    return cvk_list_plans(context, problem, request, enter_plan, &pool) == CVK_OK && pool.count;
+bool pick_plan(cvk_context *context, const cvk_problem *problem, const cvk_plan_options *request,
+               const plan_lottery *rules, picked_plan *picked) {
+    *picked = (picked_plan){0};
+    listing seen = {.rules = rules, .picked = picked};
+    return cvk_list_plans(context, problem, request, enter_plan, &seen) == CVK_OK && seen.count;
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Drawn together, on all threads. A GPU's run reads them twice, first to compile. */
-enum { BATCH = 8192 };
+enum { BATCH = 1024 * GPU_NEIGHBOURS };
 
 struct draw_batch {
     size_t first, count;
@@ -57,10 +57,11 @@ static void draw_batch_of(const session *run, size_t index) {
     batch->first = index / BATCH * BATCH;
     batch->count = trial_count(run) - batch->first < BATCH ? trial_count(run) - batch->first : BATCH;
     const uint64_t first = first_number(run->settings), step = shard_count(run->settings);
+    first_draw memory = {0};
     bool is_hopeless = false; /* the run ends at the first draw that is not found */
-#pragma omp parallel for schedule(dynamic) firstprivate(is_hopeless)
+#pragma omp parallel for schedule(dynamic, GPU_NEIGHBOURS) firstprivate(is_hopeless, memory)
     for (size_t i = 0; i < batch->count; i++) {
-        batch->items[i] = is_hopeless ? (draw){0} : draw_at(run, first + (batch->first + i) * step);
+        batch->items[i] = is_hopeless ? (draw){0} : draw_at(run, first + (batch->first + i) * step, &memory);
         is_hopeless = !batch->items[i].is_found;
     }
 }
