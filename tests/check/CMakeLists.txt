@@ -11,6 +11,9 @@ convkit_test(check_formats SOURCES formats.c LIBRARIES check_test_support convki
 convkit_test(check_epilogues SOURCES epilogues.c LIBRARIES check_test_support convkit_check)
 convkit_test(check_transforms SOURCES transforms.c LIBRARIES convkit_check)
 convkit_test(check_calibration SOURCES calibration.c LIBRARIES convkit_check)
+convkit_test(check_guards SOURCES guards.c LIBRARIES convkit_check)
+convkit_test(streams_cuda SOURCES streams.c ../library/rig.c LIBRARIES convkit_check)
+convkit_twin_test(streams_twin SMS 2 COMMAND test_streams_cuda)
 convkit_test(check_calls SOURCES calls.c LIBRARIES check_test_support convkit_check)
 
 # Each instruction set takes other draws and another number of threads, and the best one a single thread too.

@@ -1,6 +1,7 @@
 /* Preloaded into the command on a CPU, to show how it meets trouble. FAULT chooses which:
  * "wrong" spoils one output after each run, "failed" makes runs fail, "no_peer" hides the peers' modules, and
  * "namesakes" loads namesakes.c in their place. "gpu_namesakes" also calls the device a GPU, which has several peers.
+ * "flipped" changes the byte before the output, and "reads_before" reads the one before the first input.
  * "show_problem" prints the epilogue of each problem that is planned. */
 #include "convkit.h"
 
@@ -19,6 +20,8 @@ cvk_status cvk_run(const cvk_plan *plan, const cvk_args *args) {
     cvk_status (*real_run)(const cvk_plan *, const cvk_args *) = dlsym(RTLD_NEXT, "cvk_run");
     cvk_status status = real_run(plan, fault_is("failed") ? NULL : args);
     if (fault_is("wrong")) *(float *)args->out += 1;
+    if (fault_is("flipped")) ((unsigned char *)args->out)[-1] ^= 1;
+    if (fault_is("reads_before")) (void)((const volatile char *)args->a)[-1];
     return status;
 }
 

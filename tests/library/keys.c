@@ -1,8 +1,12 @@
-/* A stored plan must serve no problem that differs in any one field, the ones that the command cannot set included. */
+/* A stored plan must serve no problem that differs in any one field, the ones that the command cannot set included.
+ * Nor may anything else that a context keeps: the two problems run back to back, and both are checked. */
 #include <stddef.h>
 
+#include "check/check.h"
 #include "expect.h"
 #include "library/rig.h"
+
+_Static_assert(sizeof(cvk_problem) == offsetof(cvk_problem, clamp) + 2 * sizeof(double), "vary the new field below");
 
 static int32_t origin_of(cvk_context *context, const cvk_problem *problem, uint32_t flags) {
     cvk_plan *plan;
@@ -22,16 +26,39 @@ static void store(cvk_context *context, const cvk_problem *problem) {
     EXPECT(origin_of(context, problem, CVK_IGNORE_STORED) == CVK_ESTIMATED, "estimate");
 }
 
+/* Checks the plan that is made for `key` against the problem. */
+static bool computes(cvk_context *context, const cvk_problem *key, const cvk_problem *problem) {
+    cvk_plan *plan;
+    check_result result;
+    REQUIRE_OK(cvk_plan_create(context, key, NULL, &plan));
+    checker *check = check_create(context, problem, 1, &result);
+    const check_subject subject = check_plan_subject(plan);
+    if (EXPECT(check, "%s", result.note)) result = check_run(check, &subject);
+    check_destroy(check);
+    cvk_plan_destroy(plan);
+    return result.status == CHECK_OK;
+}
+
+/* The planted fault: a key without the dilation. The stride keeps the output's size. */
+static void test_key_that_omits_dilation(cvk_context *context) {
+    cvk_problem problem = rig_layer(4, 4, CVK_F32, CVK_NHWC);
+    problem.stride[1] = 5;
+    cvk_problem dilated = problem;
+    dilated.dilation[1] = 2;
+    EXPECT(computes(context, &dilated, &dilated) && !computes(context, &problem, &dilated), "the fault shows");
+}
+
 #define EXPECT_APART(change)                                                                                           \
     do {                                                                                                               \
         cvk_problem p = base;                                                                                          \
         change;                                                                                                        \
-        EXPECT(origin_of(context, &p, 0) == CVK_ESTIMATED, #change);                                                   \
+        EXPECT(origin_of(context, &p, 0) == CVK_ESTIMATED, #change); \
+        EXPECT(computes(context, &base, &base) && computes(context, &p, &p), #change);                                                   \
     } while (0)
 
 static void test_forward(cvk_context *context) {
     cvk_problem base = rig_layer(4, 4, CVK_F32, CVK_NHWC);
-    base.x = (cvk_tensor){CVK_F32, CVK_STRIDED, {400, 1, 40, 4}};
+    base.x = (cvk_tensor){CVK_F32, CVK_STRIDED, {8000, 1, 400, 16}};
     base.w.layout = base.y.layout = CVK_NHWC;
     base.features = CVK_BIAS | CVK_RESIDUAL;
     base.bias_type = CVK_F16;
@@ -82,11 +109,35 @@ static void test_other_features(cvk_context *context) {
     EXPECT(origin_of(context, &base, CVK_MEASURE | CVK_IGNORE_STORED) == CVK_MEASURED, "always search");
 }
 
+/* A search under other options is another search. */
+static void test_options(cvk_context *context) {
+    const cvk_problem problem = rig_layer(2, 2, CVK_F32, CVK_NHWC);
+    const cvk_plan_options variants[] = {{0},
+                                         {.flags = CVK_PACKED_FILTER},
+                                         {.flags = CVK_NO_WORKSPACE},
+                                         {.flags = CVK_UNALIGNED},
+                                         {.flags = CVK_NO_TRANSFORMS},
+                                         {.workspace_limit = 1 << 20},
+                                         {.algorithm = "direct"},
+                                         {.algorithm = "-direct"},
+                                         {.kernel = "*direct*"}};
+    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
+        cvk_plan_options options = variants[i];
+        options.size = sizeof options;
+        options.flags |= CVK_MEASURE;
+        char recipe[RIG_NAME_BYTES];
+        EXPECT(rig_try(context, &problem, options, recipe).origin == CVK_MEASURED, "options %zu", i);
+        EXPECT(rig_try(context, &problem, options, recipe).origin == CVK_STORED, "options %zu again", i);
+    }
+}
+
 int main(void) {
     cvk_context *context;
     REQUIRE_OK(cvk_context_create(&(cvk_context_options){sizeof(cvk_context_options), 1, "cpu", ""}, &context));
     test_forward(context);
     test_other_features(context);
+    test_options(context);
+    test_key_that_omits_dilation(context);
     cvk_context_destroy(context);
     return test_result();
 }
