@@ -29,9 +29,9 @@ typedef struct {
     char name[MAX_NAME_BYTES + 1]; /* printable */
     cvk_problem shape;             /* with every default filled in; its operation and tensors are unused */
     choice aspects[ASPECT_COUNT];
-    fusion fused;      /* acts only in a forward pass */
-    int64_t echoed[4]; /* cudnn-benchmark's last columns, which only pass from its case file to its table */
-    char recipe[RECIPE_BYTES];  /* of a logged plan, or empty; no column */
+    fusion fused;              /* acts only in a forward pass */
+    int64_t echoed[4];         /* cudnn-benchmark's last columns, which only pass from its case file to its table */
+    char recipe[RECIPE_BYTES]; /* of a logged plan, or empty; no column */
 } conv_case;
 
 const char *column_name(column which);

@@ -14,9 +14,12 @@ static const struct {
     const char *name;
     uint32_t adds, drops, flags; /* the first two are features */
 } switches[] = {
-    {"bias_gradient", .adds = CVK_BIAS_GRADIENT},     {"accumulate", .adds = CVK_ACCUMULATE},
-    {"x_zero_point_only", .drops = CVK_Y_ZERO_POINT}, {"y_zero_point_only", .drops = CVK_X_ZERO_POINT},
-    {"named_scales_only", .drops = IMPLIED_SCALES},   {"packed_filter", .flags = CVK_PACKED_FILTER},
+    {"bias_gradient", .adds = CVK_BIAS_GRADIENT},
+    {"accumulate", .adds = CVK_ACCUMULATE},
+    {"x_zero_point_only", .drops = CVK_Y_ZERO_POINT},
+    {"y_zero_point_only", .drops = CVK_X_ZERO_POINT},
+    {"named_scales_only", .drops = IMPLIED_SCALES},
+    {"packed_filter", .flags = CVK_PACKED_FILTER},
     {"unaligned", .flags = CVK_UNALIGNED},
 };
 
@@ -29,7 +32,8 @@ static bool parse_strides(extras *to, int tensor, char *text, message *why) {
     for (*count = 0; text && *count < MOST_STRIDES; ++*count) {
         char *number = strsep(&text, "x"), *end;
         to->strides[tensor][*count] = strtoll(number, &end, 10);
-        if (end == number || *end) return refuse(why, "%s: '%.60s' is not a whole number", stride_names[tensor], number);
+        if (end == number || *end)
+            return refuse(why, "%s: '%.60s' is not a whole number", stride_names[tensor], number);
     }
     return (!text && *count > 2) ||
            refuse(why, "%s takes 3 to 5 numbers joined by x: N, C and each spatial axis", stride_names[tensor]);
@@ -138,9 +142,8 @@ void add_extras_between(extras *to, const cvk_problem *plain, const cvk_problem 
 static const struct {
     const char *name;
     uint32_t bits;
-} guard_words[] = {{"nans", CHECK_GUARD_NANS},   {"offsets", CHECK_GUARD_OFFSETS},
-                   {"pages", CHECK_GUARD_PAGES}, {"repeats", CHECK_GUARD_REPEATS},
-                   {"all", CHECK_GUARD_ALL},     {"none", 0}};
+} guard_words[] = {{"nans", CHECK_GUARD_NANS},       {"offsets", CHECK_GUARD_OFFSETS}, {"pages", CHECK_GUARD_PAGES},
+                   {"repeats", CHECK_GUARD_REPEATS}, {"all", CHECK_GUARD_ALL},         {"none", 0}};
 
 enum { SINGLE_GUARDS = COUNT_OF(guard_words) - 2 };
 

@@ -51,7 +51,8 @@ static int run_command(const command *chosen, const options *settings) {
         print_command_help(chosen);
         return EXIT_SUCCESS;
     }
-    if (chosen->bit == FOR_COMPARE || chosen->takes_cases == (settings->source_count > 0 || settings->draws)) return chosen->run(settings);
+    if (chosen->bit == FOR_COMPARE || chosen->takes_cases == (settings->source_count > 0 || settings->draws))
+        return chosen->run(settings);
     if (chosen->takes_cases)
         complain("%s needs cases: a file, - for standard input, or n=1,c=8,k=8,input=8x8,filter=3x3", chosen->name);
     else

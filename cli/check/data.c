@@ -21,7 +21,8 @@ static double integer_from(const check_source *source, uint64_t hash) {
     return check_from_integer(((value ^ negated) - negated) & ~zeroed);
 }
 
-CHECK_VECTORISED void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count, double *values) {
+CHECK_VECTORISED void check_generate(const check_source *source, int64_t index, int64_t step, int64_t count,
+                                     double *values) {
     const check_source from = *source; /* which a store to `values` cannot change */
     uint64_t state = check_hash_state(from.key, index), stride = step * CHECK_HASH_STEP;
     if (!from.choices) {

@@ -151,7 +151,7 @@ static void draw_types(check_dice *dice, const check_draw_limits *limits, cvk_pr
 
 static void draw_layouts(check_dice *dice, const check_draw_limits *limits, cvk_problem *problem) {
     static const int32_t of_matrices[] = {CVK_NHWC, CVK_NCHW, CVK_GNHWC};
-    static const int32_t dense[] = {CVK_NHWC, CVK_NHWC, CVK_NHWC,  CVK_NHWC,         CVK_NHWC,          CVK_NCHW,
+    static const int32_t dense[] = {CVK_NHWC, CVK_NHWC, CVK_NHWC,  CVK_NHWC,         CVK_NHWC,         CVK_NCHW,
                                     CVK_NCHW, CVK_NCHW, CVK_GNHWC, CVK_NCHW_VECT_C4, CVK_NCHW_VECT_C32};
     cvk_tensor *tensors[] = {&problem->x, &problem->w, &problem->y};
     const bool has_filter = problem->operation <= CVK_BACKWARD_FILTER, mixes = check_one_in(dice, 4);

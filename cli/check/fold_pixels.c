@@ -7,7 +7,8 @@
 #include "check/fold.h"
 
 /* Returns the number of sums: one for each group of each column. */
-static CHECK_VECTORISED int64_t fold_channels(const check_folding *fold, check_role role, const check_patch *part, uint64_t *sums) {
+static CHECK_VECTORISED int64_t fold_channels(const check_folding *fold, check_role role, const check_patch *part,
+                                              uint64_t *sums) {
     const check_shape *shape = fold->shape;
     int64_t width = check_group_channels(shape, shape->tensors[role]);
     const uint64_t *weights = fold->table + (role == CHECK_B ? shape->groups * shape->group_c : 0);
@@ -35,8 +36,8 @@ static CHECK_VECTORISED int64_t fold_channels(const check_folding *fold, check_r
 }
 
 /* What a row of taps gathers from the patch `in` for the columns of `out`. False if they read none of it. */
-static CHECK_VECTORISED bool filter_row(const check_folding *fold, const check_patch *in, const uint64_t *pixels, const check_patch *out,
-                       uint64_t *sums) {
+static CHECK_VECTORISED bool filter_row(const check_folding *fold, const check_patch *in, const uint64_t *pixels,
+                                        const check_patch *out, uint64_t *sums) {
     const check_axis *axis = &fold->shape->w;
     bool reads = false;
     memset(sums, 0, out->columns * out->channels * sizeof *sums);

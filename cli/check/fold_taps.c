@@ -10,8 +10,8 @@
 enum { FILTER_CHANNELS = 64, PATCH_IMAGES = 64 };
 
 /* Adds `factor` times the values at index, index + step, and so on. */
-static CHECK_VECTORISED void add_weighted(const check_source *source, check_range indices, int64_t step, uint64_t factor,
-                         uint64_t *sums) {
+static CHECK_VECTORISED void add_weighted(const check_source *source, check_range indices, int64_t step,
+                                          uint64_t factor, uint64_t *sums) {
     double values[CHECK_PATCH_VALUES];
     int64_t count = (indices.end - indices.first) / step;
     check_generate(source, indices.first, step, count, values);
@@ -56,8 +56,8 @@ static void fold_images(const check_folding *fold, const check_patch *part, uint
 }
 
 /* Sums for each channel the columns that tap s joins to the result. False if there are none. */
-static CHECK_VECTORISED bool fold_columns(const check_folding *fold, const check_patch *part, const uint64_t *pixels, int64_t s,
-                         uint64_t *sums) {
+static CHECK_VECTORISED bool fold_columns(const check_folding *fold, const check_patch *part, const uint64_t *pixels,
+                                          int64_t s, uint64_t *sums) {
     const check_axis *axis = &fold->shape->w;
     bool holds_x = fold->shape->tensors[CHECK_A] == CHECK_X;
     check_range held = {part->column, part->column + part->columns};

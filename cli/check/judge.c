@@ -57,7 +57,8 @@ static void inspect_gap(const window *seen, const check_walk *run, findings *fou
     if (intact < bytes) found->written_gap = check_min(found->written_gap, run->gap + intact / size);
 }
 
-static CHECK_VECTORISED void find_impossible(const window *seen, const check_walk *run, const double *values, findings *found) {
+static CHECK_VECTORISED void find_impossible(const window *seen, const check_walk *run, const double *values,
+                                             findings *found) {
     const check_interval range = seen->range;
     int64_t possible = 0;
     for (int64_t i = 0; i < run->count; i++) possible += (values[i] >= range.least) & (values[i] <= range.most);

@@ -106,9 +106,9 @@ bool check_launch_pass(checker *check, const pass *run) {
 
 bool check_run_pass(checker *check, const pass *run) {
     const output *outputs = check->outputs;
-    bool runs = check_launch_pass(check, run) && inspect_inputs(check, run->inputs, &outputs[MAIN].trials[run->trial]) &&
-           check_inspect_bands(&check->device, &check->workspace) &&
-           check_inspect_bands(&check->device, &check->packed);
+    bool runs =
+        check_launch_pass(check, run) && inspect_inputs(check, run->inputs, &outputs[MAIN].trials[run->trial]) &&
+        check_inspect_bands(&check->device, &check->workspace) && check_inspect_bands(&check->device, &check->packed);
     for (int32_t i = 0; runs && i < check->output_count; i++)
         runs = check_judge(&check->device,
                            &(check_attempt){&outputs[i].shape, &outputs[i].trials[run->trial], run->subject},

@@ -3,7 +3,8 @@
 #include "check/device.h"
 #include "check/fold.h"
 
-CHECK_VECTORISED uint64_t check_project_run(const check_projection *projection, const check_walk *run, const double *values) {
+CHECK_VECTORISED uint64_t check_project_run(const check_projection *projection, const check_walk *run,
+                                            const double *values) {
     int32_t along = check_run_axis(run->view);
     uint64_t sum = 0;
     for (int64_t i = 0; i < run->count; i++)

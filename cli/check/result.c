@@ -5,8 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const check_names[] = {
-    [CHECK_EXACT] = "exact", [CHECK_REAL] = "real", [CHECK_PROJECTION] = "projection", [CHECK_GUARDS] = "guards", [CHECK_REPEATS] = "repeats"};
+static const char *const check_names[] = {[CHECK_EXACT] = "exact",
+                                          [CHECK_REAL] = "real",
+                                          [CHECK_PROJECTION] = "projection",
+                                          [CHECK_GUARDS] = "guards",
+                                          [CHECK_REPEATS] = "repeats"};
 
 bool check_fail(check_result *result, const char *format, ...) {
     *result = (check_result){.status = CHECK_FAILED, .error = NAN};

@@ -24,7 +24,8 @@ static bool shares_image_and_group(const check_shape *shape, const int64_t *plan
 static bool joins(const check_shape *shape, const check_axis *axis, int64_t planted, int64_t out) {
     if (check_sums_pixels(shape)) return check_partner(axis, CHECK_Y, planted, out) != CHECK_NONE;
     bool is_forward = shape->tensors[CHECK_OUT] == CHECK_Y;
-    int64_t reach = is_forward ? planted - check_input_position(axis, out, 0) : out - check_input_position(axis, planted, 0);
+    int64_t reach =
+        is_forward ? planted - check_input_position(axis, out, 0) : out - check_input_position(axis, planted, 0);
     return reach >= 0 && reach % axis->dilation == 0 && reach / axis->dilation < axis->filter;
 }
 
@@ -52,7 +53,8 @@ static void judge_run(const planting *plant, const check_walk *run, const double
     for (int64_t i = 0; i < run->count; i++, point.at[check_run_axis(run->view)]++) {
         bool is_near = shares_image_and_group(shape, planted->at, point.at);
         bool is_reached = is_near && reads(shape, planted->at, point.at);
-        if (isfinite(values[i]) ? !is_reached || !must_show : plant->subject->transform ? is_near : is_reached) continue;
+        if (isfinite(values[i]) ? !is_reached || !must_show : plant->subject->transform ? is_near : is_reached)
+            continue;
         check_catch(plant->check->device.result, CHECK_GUARDS, "%s is %g, and %s the %g in %s",
                     check_place_at(shape, CHECK_OUT, run->offset + i).text, values[i],
                     is_reached ? "reads" : "does not read", plant->value,
@@ -90,8 +92,9 @@ static bool run_planted(checker *check, const pass *run, const planting *plant) 
     bool runs = check_load_inputs(check, run);
     for (int64_t round = 0; runs && round < a->size[AXIS_ROUND]; round++) {
         check_point point = planted_point(a, plant->key, round);
-        runs = check_copy(&check->device, run->inputs->memory[CHECK_A] + check_view_offset(a, &point) * a->element_bytes,
-                          &element, a->element_bytes);
+        runs =
+            check_copy(&check->device, run->inputs->memory[CHECK_A] + check_view_offset(a, &point) * a->element_bytes,
+                       &element, a->element_bytes);
     }
     runs = runs && check_launch_pass(check, run) && judge_outputs(plant);
     run->inputs->holds = NULL;

@@ -58,7 +58,8 @@ static void print_peer_line(const session *run, const entry *which) {
 static void show_trial(void *state, const session *run, const trial *done) {
     verify_view *view = state;
     if (run->draws) coverage_add(&view->seen, done);
-    for (size_t i = 0; run->table && !run->draws && i < done->contender_count; i++) print_line(view, run, done, &done->contenders[i]);
+    for (size_t i = 0; run->table && !run->draws && i < done->contender_count; i++)
+        print_line(view, run, done, &done->contenders[i]);
     for (const entry *which = done->entries; which < done->entries + done->entry_count; which++) {
         count_entry(which->peer ? &view->peers[which->peer - done->peers->items] : &view->ours, done, which);
         if (run->table && which->peer) print_peer_line(run, which);

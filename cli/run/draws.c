@@ -34,10 +34,11 @@ static choice pick_listed(const options *settings, aspect which, check_dice *dic
 }
 
 static check_draw_limits draw_limits(const session *run, check_dice *dice) {
-    static const int32_t operations[] = {CVK_FORWARD,       CVK_FORWARD,       CVK_FORWARD,         CVK_FORWARD,
-                                         CVK_FORWARD,       CVK_FORWARD,       CVK_BACKWARD_DATA,   CVK_BACKWARD_DATA,
-                                         CVK_BACKWARD_DATA, CVK_BACKWARD_DATA, CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER,
-                                         CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER, CVK_IM2COL,      CVK_COL2IM};
+    static const int32_t operations[] = {
+        CVK_FORWARD,         CVK_FORWARD,         CVK_FORWARD,         CVK_FORWARD,
+        CVK_FORWARD,         CVK_FORWARD,         CVK_BACKWARD_DATA,   CVK_BACKWARD_DATA,
+        CVK_BACKWARD_DATA,   CVK_BACKWARD_DATA,   CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER,
+        CVK_BACKWARD_FILTER, CVK_BACKWARD_FILTER, CVK_IM2COL,          CVK_COL2IM};
     const options *settings = run->settings;
     check_draw_limits limits = {.operation = operations[check_roll(dice, 0, COUNT_OF(operations) - 1)],
                                 .most_products = effort_of(run).most_products,
@@ -105,8 +106,7 @@ static const char *pick_word(const word_list *words, check_dice *dice) {
 
 /* The options' own choice; else the default, the main families, or any one family. */
 static const char *draw_algorithm(const options *settings, int32_t operation, check_dice *dice) {
-    if (!settings->names_algorithms && !check_one_in(dice, 4))
-        return check_one_in(dice, 5) ? "default" : main_families;
+    if (!settings->names_algorithms && !check_one_in(dice, 4)) return check_one_in(dice, 5) ? "default" : main_families;
     options widened = *settings;
     if (!settings->names_algorithms || (settings->excluded.count && has_word(&settings->algorithms, "default")))
         widened.algorithms = (word_list){1, {"all"}};

@@ -15,8 +15,7 @@ static void put_repeat_command(FILE *out, const session *run, const trial *work,
     const options *settings = run->settings;
     const trial_terms *terms = &work->terms;
     const char *recipe = which->peer ? NULL : which->recipe ? which->recipe : which->request.recipe;
-    fprintf(out, "  repeat with: convkit %s %s", run->is_timed ? "bench" : "verify",
-            case_argument(&work->item).text);
+    fprintf(out, "  repeat with: convkit %s %s", run->is_timed ? "bench" : "verify", case_argument(&work->item).text);
     put_flag(out, "device", run->device.info.device);
     for (aspect i = 0; i < ASPECT_COUNT; i++) put_flag(out, aspect_name(i), choice_text(i, work->item.aspects[i]).text);
     if (work->item.fused) put_flag(out, "fuse", fusion_text(work->item.fused).text);

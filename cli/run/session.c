@@ -156,11 +156,9 @@ static int run_on_device(session *run, const session_view *view, records *kept) 
 int run_session(const options *settings, const session_view *view) {
     records kept;
     if (!records_start(&kept, settings)) return EXIT_USAGE;
-    session run = {.settings = settings,
-                   .is_timed = view->is_timed,
-                   .list_algorithms = algorithms_for};
+    session run = {.settings = settings, .is_timed = view->is_timed, .list_algorithms = algorithms_for};
     int status = sequence_open(&run) ? session_open(&run) : exit_status(&run.cases, false);
-    if ( status == EXIT_SUCCESS) status = run_on_device(&run, view, &kept);
+    if (status == EXIT_SUCCESS) status = run_on_device(&run, view, &kept);
     session_close(&run);
     return records_close(&kept) || status ? status : EXIT_FAILURE;
 }

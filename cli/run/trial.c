@@ -100,8 +100,7 @@ void trial_run(const session *run, trial *work) {
     plan_by_estimate(run, work);
     if (!trial_is_live(work)) return;
     /* Memory comes next, so that no time goes into measuring a case that does not fit. */
-    checker *check =
-        prepare_buffers(run, work, &buffers) ? create_checker(run, work, PEER_RESULT, seed) : NULL;
+    checker *check = prepare_buffers(run, work, &buffers) ? create_checker(run, work, PEER_RESULT, seed) : NULL;
     if (check) {
         plan_entries(run, work, &buffers);
         check_entries(run, work, check, seed);

@@ -2,9 +2,9 @@
  * to the forward reference through the adjoint identity. */
 #include <math.h>
 
+#include "check/draw.h"
 #include "check/integers.h"
 #include "check/reference.h"
-#include "check/draw.h"
 #include "expect.h"
 #include "show.h"
 

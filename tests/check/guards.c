@@ -124,7 +124,8 @@ static void test_planted(void) {
         check_result result = run(conv, others, rows[i].transform);
         EXPECT(result.status == CHECK_OK, "row %zu without its guard: %s", i, result.note);
         result = run(conv, rows[i].guard, rows[i].transform);
-        EXPECT(rows[i].text ? result.status != CHECK_OK && strstr(result.note, rows[i].text) : result.status == CHECK_OK,
+        EXPECT(rows[i].text ? result.status != CHECK_OK && strstr(result.note, rows[i].text)
+                            : result.status == CHECK_OK,
                "row %zu: \"%s\"", i, result.note);
     }
 }
@@ -150,7 +151,9 @@ static void test_pages(void) {
 /* x ends a few windows past the offset that wraps, and y has too many elements to compare one by one. */
 static void test_offset_cut(int bits) {
     const int64_t stride = INT64_C(1) << (bits - 24);
-    line_conv conv = {{.n = 1, .input = {((1 << 21) + 3) * stride}, .filter = {1}, .stride = {stride}}, OFFSET_CUT, bits};
+    line_conv conv = {{.n = 1, .input = {((1 << 21) + 3) * stride}, .filter = {1}, .stride = {stride}},
+                      OFFSET_CUT,
+                      .offset_bits = bits};
     check_result result = run(conv, 0, 0);
     EXPECT(result.status == CHECK_WRONG && result.caught_by & CHECK_PROJECTION, "\"%s\"", result.note);
     conv.planted = SOUND;

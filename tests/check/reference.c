@@ -4,10 +4,10 @@
 
 #include <math.h>
 
+#include "check/draw.h"
 #include "check/epilogue.h"
 #include "check/integers.h"
 #include "check/projection.h"
-#include "check/draw.h"
 #include "expect.h"
 #include "show.h"
 
@@ -227,7 +227,8 @@ static void test_real_data(int32_t type) {
 int main(void) {
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++) test_example(&examples[i]);
     for (uint64_t seed = 1; seed <= 400; seed++) {
-        cvk_problem problem = check_draw_problem(&(check_draw_limits){(int32_t)(seed % 3), .most_products = 1000000}, seed);
+        cvk_problem problem =
+            check_draw_problem(&(check_draw_limits){(int32_t)(seed % 3), .most_products = 1000000}, seed);
         test_problem(&problem, seed);
     }
     for (uint64_t seed = 1; seed <= 400; seed++) {

@@ -5,8 +5,8 @@
 
 #include "check/draw.h"
 #include "expect.h"
-#include "show.h"
 #include "plain.h"
+#include "show.h"
 
 typedef struct {
     plain_fault fault;

@@ -41,8 +41,9 @@ static void test_plan(cvk_problem problem, cvk_plan_options options, void *const
             REQUIRE_OK(cvk_alloc(context, check_tensor_bytes(&problem, tensor), &tensors[role]));
             EXPECT(check_fill_random(context, &problem, tensor, i, tensors[role]).status == CHECK_OK, "filling");
         }
-        lanes[i].args = (cvk_args){sizeof(cvk_args),     .stream = streams[i],      .a = tensors[CHECK_A],
-                                   .b = tensors[CHECK_B], .out = tensors[CHECK_OUT], .workspace_bytes = info.workspace_bytes};
+        lanes[i].args =
+            (cvk_args){sizeof(cvk_args),      .stream = streams[i],      .a = tensors[CHECK_A],
+                       .b = tensors[CHECK_B], .out = tensors[CHECK_OUT], .workspace_bytes = info.workspace_bytes};
         REQUIRE_OK(cvk_alloc(context, info.workspace_bytes, &lanes[i].args.workspace));
         if (!(lanes[i].alone = malloc(2 * bytes))) abort();
         lanes[i].together = lanes[i].alone + bytes;

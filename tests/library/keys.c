@@ -52,8 +52,8 @@ static void test_key_that_omits_dilation(cvk_context *context) {
     do {                                                                                                               \
         cvk_problem p = base;                                                                                          \
         change;                                                                                                        \
-        EXPECT(origin_of(context, &p, 0) == CVK_ESTIMATED, #change); \
-        EXPECT(computes(context, &base, &base) && computes(context, &p, &p), #change);                                                   \
+        EXPECT(origin_of(context, &p, 0) == CVK_ESTIMATED, #change);                                                   \
+        EXPECT(computes(context, &base, &base) && computes(context, &p, &p), #change);                                 \
     } while (0)
 
 static void test_forward(cvk_context *context) {
