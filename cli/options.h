@@ -42,6 +42,7 @@ typedef struct {
     bool names_peers;    /* --peer was given, if only as "none" */
     word_list peers;     /* at most MAX_PEERS */
     bool names_epilogue; /* --fuse was given, likewise */
+    bool names_guards;   /* and --guards */
     fusion fused;
     choice_list aspects[ASPECT_COUNT];
     bool names_algorithms;
@@ -54,8 +55,7 @@ typedef struct {
     word_list kernels;   /* globs, and "all" */
 
     extras with;
-    bool names_guards; /* --guards was given, if only as "none" */
-    uint32_t guards;   /* the checker's further ones */
+    uint32_t guards; /* the checker's further ones */
 
     uint64_t draws; /* --random */
     uint64_t batch;

@@ -29,7 +29,7 @@ static channel_class draw_channels(check_dice *dice, cvk_problem *problem) {
     const channel_class class = PICK(dice, classes);
     const int64_t few = check_roll(dice, 1, check_one_in(dice, 3) ? 8 : 4);
     const int64_t many = check_one_in(dice, 3) ? draw_size(dice, 7) : draw_whole_vectors(dice);
-    int64_t groups = check_one_in(dice, 5) ? check_roll(dice, 2, 5) : 1, c = few, k = many;
+    int64_t groups = check_one_in(dice, 5) ? check_roll(dice, 2, 5) : 1, c, k;
     if (class == ANY_CHANNELS) {
         c = draw_size(dice, check_one_in(dice, 8) ? 11 : 7);
         k = draw_size(dice, 8);

@@ -68,7 +68,7 @@ static bool guard_offsets(checker *check, const pass *run) {
 
 static bool guard_repeats(checker *check, const pass *run) {
     const pass other = pass_of(check, run->subject, run->trial ? 0 : check->trial_count - 1);
-    uint64_t first[OUTPUTS];
+    uint64_t first[OUTPUTS] = {0};
     for (int32_t repeat = 0; run->subject->is_deterministic && repeat < REPEATS; repeat++) {
         if (repeat % OTHER_WORK_EVERY == 1 && !check_launch_pass(check, &other)) return false;
         if (!check_launch_pass(check, run)) return false;

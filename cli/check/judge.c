@@ -73,7 +73,8 @@ static double nearest_integer(double value) { return (value + CHECK_ROUNDER) - C
 
 /* No output of a projection is over 2^32 units from the zero point. */
 static bool is_whole(double units, double slack) {
-    return (fabs(units - nearest_integer(units)) <= slack) & (fabs(nearest_integer(units)) <= 0x1p32);
+    int is_near = fabs(units - nearest_integer(units)) <= slack, is_small = fabs(nearest_integer(units)) <= 0x1p32;
+    return is_near & is_small; /* without a branch, so that it vectorises */
 }
 
 static CHECK_VECTORISED void project(const window *seen, const check_walk *run, double *values, findings *found) {

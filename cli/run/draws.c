@@ -20,7 +20,7 @@ typedef struct {
 
 /* A CPU's time goes into the reference, and a GPU's into compiling. */
 static effort effort_of(const session *run) {
-    return run->device.info.is_gpu ? (effort){16 << 20, GPU_NEIGHBOURS, 64} : (effort){1 << 19, 1, 4};
+    return run->device.info.is_gpu ? (effort){8 << 20, GPU_NEIGHBOURS, 64} : (effort){1 << 19, 1, 4};
 }
 
 /* The two families that have most kinds of kernel. */

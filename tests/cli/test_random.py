@@ -58,7 +58,7 @@ def test_every_failure_prints_a_command_that_repeats_it():
     assert first.status == 1
     assert len(commands) == len(wrong) == 40
     assert all(word in first.err for word in ("_strides=", "packed_filter", "bias_gradient", "--fuse", "--guards"))
-    for row, command in zip(wrong, commands):
+    for row, command in zip(wrong, commands, strict=True):
         assert command[1].startswith("n=")
         (again,) = convkit(*command, "-o", "-", env=env).rows
         assert {**again, "name": ""} == {**row, "name": ""}
