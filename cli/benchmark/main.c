@@ -4,6 +4,7 @@
 #include "benchmark/columns.h"
 #include "output.h"
 #include "run/ahead.h"
+#include "run/repeat.h"
 #include "run/table.h"
 
 #include <stdlib.h>
