@@ -39,12 +39,13 @@ typedef struct {
 
     const char *device;
     uint64_t threads;
-    bool names_peers;    /* --peer was given, if only as "none" */
     word_list peers;     /* at most MAX_PEERS */
+    bool names_peers;    /* --peer was given, if only as "none" */
     bool names_epilogue; /* --fuse was given, likewise */
     bool names_guards;   /* and --guards */
     fusion fused;
     choice_list aspects[ASPECT_COUNT];
+    uint32_t guards; /* the checker's further ones */
     bool names_algorithms;
     word_list algorithms; /* see algorithms.h; never empty */
     word_list excluded;   /* families, */
@@ -55,9 +56,8 @@ typedef struct {
     word_list kernels;   /* globs, and "all" */
 
     extras with;
-    uint32_t guards; /* the checker's further ones */
-
     uint64_t draws; /* --random */
+
     uint64_t batch;
     unsigned ranks; /* a bit for each */
     word_list matches;
