@@ -2,7 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "fusion.h"
+#include "extras.h"
 #include "names.h"
 
 enum { MAX_LIST = 64, MAX_PEERS = 4, MAX_REPEATS = 10000, DEFAULT_SEED = 1, DEFAULT_TOLERANCE = 5 };
@@ -39,11 +39,13 @@ typedef struct {
 
     const char *device;
     uint64_t threads;
-    bool names_peers;    /* --peer was given, if only as "none" */
     word_list peers;     /* at most MAX_PEERS */
+    bool names_peers;    /* --peer was given, if only as "none" */
     bool names_epilogue; /* --fuse was given, likewise */
+    bool names_guards;   /* and --guards */
     fusion fused;
     choice_list aspects[ASPECT_COUNT];
+    uint32_t guards; /* the checker's further ones */
     bool names_algorithms;
     word_list algorithms; /* see algorithms.h; never empty */
     word_list excluded;   /* families, */
@@ -52,6 +54,9 @@ typedef struct {
     bool tunes_ahead;    /* all plans are measured and stored before the first case runs */
     bool tunes_families; /* each takes its fastest plan by measuring */
     word_list kernels;   /* globs, and "all" */
+
+    extras with;
+    uint64_t draws; /* --random */
 
     uint64_t batch;
     unsigned ranks; /* a bit for each */

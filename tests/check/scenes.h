@@ -3,9 +3,10 @@
 #ifndef CVK_TESTS_CHECK_SCENES_H
 #define CVK_TESTS_CHECK_SCENES_H
 
-#include "draw.h"
+#include "check/draw.h"
 #include "expect.h"
 #include "plain.h"
+#include "show.h"
 
 typedef struct {
     plain_fault fault;
