@@ -4,7 +4,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all bench test test-python test-packaging peers clean
+.PHONY: all bench test test-python test-packaging test-sanitizers test-threads fuzz peers clean
 
 all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
@@ -27,6 +27,30 @@ test-python: all
 
 test-packaging: all
 	$(PYTEST) -m from_source $(ARGS)
+
+# $(call instrumented,FOLDER,SANITIZERS,TARGETS[,OPTIONS]) builds in a folder of its own, and leaves out what is slow to.
+define instrumented
+@cmake -S . -B $(BUILD)/$1 --log-level=WARNING -DCONVKIT_SANITIZE=$2 -DCMAKE_BUILD_TYPE=Debug \
+	-DCMAKE_C_FLAGS_DEBUG='-Og -g1' -DCONVKIT_X86_KERNELS=OFF -DCONVKIT_PEERS=OFF -DCONVKIT_PYTHON=OFF $4 $(CMAKE_FLAGS)
+@CTEST_PARALLEL_LEVEL=$(JOBS) cmake --build $(BUILD)/$1 --parallel $(JOBS) --target $3
+endef
+
+comma := ,
+
+test-sanitizers:
+	$(call instrumented,sanitizers,address$(comma)undefined,test_sanitizers)
+
+test-threads:
+	$(call instrumented,threads,thread,test_threads)
+	ctest --test-dir $(BUILD)/threads --output-on-failure --no-tests=error --tests-regex '^threads$$'
+
+# Needs Clang. Each harness runs for FUZZ_SECONDS, and an input that fails is left in $(BUILD)/fuzz.
+HARNESSES ?= cases results steering problems
+FUZZ_SECONDS ?= 60
+
+fuzz:
+	$(call instrumented,fuzz,fuzzer-no-link$(comma)address$(comma)undefined,$(HARNESSES:%=fuzz_%),\
+		-DCMAKE_C_COMPILER=clang -DCONVKIT_FUZZ_SECONDS=$(FUZZ_SECONDS))
 
 peers:
 	cmake -D PEERS_DIR=$(abspath $(BUILD))/peers -P cmake/fetch_peers.cmake

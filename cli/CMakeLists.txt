@@ -7,14 +7,14 @@ add_custom_target(convkit_commit
   BYPRODUCTS commit.h VERBATIM)
 
 # What the two programs share.
-file(GLOB shared CONFIGURE_DEPENDS *.c readers/*.c run/*.c)
+file(GLOB shared CONFIGURE_DEPENDS *.c compare/*.c readers/*.c run/*.c)
 list(FILTER shared EXCLUDE REGEX "/main\\.c$")
 add_library(convkit_run STATIC ${shared})
 add_dependencies(convkit_run convkit_commit)
 target_include_directories(convkit_run PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(convkit_run PUBLIC convkit convkit_check convkit_peers m)
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.c compare/*.c)
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
 add_executable(convkit_cli main.c ${commands})
 set_target_properties(convkit_cli PROPERTIES OUTPUT_NAME convkit)
 target_link_libraries(convkit_cli PRIVATE convkit_run)

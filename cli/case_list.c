@@ -45,7 +45,7 @@ case_list load_cases(const options *settings, const text_format *format) {
     for (aspect which = 0; which < ASPECT_COUNT; which++) in.is_overridden[which] = settings->aspects[which].count;
     for (int i = 0; i < settings->source_count && !reader_is_full(&in); i++) read_source(&in, settings->sources[i]);
     free(in.slots);
-    if (in.errors > MAX_REPORTED_ERRORS) complain("%zu more bad lines are not shown", in.errors - MAX_REPORTED_ERRORS);
+    report_hidden_errors(&in);
     if (reader_is_full(&in)) {
         complain("%s: more than the limit of %d cases; split the list", in.source, MAX_CASES);
         in.errors++;

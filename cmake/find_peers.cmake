@@ -5,6 +5,10 @@ set(peers_dir ${PROJECT_BINARY_DIR}/peers)
 
 # Sets `out` to the first folder that holds `header`, looking in the prefixes that follow it, then in the system's.
 function(find_peer_header out header)
+  if(NOT CONVKIT_PEERS)
+    set(${out} "" PARENT_SCOPE)
+    return()
+  endif()
   unset(peer_header CACHE)
   find_path(peer_header ${header} HINTS ${ARGN} PATH_SUFFIXES include NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)
   set(${out} ${peer_header} PARENT_SCOPE)

@@ -88,7 +88,7 @@ static message comment_value(const char *comment, const char *key) {
     if (strncasecmp(comment, key, strlen(key)) != 0 || comment[strlen(key)] != ':') return value;
     for (const char *at = comment + strlen(key) + 1; *at;) {
         const size_t gap = strspn(at, ",;\t\" "), word = strcspn(at + gap, ",;\t\" ");
-        const char *joint = !*value.text ? "" : strcspn(at, separators) < gap ? ", " : " ";
+        const char *joint = !*value.text ? "" : strspn(at, "\" ") < gap ? ", " : " ";
         if (word) append(&value, "%s%.*s", joint, (int)word, at + gap);
         at += gap + word;
     }

@@ -3,9 +3,7 @@
 
 #include "csv.h"
 
-#include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
@@ -54,7 +52,7 @@ static bool parse_status(const char *text, entry_status *status, message *why) {
 static bool parse_outcome(row_fields *fields, char *decimal_mark, result_row *row, message *why) {
     for (result_field which = 0; which <= FIELD_STATUS; which++) {
         if (!*fields->text[which]) return refuse(why, "%s is missing", field_name(which));
-        for (char *at = fields->text[which]; *at; at++) *at = (char)tolower((unsigned char)*at);
+        lower(fields->text[which]);
     }
     return parse_status(fields->text[FIELD_STATUS], &row->status, why) &&
            parse_figure(fields, FIELD_TIME, decimal_mark, &row->time_us, why) &&
@@ -101,27 +99,16 @@ bool add_row(result_set *set, row_fields *fields, char *decimal_mark, message *w
     return true;
 }
 
-static void read_stream(reader *in, FILE *file, result_set *set) {
-    char *text = NULL;
-    const ssize_t bytes = getdelim(&text, &(size_t){0}, '\0', file);
-    if (bytes < 0 && !feof(file))
-        reader_error(in, "cannot read: %s", strerror(errno));
-    else if (bytes > 0 && !text[bytes - 1])
-        reader_error(in, "this is not UTF-8 text (UTF-16, or a workbook?); save it as CSV in UTF-8");
-    else
-        read_results_text(in, bytes > 0 ? text : "", set);
-    free(text);
-}
-
 static void read_file(result_set *set, const char *path) {
-    const bool is_stdin = strcmp(path, "-") == 0;
-    reader in = {.source = is_stdin ? "<stdin>" : path};
-    FILE *file = is_stdin ? stdin : fopen(path, "rb");
-    if (file)
-        read_stream(&in, file, set);
-    else
-        reader_error(&in, "cannot open: %s", strerror(errno));
-    if (file && !is_stdin) fclose(file);
+    reader in = {0};
+    size_t bytes;
+    char *text = load_source(&in, path, &bytes);
+    if (text && strlen(text) < bytes)
+        refuse_binary(&in);
+    else if (text)
+        read_results_text(&in, text, set);
+    free(text);
+    report_hidden_errors(&in);
     set->has_bad_input |= in.errors > 0;
 }
 

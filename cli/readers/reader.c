@@ -1,12 +1,10 @@
-/* Opens a source of cases and hands each line to the reader of its format. */
+/* Hands each line of a source of cases to the reader of its format. */
 #include "readers/reader.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The first that recognises a line gets it. Tables come last, and the native one, whose columns others have too, last
@@ -29,6 +27,11 @@ void reader_error(reader *in, const char *format, ...) {
         complain("%s:%" PRId64 ": %s", in->source, in->line, text);
     else
         complain("%s: %s", in->source, text);
+}
+
+void report_hidden_errors(const reader *in) {
+    if (in->errors > MAX_REPORTED_ERRORS)
+        complain("%zu more bad lines are not shown", in->errors - MAX_REPORTED_ERRORS);
 }
 
 bool reader_is_full(const reader *in) { return in->count > MAX_CASES; }
@@ -105,36 +108,9 @@ static void read_text(reader *in, char *text, size_t bytes) {
     if (format != NO_FORMAT)
         read_lines(in, text, format);
     else if (has_nul)
-        reader_error(in, "this is not UTF-8 text (UTF-16, or a workbook?); save it as CSV in UTF-8");
+        refuse_binary(in);
     else
         refuse_unknown_format(in);
-}
-
-/* Reads to the end, or until `limit` is passed. */
-static char *load_stream(FILE *file, size_t limit, size_t *bytes) {
-    enum { CHUNK = 1 << 20 };
-    char *text = NULL;
-    *bytes = 0;
-    for (size_t chunks = 0; *bytes == chunks * CHUNK && *bytes <= limit; chunks++) {
-        text = grow(text, chunks, CHUNK + 1);
-        *bytes += fread(text + *bytes, 1, CHUNK, file);
-    }
-    text[*bytes] = '\0';
-    return text;
-}
-
-static void read_stream(reader *in, FILE *file) {
-    const size_t limit = (size_t)MAX_FILE_MIB << 20;
-    struct stat status;
-    size_t bytes = fstat(fileno(file), &status) == 0 ? (size_t)status.st_size : 0;
-    char *text = bytes > limit ? NULL : load_stream(file, limit, &bytes);
-    if (ferror(file))
-        reader_error(in, "cannot read: %s", strerror(errno));
-    else if (bytes > limit)
-        reader_error(in, "the file is larger than the limit of %d MiB", MAX_FILE_MIB);
-    else
-        read_text(in, text, bytes);
-    free(text);
 }
 
 /* False if the argument is neither a command nor a case, and so must be a file's name. */
@@ -158,15 +134,11 @@ static bool read_argument(reader *in, const char *argument) {
 }
 
 void read_source(reader *in, const char *argument) {
-    bool is_stdin = strcmp(argument, "-") == 0;
-    in->source = is_stdin ? "<stdin>" : argument;
+    in->source = argument;
     in->line = 0;
     if (!in->format && access(argument, F_OK) != 0 && read_argument(in, argument)) return;
-    FILE *file = is_stdin ? stdin : fopen(argument, "rb");
-    if (!file) {
-        reader_error(in, "cannot open: %s", strerror(errno));
-        return;
-    }
-    read_stream(in, file);
-    if (!is_stdin) fclose(file);
+    size_t bytes;
+    char *text = load_source(in, argument, &bytes);
+    if (text) read_text(in, text, bytes);
+    free(text);
 }

@@ -46,8 +46,20 @@ void read_source(reader *in, const char *argument);
 
 void reader_error(reader *in, const char *format, ...) PRINTF_LIKE(2);
 
+/* Says how many came after MAX_REPORTED_ERRORS, if any did. */
+void report_hidden_errors(const reader *in);
+
 /* Whether the limit on cases has been passed, and reading should stop. */
 bool reader_is_full(const reader *in);
+
+/* ---- Files: source.c ---- */
+
+/* The text of a file, or of standard input for "-", to be freed; NULL if that failed, which has been reported. It
+ * becomes the source that messages name. */
+char *load_source(reader *in, const char *path, size_t *bytes);
+
+/* Reports a source that holds NULs. */
+void refuse_binary(reader *in);
 
 /* ---- Cases from numbers: import.c ---- */
 

@@ -64,6 +64,7 @@ static void read_record(cvk_store *store, char *text) {
         if (!(fields[i] = strsep(&text, "\t"))) return;
     if (strspn(fields[DATE], "0123456789-T:Z") != DATE_LENGTH || strlen(fields[RECIPE]) >= CVK_RECIPE_BYTES) return;
     cvk_winner winner = {.seconds = 1e-9 * (double)strtoll(fields[NANOSECONDS], NULL, 10)};
+    if (winner.seconds < 0) return;
     snprintf(winner.recipe, sizeof winner.recipe, "%s", fields[RECIPE]);
     fields[OPTIONS][-1] = '\t';
     remember(store, fields[PROBLEM], &winner);

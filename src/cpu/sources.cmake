@@ -22,7 +22,7 @@ convkit_cpu_kernels(portable)
 convkit_cpu_byte_kernels(portable_bytes)
 
 # Only these files may use more than the baseline instructions; machine.c picks among them at run time.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+if(CONVKIT_X86_KERNELS AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   convkit_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
   convkit_cpu_kernels(avx512 -mavx512f)
   convkit_cpu_byte_kernels(avx2_bytes -mavx2 -mfma -mf16c)

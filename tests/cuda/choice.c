@@ -8,11 +8,7 @@
 
 static void check_limits(void *user, const described_step *seen) {
     const cvk_gpu *gpu = user;
-    const cvk_launch *launch = &seen->launch;
-    EXPECT(launch->shared_bytes <= (unsigned)gpu->shared_per_block && launch->threads <= 1024 &&
-               launch->blocks[0] >= 1 && launch->blocks[1] >= 1 && launch->blocks[1] <= 65535 && launch->cluster <= 8 &&
-               launch->blocks[1] % cvk_max(1, launch->cluster) == 0,
-           "%s on sm_%d", seen->recipe, gpu->architecture);
+    EXPECT(described_launch_fits(gpu, &seen->launch), "%s on sm_%d", seen->recipe, gpu->architecture);
     EXPECT(gpu->architecture == CVK_HOPPER || !strstr(seen->recipe, "hopper"), "%s", seen->recipe);
     EXPECT(seen->program.length < CVK_PROGRAM_BYTES - 1 && seen->step->kernel.seconds > 0, "%s", seen->recipe);
 }

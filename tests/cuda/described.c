@@ -102,6 +102,13 @@ void described_visit(const cvk_gpu *gpu, const cvk_problem *problem, bool fixed_
     tdestroy(listings, free_listing);
 }
 
+bool described_launch_fits(const cvk_gpu *gpu, const cvk_launch *launch) {
+    return launch->shared_bytes <= (unsigned)gpu->shared_per_block && launch->threads <= 1024 &&
+           launch->blocks[0] >= 1 && launch->blocks[0] <= INT32_MAX && launch->blocks[1] >= 1 &&
+           launch->blocks[1] <= 65535 && launch->cluster <= 8 &&
+           (!launch->cluster || launch->blocks[1] % launch->cluster == 0);
+}
+
 cvk_nvrtc described_nvrtc(void) {
     enum { NEWEST_CUDA = 15 };
     cvk_nvrtc nvrtc;

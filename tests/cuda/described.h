@@ -26,6 +26,8 @@ typedef struct {
 void described_visit(const cvk_gpu *gpu, const cvk_problem *problem, bool fixed_shape,
                      void (*visit)(void *user, const described_step *step), void *user);
 
+bool described_launch_fits(const cvk_gpu *gpu, const cvk_launch *launch);
+
 /* Skips the test if there is none. */
 cvk_nvrtc described_nvrtc(void);
 

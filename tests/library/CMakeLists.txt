@@ -6,6 +6,8 @@ convkit_device_test(families SOURCES families.c rig.c LIBRARIES convkit_check)
 convkit_device_test(runs SOURCES runs.c rig.c LIBRARIES convkit_check Threads::Threads)
 # Counts the library's calls to the allocator.
 target_link_options(test_runs PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+convkit_test(threads SOURCES threads.c rig.c LIBRARIES convkit_check ARGUMENTS ${CMAKE_CURRENT_BINARY_DIR}/threads)
+target_link_options(test_threads PRIVATE LINKER:--wrap=cvk_parallel_for)
 
 add_dependencies(tests example_forward example_transposed convkit)
 add_test(NAME example COMMAND example_forward)
