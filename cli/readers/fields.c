@@ -9,17 +9,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *skip_word_breaks(const char *text) {
+    while (*text == ' ' || *text == '_' || *text == '-') text++;
+    return text;
+}
+
 static bool same_letters(const char *a, const char *b) {
     for (;; a++, b++) {
-        a += strspn(a, " _-");
-        b += strspn(b, " _-");
+        a = skip_word_breaks(a);
+        b = skip_word_breaks(b);
         if (tolower((unsigned char)*a) != *b) return false;
         if (!*a) return true;
     }
 }
 
+/* It sees every field of every line that might be a header, and most are numbers. */
 column find_column(const char *name) {
-    column which = COLUMN_NAME;
+    column which = isdigit((unsigned char)*name) ? COLUMN_END : COLUMN_NAME;
     while (which < COLUMN_END && !same_letters(name, column_name(which))) which++;
     return which;
 }

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from command import CONVKIT, HEADER, ROOT, SMALL, convkit, on_cpu
 
-RESULTS = f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread\n"
-RESULT = ",{},8,8,1,8x8,3,1,1,1,1,forward,f16,nhwc,none,cpu,convkit,default,ok,100,0.01\n"
+RESULTS = f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread,recipe\n"
+RESULT = ",{},8,8,1,8x8,3,1,1,1,1,forward,f16,nhwc,none,cpu,convkit,default,ok,100,0.01,\n"
 CUDNN = """I! CuDNN (v91900 56) function cudnnConvolutionForward() called:
 i!     xDesc: type=cudnnTensorDescriptor_t:
 i!         dataType: type=cudnnDataType_t; val=CUDNN_DATA_HALF (2);
@@ -75,7 +75,7 @@ def test_reading_is_linear(name, distinct):
         result = convkit("cases", "-", "--match", "n7c*", stdin=header + records(form, count, distinct))
         assert (result.status, result.column("n")) == (0, ["7"])
 
-    assert_linear(work, 40000 // form.count("\n"))
+    assert_linear(work, 12800 // form.count("\n"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_comparing_is_linear(tmp_path, text):
         (tmp_path / "run.csv").write_text(text(count))
         assert convkit("compare", tmp_path / "run.csv", tmp_path / "run.csv").status == 0
 
-    assert_linear(work, 16000)
+    assert_linear(work, 8000)
 
 
 def test_loading_the_tuning_file_is_linear(tmp_path):

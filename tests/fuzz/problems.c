@@ -1,5 +1,5 @@
-/* Each line of the input is a problem, as words such as n=2 or input[1]=7, for which every plan is listed. An absent
- * size is 1, and any other field 0. c and k are those of one group, so that most changes leave a problem valid. */
+/* Each line of the input is a problem, as words such as n=2 or input[1]=7, for which every plan is listed. So that most
+ * changes leave it valid, c and k are those of one group, and pad_end grows until the filter fits. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -12,7 +12,7 @@
 typedef struct {
     cvk_problem problem;
     cvk_plan_options options;
-    int32_t device; /* 0 is the CPU, and the rest are cards */
+    uint32_t device; /* 0 is the CPU, and the rest are cards */
 } trial;
 
 /* A size, or a choice among `values` numbers. */
@@ -56,9 +56,9 @@ static const field fields[] = {
     {"workspace_limit", offsetof(trial, options.workspace_limit), 0},
 };
 
-static const trial plain = {
-    {sizeof(cvk_problem), .rank = 2, .n = 1, .c = 1, .k = 1, .groups = 1, .input = {1, 1, 1}, .filter = {1, 1, 1}},
-    {.size = sizeof(cvk_plan_options)}};
+static const trial plain = {.problem = {sizeof(cvk_problem), .rank = 2, .n = 1, .c = 1, .k = 1, .groups = 1,
+                                        .input = {1, 1, 1}, .filter = {1, 1, 1}, .dilation = {1, 1, 1}},
+                            .options.size = sizeof(cvk_plan_options)};
 
 /* A choice is kept in a field's first four bytes, which are its lowest. */
 static size_t field_bytes(const field *which) { return which->values ? sizeof(int32_t) : sizeof(int64_t); }
@@ -94,23 +94,33 @@ static void check_plan(const cvk_gpu *gpu, const cvk_plan *plan) {
     }
 }
 
-static void list_plans(trial given) {
+static cvk_context *context_for(size_t device) {
     static cvk_context *contexts[CVK_COUNT(cards)];
-    const size_t device = (size_t)given.device % CVK_COUNT(cards);
     const cvk_context_options cpu = {sizeof cpu, .threads = 64, .device = "cpu", .cache_dir = ""};
     if (!contexts[device] && cards[device]) contexts[device] = planner_open(cards[device], "");
     if (!contexts[device]) REQUIRE_OK(cvk_context_create(&cpu, &contexts[device]));
+    return contexts[device];
+}
 
-    cvk_problem *problem = &given.problem;
-    if (__builtin_mul_overflow(problem->c, problem->groups, &problem->c) ||
-        __builtin_mul_overflow(problem->k, problem->groups, &problem->k))
-        return;
+static bool read_request(trial given, cvk_request *request) {
+    cvk_problem *p = &given.problem;
+    for (int axis = 0; axis < 3; axis++) {
+        const __int128 one = 1,
+                       lacking = (p->filter[axis] - one) * p->dilation[axis] + 1 - p->input[axis] - p->pad_begin[axis];
+        if (lacking > p->pad_end[axis] && lacking <= INT64_MAX) p->pad_end[axis] = (int64_t)lacking;
+    }
+    return given.device < CVK_COUNT(cards) && !__builtin_mul_overflow(p->c, p->groups, &p->c) &&
+           !__builtin_mul_overflow(p->k, p->groups, &p->k) &&
+           cvk_read_request(context_for(given.device), p, &given.options, request) == CVK_OK;
+}
+
+static void list_plans(trial given) {
     cvk_request request;
     cvk_search search;
-    if (cvk_read_request(contexts[device], problem, &given.options, &request) != CVK_OK) return;
+    if (!read_request(given, &request)) return;
     const cvk_status status = cvk_find_every_plan(&request, &search);
     INSIST(status == CVK_OK || status == CVK_UNSUPPORTED, "%s", cvk_last_error());
-    for (int64_t i = 0; i < search.plan_count; i++) check_plan(cards[device], search.plans[i]);
+    for (int64_t i = 0; i < search.plan_count; i++) check_plan(cards[given.device], search.plans[i]);
     cvk_search_release(&search);
 }
 
@@ -130,6 +140,30 @@ static int64_t draw_size(uint64_t *seed) {
     return test_draw(seed, 0, 1) ? round : round + test_draw(seed, -2, 1);
 }
 
+/* Empty if the trial is refused before planning. */
+static cvk_text identity(const trial *which) {
+    cvk_request request;
+    if (!read_request(*which, &request)) return (cvk_text){""};
+    cvk_text key = cvk_request_key(&request);
+    cvk_append(&key, " %u %u", which->device, which->options.flags);
+    return key;
+}
+
+/* Planning is slow, so changes that are refused or have no effect are drawn again. */
+static void change_a_field(trial *made, uint64_t *seed) {
+    const cvk_text before = identity(made);
+    for (int tries = 0; tries < 100; tries++) {
+        const field *which = &fields[test_draw(seed, 0, CVK_COUNT(fields) - 1)];
+        const int64_t value = which->values ? test_draw(seed, 0, which->values - 1) : draw_size(seed);
+        trial changed = *made;
+        set(&changed, which, test_draw(seed, 0, 4) ? value : get(&plain, which));
+        const cvk_text after = identity(&changed);
+        if (!*after.text || !strcmp(after.text, before.text)) continue;
+        *made = changed;
+        return;
+    }
+}
+
 /* Takes one of the lines, and changes whole fields. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigned first_seed) {
     uint64_t seed = first_seed;
@@ -137,11 +171,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigne
     line = line ? line + 1 : text;
     trial made = parse(strsep(&line, "\n"));
     free(text);
-    for (int64_t changes = test_draw(&seed, 1, 4); changes; changes--) {
-        const field *which = &fields[test_draw(&seed, 0, CVK_COUNT(fields) - 1)];
-        const int64_t value = which->values ? test_draw(&seed, 0, which->values - 1) : draw_size(&seed);
-        set(&made, which, test_draw(&seed, 0, 4) ? value : get(&plain, which));
-    }
+    for (int64_t changes = test_draw(&seed, 1, 4); changes; changes--) change_a_field(&made, &seed);
     cvk_text words = {""};
     for (const field *which = fields; which < fields + CVK_COUNT(fields); which++)
         if (get(&made, which) != get(&plain, which))

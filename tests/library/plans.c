@@ -24,9 +24,9 @@ static void test_listing(const cvk_problem *problem) {
 
 static void test_filters(const cvk_problem *problem) {
     const rig_listing *listing =
-        rig_list(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .kernel = "*X16*"});
+        rig_list(context, problem, &(cvk_plan_options){sizeof(cvk_plan_options), .kernel = "*[36]X*"});
     for (int i = 0; i < listing->count; i++)
-        EXPECT(!fnmatch("*x16*", listing->plans[i].kernel, 0), "%s", listing->plans[i].kernel);
+        EXPECT(!fnmatch("*[36]x*", listing->plans[i].kernel, 0), "%s", listing->plans[i].kernel);
 }
 
 static void test_workspace_limits(const cvk_problem *problem) {
