@@ -5,6 +5,11 @@ add_library(fuzz_support STATIC harness.c planner.c)
 target_include_directories(fuzz_support PUBLIC .. ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuzz_support PUBLIC convkit_static)
 
+if(CONVKIT_SANITIZE MATCHES fuzzer)
+  # Tracing the cost models' comparisons would take nine tenths of the time.
+  target_compile_options(convkit_objects PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()
+
 function(harness name)
   cmake_parse_arguments(PARSE_ARGV 1 harness "" "" "SOURCES;LIBRARIES;SEEDS")
   file(GLOB inputs CONFIGURE_DEPENDS ${harness_SEEDS} findings/${name}/*)

@@ -29,11 +29,11 @@ void __wrap_cvk_parallel_for(int32_t threads, int64_t items, void (*body)(const 
     const int64_t count = cvk_min(threads, THREADS);
     pthread_t ids[THREADS];
     share shares[THREADS];
-    for (int i = 0; i < count; i++) {
+    for (int i = 1; i < count; i++) {
         shares[i] = (share){body, job, cvk_piece(items, count, i)};
-        if (i) MUST(!pthread_create(&ids[i], NULL, do_share, &shares[i]));
+        MUST(!pthread_create(&ids[i], NULL, do_share, &shares[i]));
     }
-    if (count) do_share(&shares[0]);
+    do_share(&(share){body, job, cvk_piece(items, count, 0)});
     for (int i = 1; i < count; i++) pthread_join(ids[i], NULL);
 }
 
