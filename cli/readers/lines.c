@@ -19,6 +19,12 @@ static size_t colour_code_bytes(const char *text) {
     return bytes + (isalpha((unsigned char)text[bytes]) != 0);
 }
 
+/* Of a control character, or of the no-break space in a command that was copied from a web page; else 0. */
+static size_t odd_space_bytes(const char *text) {
+    if (text[0] == '\xc2' && text[1] == '\xa0') return 2;
+    return (unsigned char)*text < ' ' && *text != '\t';
+}
+
 /* Adds the next line to the copy. */
 static void take_line(line_walk *walk) {
     const char *text = skip_byte_order_mark(walk->next), *end = text + strcspn(text, "\r\n");
@@ -26,9 +32,9 @@ static void take_line(line_walk *walk) {
     if (needed > walk->capacity) walk->line = must(realloc(walk->line, walk->capacity = 2 * needed));
     char *to = walk->line + walk->length;
     while (text < end) {
-        const size_t skipped = colour_code_bytes(text);
-        if (!skipped) *to++ = (char)((unsigned char)*text < ' ' && *text != '\t' ? ' ' : *text);
-        text += skipped ? skipped : 1;
+        const size_t skipped = colour_code_bytes(text), space = odd_space_bytes(text);
+        if (!skipped) *to++ = (char)(space ? ' ' : *text);
+        text += skipped ? skipped : space ? space : 1;
     }
     *to = '\0';
     walk->length = (size_t)(to - walk->line);

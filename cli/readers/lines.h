@@ -7,8 +7,8 @@
 typedef struct {
     const char *start, *next; /* this line and the next, as the source has them */
     int64_t number;           /* of this line, from 1 */
-    /* A copy without the line end, a byte order mark or colour codes, and with spaces for control characters other
-     * than tabs. It lasts until the next step, and the walk's owner frees it. */
+    /* A copy without the line end, a byte order mark or colour codes, and with spaces for no-break spaces and for
+     * control characters other than tabs. It lasts until the next step, and the walk's owner frees it. */
     char *line;
     size_t length, capacity;
 } line_walk;

@@ -30,7 +30,7 @@ typedef struct {
 
 static bool is_known_column(const char *field) { return find_column(field) != COLUMN_END; }
 static bool is_number(const char *field) { return isdigit((unsigned char)*field); }
-static bool is_results_column(const char *field) { return !strcmp(field, "library") || !strcmp(field, "recipe"); }
+static bool is_results_column(const char *field) { return is_among(field, "library recipe"); }
 
 static int count_fields(const csv_record *record, bool (*test)(const char *field)) {
     int count = 0;

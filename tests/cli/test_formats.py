@@ -182,6 +182,16 @@ def test_unknown_format_gets_one_message():
     assert all(name in report for name in ("cudnn-benchmark", "MIOpenDriver", "MIOpen test", "ckProfiler", "n,c,k"))
 
 
+def test_a_command_copied_from_a_web_page_is_read():
+    pasted = cases(f"{CK}\n{DRIVER}\n".replace(" ", "\N{NO-BREAK SPACE}"))
+    assert (pasted.status, pasted.out) == (0, cases(f"{CK}\n{DRIVER}\n").out)
+
+
+def test_a_results_header_may_have_any_letter_case():
+    result = cases("N,C,K,Input,Filter,Library,Recipe\n1,8,8,8,3,convkit,\n1,8,8,8,3,cudnn,\n")
+    assert (len(result.rows), result.err) == (1, "")
+
+
 def test_only_imported_repeats_fold():
     assert len(cases(f"{BENCHMARK_ROW}\n" * 2).rows) == 1
     assert len(cases(f"{NATIVE}\n" * 2).rows) == 2

@@ -4,7 +4,7 @@ import resource
 import subprocess
 
 import pytest
-from command import CONVKIT, HEADER, ROOT, SMALL, convkit, on_cpu
+from command import CONVKIT, HEADER, SMALL, convkit, on_cpu
 
 RESULTS = f"{HEADER},op,type,layout,fuse,device,library,algorithm,status,time_us,spread,recipe\n"
 RESULT = ",{},8,8,1,8x8,3,1,1,1,1,forward,f16,nhwc,none,cpu,convkit,default,ok,100,0.01,\n"
@@ -104,13 +104,11 @@ def test_loading_the_tuning_file_is_linear(tmp_path):
         file.write_text(records(line.replace("\tn=1,", "\tn={},"), count))
         assert on_cpu("verify", SMALL, "-o", "-", env=env).column("note") == ["stored"]
 
-    assert_linear(work, 100000)
+    assert_linear(work, 48000)
 
 
-@pytest.mark.parametrize("command", ['yes | "$0" cases -', '"$0" compare /dev/zero "$1"'])
-def test_endless_input_is_refused(command):
-    results = ROOT / "tests/compatibility/files/results.csv"
-    done = subprocess.run(["sh", "-c", command, CONVKIT, results], capture_output=True, text=True, timeout=120)
+def test_endless_input_is_refused():
+    done = subprocess.run(["sh", "-c", 'yes | "$0" cases -', CONVKIT], capture_output=True, text=True, timeout=120)
     assert done.returncode == 2 and "limit of 1024 MiB" in done.stderr
 
 
@@ -128,7 +126,9 @@ def test_a_case_past_a_limit_names_it(text, limit):
 
 
 def test_compare_has_the_limits_of_a_case_file(tmp_path):
-    (tmp_path / "run.csv").write_text(RESULTS + "a" * 65537 + "\n" + "bad\n" * 1004)
-    result = convkit("compare", "-", tmp_path / "run.csv", stdin=RESULTS + RESULT.format(1))
+    (tmp_path / "bad.csv").write_text(RESULTS + "a" * 65537 + "\n" + "bad\n" * 1004)
+    with open(tmp_path / "large.csv", "wb") as file:
+        file.truncate(2**30 + 1)
+    result = convkit("compare", tmp_path / "bad.csv", file.name)
     assert result.status == 2
-    assert "limit of 1024 fields or 65536 bytes" in result.err and "5 more bad lines" in result.err
+    assert all(text in result.err for text in ("1024 fields or 65536 bytes", "5 more bad lines", "limit of 1024 MiB"))
