@@ -32,7 +32,7 @@ static int64_t split(channel_axis axis, int64_t *image_stride, int64_t *filter_s
 
 static bool split_c(cvk_task *task) {
     cvk_conv *conv = &task->conv;
-    if (conv->input[CVK_D] * conv->output[CVK_D] != 1 || conv->taps[CVK_D] != 1 || conv->pad[CVK_D]) return false;
+    if (conv->input[CVK_D] != 1 || conv->output[CVK_D] != 1 || conv->taps[CVK_D] != 1 || conv->pad[CVK_D]) return false;
     const int64_t blocks =
         split(axis_of(task, true, &(cvk_blocking){0}), &conv->in.axis[CVK_D], &conv->filter.axis[CVK_D]);
     if (blocks) conv->input[CVK_D] = conv->taps[CVK_D] = blocks;
@@ -44,6 +44,9 @@ static bool split_k(cvk_task *task) {
     /* Copying an operand that the groups share would copy it for each. */
     const bool filter_is_left = task->blocks[CVK_FILTER].lanes && task->operation != CVK_BACKWARD_DATA;
     if (conv->groups > 1 || task->blocks[CVK_IN].lanes || filter_is_left) return false;
+    /* Each new group counts the input again. */
+    const cvk_extents in = cvk_in_extents(conv);
+    if (cvk_element_count(&in) > CVK_LARGEST_SIZE / conv->k) return false;
     const int64_t blocks = split(axis_of(task, false, &(cvk_blocking){0}), &conv->out.group, &conv->filter.group);
     if (blocks) conv->groups = blocks;
     return blocks;

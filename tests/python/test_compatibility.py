@@ -2,6 +2,8 @@
 
 import inspect
 import pkgutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,7 +28,8 @@ def test_a_name_and_its_parameters_remain(line):
 
 @pytest.mark.parametrize(("command", "options"), [("cases", "--dim --shape -o --output"), ("report", "-o --output")])
 def test_every_option_remains(command, options):
-    assert set(options.split()) <= set(module(command, "--help").out.replace(",", " ").split())
+    shown = subprocess.check_output([sys.executable, "-m", "convkit", command, "--help"], text=True)
+    assert set(options.split()) <= set(shown.replace(",", " ").split())
 
 
 def test_every_result_is_read():
