@@ -8,6 +8,9 @@ target_link_libraries(fuzz_support PUBLIC convkit_static)
 if(CONVKIT_SANITIZE MATCHES fuzzer)
   # Tracing the cost models' comparisons would take nine tenths of the time.
   target_compile_options(convkit_objects PRIVATE -fno-sanitize-coverage=trace-cmp)
+  # No harness runs a kernel, and Clang takes minutes to unroll them.
+  file(GLOB kernels ${PROJECT_SOURCE_DIR}/src/cpu/kernels/*.c)
+  set_property(SOURCE ${kernels} TARGET_DIRECTORY convkit_objects APPEND PROPERTY COMPILE_OPTIONS -O0 -fno-sanitize=all)
 endif()
 
 function(harness name)
