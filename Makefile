@@ -28,7 +28,7 @@ test-python: all
 test-packaging: all
 	$(PYTEST) -m from_source $(ARGS)
 
-# $(call instrumented,FOLDER,SANITIZERS,TARGETS[,OPTIONS]) builds in a folder of its own, and leaves out what is slow to.
+# $(call instrumented,FOLDER,SANITIZERS,TARGETS[,OPTIONS]) builds in a folder of its own, without the slow parts.
 define instrumented
 @cmake -S . -B $(BUILD)/$1 --log-level=WARNING -DCONVKIT_SANITIZE=$2 -DCMAKE_BUILD_TYPE=Debug \
 	-DCMAKE_C_FLAGS_DEBUG='-Og -g1' -DCONVKIT_X86_KERNELS=OFF -DCONVKIT_PEERS=OFF -DCONVKIT_PYTHON=OFF $4 $(CMAKE_FLAGS)

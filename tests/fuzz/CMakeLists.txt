@@ -1,5 +1,5 @@
-# harness(NAME SOURCES file... LIBRARIES library... SEEDS glob...): the test fuzz_NAME replays the seeds and the files in
-# findings/NAME. In a build for libFuzzer the program fuzzes instead, and the target fuzz_NAME runs it.
+# harness(NAME SOURCES file... LIBRARIES library... SEEDS glob...): the test fuzz_NAME replays the seeds and the files
+# in findings/NAME. In a build for libFuzzer the program fuzzes instead, and the target fuzz_NAME runs it.
 set(CONVKIT_FUZZ_SECONDS 60 CACHE STRING "How long `make fuzz` runs each harness")
 add_library(fuzz_support STATIC harness.c planner.c)
 target_include_directories(fuzz_support PUBLIC .. ${PROJECT_SOURCE_DIR}/src)
@@ -25,7 +25,8 @@ function(harness name)
   target_link_libraries(test_fuzz_${name} PRIVATE fuzz_support ${harness_LIBRARIES} -fsanitize=fuzzer)
   file(COPY ${inputs} DESTINATION corpus/${name})
   add_custom_target(fuzz_${name} USES_TERMINAL COMMAND test_fuzz_${name} -max_total_time=${CONVKIT_FUZZ_SECONDS}
-    -max_len=4096 -timeout=20 -close_fd_mask=3 -verbosity=0 -print_final_stats=1 -artifact_prefix=${PROJECT_BINARY_DIR}/${name}- corpus/${name})
+    -max_len=4096 -timeout=20 -close_fd_mask=3 -verbosity=0 -print_final_stats=1
+    -artifact_prefix=${PROJECT_BINARY_DIR}/${name}- corpus/${name})
 endfunction()
 
 set(frozen ../compatibility/files)

@@ -22,6 +22,7 @@ typedef struct {
     int64_t values;
 } field;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments name members
 #define FIELD(name, values)                                                                                            \
     { #name, offsetof(trial, problem.name), values }
 #define SIZE(name) FIELD(name, 0)
@@ -29,11 +30,13 @@ typedef struct {
 #define TENSOR(name)                                                                                                   \
     FIELD(name.type, CVK_I32 + 1), FIELD(name.layout, CVK_GNHWC + 1), AXES(name.strides), SIZE(name.strides[3]),       \
         SIZE(name.strides[4])
+// NOLINTEND(bugprone-macro-parentheses)
 
-static const cvk_gpu *const cards[] = {NULL, &described_h100, &described_h100, &described_rtx3090};
+enum { DEVICES = 4 };
+static const cvk_gpu *const cards[DEVICES] = {NULL, &described_h100, &described_h100, &described_rtx3090};
 
 static const field fields[] = {
-    {"device", offsetof(trial, device), CVK_COUNT(cards)},
+    {"device", offsetof(trial, device), DEVICES},
     FIELD(operation, CVK_COL2IM + 1),
     FIELD(rank, 4),
     SIZE(n),
@@ -95,7 +98,7 @@ static void check_plan(const cvk_gpu *gpu, const cvk_plan *plan) {
 }
 
 static cvk_context *context_for(size_t device) {
-    static cvk_context *contexts[CVK_COUNT(cards)];
+    static cvk_context *contexts[DEVICES];
     const cvk_context_options cpu = {sizeof cpu, .threads = 64, .device = "cpu", .cache_dir = ""};
     if (!contexts[device] && cards[device]) contexts[device] = planner_open(cards[device], "");
     if (!contexts[device]) REQUIRE_OK(cvk_context_create(&cpu, &contexts[device]));
@@ -109,7 +112,7 @@ static bool read_request(trial given, cvk_request *request) {
                        lacking = (p->filter[axis] - one) * p->dilation[axis] + 1 - p->input[axis] - p->pad_begin[axis];
         if (lacking > p->pad_end[axis] && lacking <= INT64_MAX) p->pad_end[axis] = (int64_t)lacking;
     }
-    return given.device < CVK_COUNT(cards) && !__builtin_mul_overflow(p->c, p->groups, &p->c) &&
+    return given.device < DEVICES && !__builtin_mul_overflow(p->c, p->groups, &p->c) &&
            !__builtin_mul_overflow(p->k, p->groups, &p->k) &&
            cvk_read_request(context_for(given.device), p, &given.options, request) == CVK_OK;
 }
