@@ -104,7 +104,9 @@ static bool parse_aspects(const case_fields *fields, conv_case *item, message *w
 
 bool set_name(conv_case *item, const char *text, message *why) {
     if (mbstowcs(NULL, text, 0) == (size_t)-1) return refuse(why, "name is not UTF-8 text; save the file as UTF-8");
-    char *shown = printable(csv_unguard(text));
+    char *copy = must(strdup(text)),
+         *shown = printable(csv_unguard(trim(copy))); /* a case file keeps no outer spaces */
+    free(copy);
     int bytes = snprintf(item->name, sizeof item->name, "%s", shown);
     free(shown);
     return bytes <= MAX_NAME_BYTES || refuse(why, "name has %d bytes; the limit is %d", bytes, MAX_NAME_BYTES);
