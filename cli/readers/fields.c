@@ -9,17 +9,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *skip_word_breaks(const char *text) {
+    while (*text == ' ' || *text == '_' || *text == '-') text++;
+    return text;
+}
+
 static bool same_letters(const char *a, const char *b) {
     for (;; a++, b++) {
-        a += strspn(a, " _-");
-        b += strspn(b, " _-");
+        a = skip_word_breaks(a);
+        b = skip_word_breaks(b);
         if (tolower((unsigned char)*a) != *b) return false;
         if (!*a) return true;
     }
 }
 
+/* It sees every field of every line that might be a header, and most are numbers. */
 column find_column(const char *name) {
-    column which = COLUMN_NAME;
+    column which = isdigit((unsigned char)*name) ? COLUMN_END : COLUMN_NAME;
     while (which < COLUMN_END && !same_letters(name, column_name(which))) which++;
     return which;
 }
@@ -98,7 +104,9 @@ static bool parse_aspects(const case_fields *fields, conv_case *item, message *w
 
 bool set_name(conv_case *item, const char *text, message *why) {
     if (mbstowcs(NULL, text, 0) == (size_t)-1) return refuse(why, "name is not UTF-8 text; save the file as UTF-8");
-    char *shown = printable(csv_unguard(text));
+    char *copy = must(strdup(text)),
+         *shown = printable(csv_unguard(trim(copy))); /* a case file keeps no outer spaces */
+    free(copy);
     int bytes = snprintf(item->name, sizeof item->name, "%s", shown);
     free(shown);
     return bytes <= MAX_NAME_BYTES || refuse(why, "name has %d bytes; the limit is %d", bytes, MAX_NAME_BYTES);
