@@ -52,7 +52,7 @@ cvk_wide_divisor cvk_make_line_divisor(const cvk_line_list *list, int64_t value)
 
 /* The pieces of memory that a thread's accesses ask for, as its share of a warp's. */
 static double touched(cvk_line_traffic side, int64_t stride, int piece_bytes) {
-    return side.elements * fmin(1, (double)(cvk_max(1, llabs(stride)) * side.bytes) / piece_bytes);
+    return side.elements * fmin(1, fmax(1, fabs((double)stride)) * (double)side.bytes / piece_bytes);
 }
 
 double cvk_lines_seconds(const cvk_gpu *gpu, const cvk_line_list *list, cvk_line_traffic from, cvk_line_traffic to) {
