@@ -42,23 +42,24 @@ typedef struct {
 } box_lines;
 
 /* Copies some pixels of each line, which are adjacent in the input, or else clears them. */
-static void copy_pixels(const worker *self, const box_lines *lines, cvk_range positions, cvk_range pixels, bool clears) {
+static void copy_pixels(const worker *self, const box_lines *lines, cvk_range positions, cvk_range pixels,
+                        bool clears) {
     if (positions.begin >= positions.end || pixels.begin >= pixels.end) return;
     const cvk_conv *conv = self->conv;
     const cvk_amx *cut = self->cut;
     const int64_t bytes = conv->c * self->element_bytes, step = conv->in.axis[CVK_W] * self->element_bytes;
     const int64_t w = positions.begin * conv->stride[CVK_W] + pixels.begin * cut->box_step[CVK_W] - conv->pad[CVK_W];
     const int64_t rows = positions.end - positions.begin;
-    self->kernels->copy_rows(&(cvk_row_copy){
-        .to = self->rows + (lines->to + positions.begin * cut->pitch + pixels.begin * bytes),
-        .to_pitch = cut->pitch,
-        .to_line = cut->box[CVK_W] * bytes,
-        .lines = clears ? NULL : lines->from,
-        .line_count = lines->count,
-        .from_offset = clears ? 0 : w * step,
-        .from_pitch = clears || rows == 1 ? 0 : step * conv->stride[CVK_W],
-        .rows = rows,
-        .bytes = (pixels.end - pixels.begin) * bytes});
+    self->kernels->copy_rows(
+        &(cvk_row_copy){.to = self->rows + (lines->to + positions.begin * cut->pitch + pixels.begin * bytes),
+                        .to_pitch = cut->pitch,
+                        .to_line = cut->box[CVK_W] * bytes,
+                        .lines = clears ? NULL : lines->from,
+                        .line_count = lines->count,
+                        .from_offset = clears ? 0 : w * step,
+                        .from_pitch = clears || rows == 1 ? 0 : step * conv->stride[CVK_W],
+                        .rows = rows,
+                        .bytes = (pixels.end - pixels.begin) * bytes});
 }
 
 /* For positions whose boxes reach into the padding along W. */
@@ -110,8 +111,9 @@ static void copy_line(const worker *self, const line *positions, int64_t first_r
             const bool exists =
                 positions->image < conv->n && d >= 0 && d < conv->input[CVK_D] && h >= 0 && h < conv->input[CVK_H];
             lines.from[lines.count++] = !exists ? NULL
-                               : self->in + (positions->image * conv->in.outer + d * conv->in.axis[CVK_D] +
-                                             h * conv->in.axis[CVK_H]) * self->element_bytes;
+                                                : self->in + (positions->image * conv->in.outer +
+                                                              d * conv->in.axis[CVK_D] + h * conv->in.axis[CVK_H]) *
+                                                                 self->element_bytes;
         }
     }
     copy_boxes(self, &lines, along);
@@ -125,8 +127,8 @@ static void list_outputs(worker *self, cvk_range positions, int64_t first_row) {
         next = line_at(self->cut, positions.begin, positions.end - positions.begin);
         const bool has_outputs = next.at[CVK_D] < conv->output[CVK_D] && next.at[CVK_H] < conv->output[CVK_H];
         const int64_t end = has_outputs ? conv->output[CVK_W] : 0, step = conv->out.axis[CVK_W];
-        const int64_t start =
-            next.image * conv->out.outer + next.at[CVK_D] * conv->out.axis[CVK_D] + next.at[CVK_H] * conv->out.axis[CVK_H];
+        const int64_t start = next.image * conv->out.outer + next.at[CVK_D] * conv->out.axis[CVK_D] +
+                              next.at[CVK_H] * conv->out.axis[CVK_H];
         int64_t w = next.at[CVK_W];
         for (const int64_t last = cvk_min(w + next.count, end); w < last; w++) *offset++ = start + w * step;
         for (; w < next.at[CVK_W] + next.count; w++) *offset++ = CVK_NO_OUTPUT;
@@ -163,11 +165,12 @@ static void run_part(worker *self, const cvk_operands *operands, int64_t part, c
     const int64_t group = part, first = panels.begin * CVK_AMX_PANEL, channel = group * conv->k + first;
     cvk_amx_block *block = &self->block;
     self->in = (const char *)operands->a + group * conv->in.group * self->element_bytes;
-    block->filter =
-        (const char *)operands->b + (group * conv->filter.group + panels.begin * conv->filter.outer) * self->element_bytes;
+    block->filter = (const char *)operands->b +
+                    (group * conv->filter.group + panels.begin * conv->filter.outer) * self->element_bytes;
     block->out = (char *)operands->result + (group * conv->out.group + first) * cvk_type_bytes(conv->out.place.type);
     block->lanes = cvk_min(panels.end * CVK_AMX_PANEL, conv->k) - first;
-    self->kernels->load_terms(block->finisher, (cvk_range){channel, channel + block->lanes}, self->rows - cut->terms_bytes);
+    self->kernels->load_terms(block->finisher, (cvk_range){channel, channel + block->lanes},
+                              self->rows - cut->terms_bytes);
 
     const int64_t end = cvk_min(tiles.end * CVK_AMX_ROWS, cut->positions);
     for (int64_t begin = tiles.begin * CVK_AMX_ROWS, count; begin < end; begin += count) {
@@ -204,7 +207,8 @@ static void run_seats(const void *shared, cvk_range seats) {
     if (cut->source == CVK_AMX_WINDOWS)
         self.kernels->copy_rows(&(cvk_row_copy){.to = self.rows + (cut->steps - 1) * CVK_AMX_ROW_BYTES,
                                                 .to_pitch = cut->pitch,
-                                                .line_count = 1, .rows = cut->block_rows,
+                                                .line_count = 1,
+                                                .rows = cut->block_rows,
                                                 .bytes = CVK_AMX_ROW_BYTES});
 
     const int64_t tiles = cvk_ceil_div(cut->positions, CVK_AMX_ROWS);

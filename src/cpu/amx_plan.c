@@ -9,7 +9,9 @@ static const double step_cycles = 32, line_copy_cycles = 2.5, piece_cycles = 1.5
 int cvk_lab;
 
 static int64_t pixel_bytes(const cvk_conv *conv) { return conv->c * cvk_type_bytes(conv->in.place.type); }
-static int64_t dilated_taps(const cvk_conv *conv, int axis) { return (conv->taps[axis] - 1) * conv->dilation[axis] + 1; }
+static int64_t dilated_taps(const cvk_conv *conv, int axis) {
+    return (conv->taps[axis] - 1) * conv->dilation[axis] + 1;
+}
 
 static bool lay_out_in_place(const cvk_conv *conv, cvk_amx *cut) {
     int64_t pixels = 1, step = 0;
@@ -36,7 +38,8 @@ static bool lay_out_shifted(const cvk_conv *conv, cvk_amx *cut) {
         const int64_t zeros_after = conv->output[axis] + reach - conv->pad[axis] - conv->input[axis];
         const int64_t shared = conv->stride[axis] > 1 ? 0 : cvk_min(cvk_min(conv->pad[axis], zeros_after), reach);
         cut->grid[axis] += reach - cvk_max(shared, 0);
-        growth *= (double)cut->grid[axis] / (double)conv->output[axis] * ceil((double)cut->box[axis] / (double)conv->taps[axis]);
+        growth *= (double)cut->grid[axis] / (double)conv->output[axis] *
+                  ceil((double)cut->box[axis] / (double)conv->taps[axis]);
         if (growth > 4) return false;
         cut->reach = cut->reach * cut->grid[axis] + reach;
     }
@@ -54,7 +57,8 @@ static bool lay_out(const cvk_cpu *cpu, const cvk_conv *conv, cvk_amx *cut) {
     if (cut->source == CVK_AMX_SHIFTED && !lay_out_shifted(conv, cut)) return false;
     cut->steps = cvk_ceil_div(cvk_volume(conv->taps) * bytes, CVK_AMX_ROW_BYTES);
     cut->positions = conv->n - 1;
-    for (int axis = 0; axis < CVK_AXES; axis++) cut->positions = cut->positions * cut->grid[axis] + conv->output[axis] - 1;
+    for (int axis = 0; axis < CVK_AXES; axis++)
+        cut->positions = cut->positions * cut->grid[axis] + conv->output[axis] - 1;
     cut->positions++;
     cut->block_rows = CVK_AMX_BLOCK_ROWS;
     if (cut->steps > cpu->l2_bytes / CVK_AMX_ROW_BYTES) return false;
@@ -63,7 +67,10 @@ static bool lay_out(const cvk_cpu *cpu, const cvk_conv *conv, cvk_amx *cut) {
     /* An odd number of lines spreads the rows over the cache's sets. */
     cut->pitch = (cvk_ceil_div(cvk_volume(cut->box) * bytes, CVK_AMX_ROW_BYTES) | 1) * CVK_AMX_ROW_BYTES;
     /* Windows are best used from L1. Shifted rows are copied again for each block that reaches them. */
-    const int64_t room = cut->reach ? cpu->l2_bytes / (cvk_lab & 64 ? 32 : 8) : cvk_lab & 64 ? cpu->l2_bytes / 16 : cpu->l1_bytes / 2, pair = 2 * (int64_t)CVK_AMX_ROWS;
+    const int64_t room = cut->reach     ? cpu->l2_bytes / (cvk_lab & 64 ? 32 : 8)
+                         : cvk_lab & 64 ? cpu->l2_bytes / 16
+                                        : cpu->l1_bytes / 2,
+                  pair = 2 * (int64_t)CVK_AMX_ROWS;
     cut->block_rows = cvk_min(cvk_max(room / cut->pitch / pair, 1) * pair, CVK_AMX_BLOCK_ROWS);
     return cut->reach <= cpu->l2_bytes / 2 / cut->pitch;
 }
@@ -75,7 +82,8 @@ static double copying_cycles(const cvk_conv *conv, const cvk_amx *cut) {
     const bool joins = cvk_amx_joins_pixels(conv, cut);
     const double lines = ceil((double)pixel_bytes(conv) * (joins ? across : 1) / CVK_AMX_ROW_BYTES);
     const double calls = across * (cvk_axis_is_padded(conv, CVK_W) ? 3 : 1) / (double)cut->grid[CVK_W];
-    const double cycles = pieces / (joins ? across : 1) * (piece_cycles + lines * line_copy_cycles) + calls * call_cycles;
+    const double cycles =
+        pieces / (joins ? across : 1) * (piece_cycles + lines * line_copy_cycles) + calls * call_cycles;
     return cycles * (1 + (double)cut->reach / (double)cut->block_rows);
 }
 
@@ -148,7 +156,8 @@ static bool plan_amx(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t
     const cvk_conv *conv = &primitive->conv;
     const cvk_amx_kernels *kernels = cvk_amx_kernels_for(cpu, conv->in.place.type);
     if (!kernels || kernels != cvk_amx_kernels_for(cpu, conv->filter.place.type)) return false;
-    if (conv->in.channel != 1 || conv->out.channel != 1 || cvk_is_upsampled(conv) || !cvk_volume(conv->taps)) return false;
+    if (conv->in.channel != 1 || conv->out.channel != 1 || cvk_is_upsampled(conv) || !cvk_volume(conv->taps))
+        return false;
     cvk_amx *cut = &plan->amx;
     *cut = (cvk_amx){.source = (cvk_amx_source)variant};
     if (!lay_out(cpu, conv, cut)) return false;
@@ -156,7 +165,8 @@ static bool plan_amx(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t
     plan->threads = cvk_cpu_threads_for(cpu, divide(cpu, conv, cut, 1));
     kernel->seconds = cvk_cpu_seconds(plan->threads, plan->threads, divide(cpu, conv, cut, plan->threads));
     cut->terms_bytes = cvk_ceil_div(cvk_ceil_div(conv->k, CVK_AMX_PANEL), cut->panel_ranges) * CVK_AMX_TERMS_BYTES;
-    cut->seat_bytes = cut->terms_bytes + (variant == CVK_AMX_IN_PLACE ? 0 : (cut->block_rows + cut->reach) * cut->pitch);
+    cut->seat_bytes =
+        cut->terms_bytes + (variant == CVK_AMX_IN_PLACE ? 0 : (cut->block_rows + cut->reach) * cut->pitch);
     plan->tabulate = list_steps;
     plan->table_bytes = cut->steps * (int64_t)sizeof(cvk_amx_step);
 

@@ -126,7 +126,8 @@ static void destroy(cvk_backend *backend) {
 
 static const cvk_backend_ops ops = {.list_kernels = list_kernels,
                                     .prepare = prepare,
-                                    .run = run, .run_together = run_together,
+                                    .run = run,
+                                    .run_together = run_together,
                                     .alloc = allocate,
                                     .free = release,
                                     .copy = copy,

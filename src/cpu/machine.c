@@ -19,8 +19,9 @@ static bool may_use_amx(void) {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
     unsigned eax, ebx, ecx, edx;
     if (getenv("LAB")) cvk_lab = atoi(getenv("LAB"));
-    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & ALL) == ALL && __builtin_cpu_supports("avx512vbmi") &&
-           __builtin_cpu_supports("avx512bf16") && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & ALL) == ALL &&
+           __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bf16") &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
 }
 #endif
 
@@ -30,11 +31,11 @@ typedef struct {
 } instruction_set_row;
 
 static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
-    instruction_set_row sets[] = {
-        {.name = "avx512"},
-        {.name = "avx2"},
-        {"portable",
-         {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32, .bytes = &cvk_bytes_portable}}};
+    instruction_set_row sets[] = {{.name = "avx512"},
+                                  {.name = "avx2"},
+                                  {"portable",
+                                   {&cvk_kernels_portable_f32, &cvk_kernels_portable_f64, &cvk_kernels_portable_i32,
+                                    .bytes = &cvk_bytes_portable}}};
 #ifdef CVK_X86_KERNELS
     unsigned eax, ebx, ecx, edx;
     const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
@@ -43,14 +44,15 @@ static cvk_status choose_kernels(cvk_cpu *cpu, const char *name) {
     /* Every processor with AVX-512 has AVX2. */
     const cvk_byte_kernels *wide_bytes = __builtin_cpu_supports("avx512vnni") ? &cvk_bytes_avx512_vnni : bytes;
     if (__builtin_cpu_supports("avx512f"))
-        sets[0].kernels =
-            (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32, .bytes = wide_bytes};
+        sets[0].kernels = (cvk_kernel_set){&cvk_kernels_avx512_f32, &cvk_kernels_avx512_f64, &cvk_kernels_avx512_i32,
+                                           .bytes = wide_bytes};
     if (sets[0].kernels.f32 && may_use_amx()) {
         sets[0].kernels.amx_bf16 = &cvk_amx_bf16;
         sets[0].kernels.amx_bytes = &cvk_amx_bytes;
     }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c)
-        sets[1].kernels = (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32, .bytes = bytes};
+        sets[1].kernels =
+            (cvk_kernel_set){&cvk_kernels_avx2_f32, &cvk_kernels_avx2_f64, &cvk_kernels_avx2_i32, .bytes = bytes};
 #endif
     for (const instruction_set_row *set = sets; set < sets + CVK_COUNT(sets); set++) {
         if (name ? strcmp(name, set->name) != 0 : !set->kernels.f32) continue;

@@ -98,7 +98,10 @@ cvk_status cvk_cpu_rates(cvk_backend *backend, int32_t type, cvk_rates *rates) {
     cvk_cpu *cpu = (cvk_cpu *)backend;
     const bool bytes = cvk_type_bytes(type) == 1;
     const cvk_amx_kernels *amx = cvk_amx_kernels_for(cpu, type);
-    const probe products = {.cpu = cpu, .spin = amx ? amx->spin : bytes ? cpu->set.bytes->spin : cvk_cpu_kernels_for(cpu, type)->spin};
+    const probe products = {.cpu = cpu,
+                            .spin = amx     ? amx->spin
+                                    : bytes ? cpu->set.bytes->spin
+                                            : cvk_cpu_kernels_for(cpu, type)->spin};
     double *flops = &cpu->flops_per_second[bytes ? CVK_I8 : amx ? type : cvk_sum_type(type)];
     pthread_mutex_lock(&cpu->rates_lock);
     const cvk_status status = cpu->bytes_per_second > 0 ? CVK_OK : measure_copying(cpu);

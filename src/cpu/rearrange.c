@@ -135,7 +135,8 @@ static void run_patches(const void *shared, cvk_range patches) {
 
 static void run_rearrange(const cvk_cpu *cpu, const cvk_primitive *primitive, const cvk_cpu_plan *plan,
                           const cvk_operands *operands) {
-    const cvk_move chosen = in_words(primitive->move, (uintptr_t)operands->a | (uintptr_t)operands->result), *move = &chosen;
+    const cvk_move chosen = in_words(primitive->move, (uintptr_t)operands->a | (uintptr_t)operands->result),
+                   *move = &chosen;
     const cvk_finisher finisher = cvk_make_finisher(&move->epilogue, move->to.type, operands);
     move_job job = cut(cpu, move);
     job.operands = operands;

@@ -15,12 +15,20 @@ static int cpu_count, runs[CVK_AMX_SOURCES];
 /* The low bits of the seed pick the types, the epilogue and which end of the input is protected. */
 static void check(test_case *test, uint64_t seed) {
     const bool bytes = cvk_is_integer(test->in.type);
-    retype_operands(test, !bytes ? CVK_BF16 : seed & 1 ? CVK_U8 : CVK_I8, !bytes ? CVK_BF16 : seed & 2 ? CVK_U8 : CVK_I8, seed);
+    retype_operands(test,
+                    !bytes     ? CVK_BF16
+                    : seed & 1 ? CVK_U8
+                               : CVK_I8,
+                    !bytes     ? CVK_BF16
+                    : seed & 2 ? CVK_U8
+                               : CVK_I8,
+                    seed);
     if (!bytes && seed % 3 == 0) set_element(&test->in, test->in.high / 2, NAN);
     if (seed & 24) fuse_case(test, seed);
     if (test->fused.residual.origin) fill_tensor(&test->fused.residual, 1, &(uint64_t){seed});
     test->conv.has_zero_point = false;
-    const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test->conv}, product = {.kind = CVK_CONTRACT, .conv = test->conv};
+    const cvk_primitive stencil = {.kind = CVK_STENCIL, .conv = test->conv},
+                        product = {.kind = CVK_CONTRACT, .conv = test->conv};
     run_case(cpus, test, stencil, list_kernels(cpus, &stencil).kernels, &test->expected);
 
     for (cvk_cpu *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
@@ -30,7 +38,9 @@ static void check(test_case *test, uint64_t seed) {
         const kernel_list list = list_kernels(cpu, &product);
         for (const cvk_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
             if (!kernel->uses_matrix_units) continue;
-            runs[strstr(kernel->name, "in_place") ? CVK_AMX_IN_PLACE : strstr(kernel->name, "windows") ? CVK_AMX_WINDOWS : CVK_AMX_SHIFTED]++;
+            runs[strstr(kernel->name, "in_place")  ? CVK_AMX_IN_PLACE
+                 : strstr(kernel->name, "windows") ? CVK_AMX_WINDOWS
+                                                   : CVK_AMX_SHIFTED]++;
             EXPECT(kernel->seconds > 0 && isfinite(kernel->seconds), "%s: %s", test->name, kernel->name);
             run_case(cpu, test, product, kernel, &test->out);
             const int64_t at = first_difference(&test->out, &test->expected);
@@ -79,7 +89,8 @@ int main(void) {
         test_case test = draw_case(seed, false, seed % 2 ? CVK_I32 : CVK_F32);
         check(&test, seed / 2);
     }
-    for (int source = 0; source < CVK_AMX_SOURCES; source++) EXPECT(runs[source] >= 50, "%d runs of source %d", runs[source], source);
+    for (int source = 0; source < CVK_AMX_SOURCES; source++)
+        EXPECT(runs[source] >= 50, "%d runs of source %d", runs[source], source);
     close_set(portable);
     if (own) close_set(own);
     return test_result();

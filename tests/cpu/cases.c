@@ -192,17 +192,22 @@ bool find_input(const cvk_conv *conv, const int64_t out[RANK], const int64_t fil
 /* For a kernel with `filter_terms`. */
 static tensor pack_terms(const test_case *test, const cvk_kernel *kernel, cvk_conv *conv) {
     const int64_t block = kernel->filter_block, depth = kernel->filter_depth, terms = conv->c * cvk_volume(conv->taps);
-    const int64_t panel = cvk_round_up(terms, kernel->filter_terms) * block, group = panel * cvk_ceil_div(conv->k, block);
-    conv->filter = (cvk_view){.place.type = test->filter.type, .group = group, .outer = panel, .channel = block * depth};
+    const int64_t panel = cvk_round_up(terms, kernel->filter_terms) * block,
+                  group = panel * cvk_ceil_div(conv->k, block);
+    conv->filter =
+        (cvk_view){.place.type = test->filter.type, .group = group, .outer = panel, .channel = block * depth};
     tensor packed = {.type = test->filter.type, .high = conv->groups * group - 1};
     map_tensor(&packed, true);
     memset(packed.origin, 0, (packed.high + 1) * cvk_type_bytes(packed.type));
     const int64_t extents[RANK] = {conv->groups, conv->k, conv->c, conv->taps[0], conv->taps[1], conv->taps[2]};
     int64_t index[RANK] = {0};
     do {
-        const int64_t k = index[OUTER], tap = (index[SPACE] * conv->taps[1] + index[SPACE + 1]) * conv->taps[2] + index[SPACE + 2];
+        const int64_t k = index[OUTER],
+                      tap = (index[SPACE] * conv->taps[1] + index[SPACE + 1]) * conv->taps[2] + index[SPACE + 2];
         const int64_t term = tap * conv->c + index[CHANNEL];
-        set_element(&packed, index[GROUP] * group + k / block * panel + (term / depth * block + k % block) * depth + term % depth,
+        set_element(&packed,
+                    index[GROUP] * group + k / block * panel + (term / depth * block + k % block) * depth +
+                        term % depth,
                     get_element(&test->filter, offset_of(&test->conv.filter, index)));
     } while (next_index(RANK, extents, index));
     return packed;

@@ -33,7 +33,8 @@ cvk_cpu *open_set(int set, int32_t threads) {
     }
     require(status == CVK_OK, "cvk_cpu_open");
     cvk_cpu *cpu = (cvk_cpu *)backend;
-    if (wide) cpu->set = (cvk_kernel_set){&wide_kernels_f32, &wide_kernels_f64, &wide_kernels_i32, .bytes = &wide_bytes};
+    if (wide)
+        cpu->set = (cvk_kernel_set){&wide_kernels_f32, &wide_kernels_f64, &wide_kernels_i32, .bytes = &wide_bytes};
     return cpu;
 }
 

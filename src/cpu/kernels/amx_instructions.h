@@ -39,10 +39,10 @@ CVK_INLINE vec load_bytes(const void *from, int64_t bytes) {
 
 CVK_INLINE void store_bytes(void *to, vec value, int64_t bytes) {
     if (__builtin_constant_p(bytes) && bytes == CVK_VECTOR_BYTES) {
- _mm512_storeu_si512(to, (__m512i)value);
-} else {
-    _mm512_mask_storeu_epi8(to, bytes_below(bytes), (__m512i)value);
-}
+        _mm512_storeu_si512(to, (__m512i)value);
+    } else {
+        _mm512_mask_storeu_epi8(to, bytes_below(bytes), (__m512i)value);
+    }
 }
 
 /* Subnormal numbers become zeros, as they do in the products. */

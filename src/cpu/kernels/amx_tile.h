@@ -13,17 +13,27 @@ enum { PAIR_ROWS = 2 * CVK_AMX_ROWS, PANEL_PITCH = 2 * CVK_AMX_ROW_BYTES };
 #ifdef CVK_SUMS_I32
 #define ADD_PRODUCT(signs, sums, rows, columns)                                                                        \
     do {                                                                                                               \
-        if ((signs) == 0) TILE_MULTIPLY(tdpbssd, sums, rows, columns);                                                 \
-        else if ((signs) == 1) TILE_MULTIPLY(tdpbusd, sums, rows, columns);                                            \
-        else if ((signs) == 2) TILE_MULTIPLY(tdpbsud, sums, rows, columns);                                            \
-        else TILE_MULTIPLY(tdpbuud, sums, rows, columns);                                                              \
+        if ((signs) == 0)                                                                                              \
+            TILE_MULTIPLY(tdpbssd, sums, rows, columns);                                                               \
+        else if ((signs) == 1)                                                                                         \
+            TILE_MULTIPLY(tdpbusd, sums, rows, columns);                                                               \
+        else if ((signs) == 2)                                                                                         \
+            TILE_MULTIPLY(tdpbsud, sums, rows, columns);                                                               \
+        else                                                                                                           \
+            TILE_MULTIPLY(tdpbuud, sums, rows, columns);                                                               \
     } while (0)
 #else
-#define ADD_PRODUCT(signs, sums, rows, columns) do { (void)(signs); TILE_MULTIPLY(tdpbf16ps, sums, rows, columns); } while (0)
+#define ADD_PRODUCT(signs, sums, rows, columns)                                                                        \
+    do {                                                                                                               \
+        (void)(signs);                                                                                                 \
+        TILE_MULTIPLY(tdpbf16ps, sums, rows, columns);                                                                 \
+    } while (0)
 #endif
 
 /* Tiles 0 and 1 are the upper rows. */
-#define STORE_SUMS(tile, sums) TILE_STORE(tile, (sums) + (int64_t)(tile) / 2 * CVK_AMX_ROWS * CVK_AMX_PANEL + (int64_t)(tile) % 2 * CVK_LANES, PANEL_PITCH)
+#define STORE_SUMS(tile, sums)                                                                                         \
+    TILE_STORE(tile, (sums) + (int64_t)(tile) / 2 * CVK_AMX_ROWS * CVK_AMX_PANEL + (int64_t)(tile) % 2 * CVK_LANES,    \
+               PANEL_PITCH)
 #define RESTART_SUMS(tile, sums)                                                                                       \
     do {                                                                                                               \
         if (sums) STORE_SUMS(tile, sums);                                                                              \
@@ -86,9 +96,10 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
     finished_panel held = {0}, stored = {0};
     int turn = 0;
     for (int64_t row = 0; row < block.rows; row += PAIR_ROWS) {
-        tile_operands at = {block.in + row * block.in_pitch, block.filter, block.in_pitch, row + CVK_AMX_ROWS < block.rows,
-                            block.unsigned_in | block.unsigned_filter << 1};
-        for (int64_t panel = 0; panel < panels; panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
+        tile_operands at = {block.in + row * block.in_pitch, block.filter, block.in_pitch,
+                            row + CVK_AMX_ROWS < block.rows, block.unsigned_in | block.unsigned_filter << 1};
+        for (int64_t panel = 0; panel < panels;
+             panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
             const cvk_range ahead = {PAIR_ROWS + panel * share, PAIR_ROWS + cvk_min((panel + 1) * share, PAIR_ROWS)};
             if (lab & 1 && held.rows) store_sums(sums[turn]);
             multiply_step(at, block.steps, true, held.rows && !(lab & 1) ? sums[turn] : NULL);
@@ -98,7 +109,10 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
                     if (block.out_offsets[i] == CVK_NO_OUTPUT) continue;
                     const char *o = block.out + block.out_offsets[i] * out_bytes;
                     for (int64_t b = 0; b < block.lanes * out_bytes; b += 64)
-                        if (lab & 4) __builtin_prefetch(o + b, 0, 2); else __builtin_prefetch(o + b, 1, 3);
+                        if (lab & 4)
+                            __builtin_prefetch(o + b, 0, 2);
+                        else
+                            __builtin_prefetch(o + b, 1, 3);
                 }
             const bool overlaps = how != UNCOMMON && stored.lanes == CVK_AMX_PANEL && !(lab & 2);
             for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {

@@ -7,4 +7,5 @@ const cvk_cpu_kernels cvk_kernels_avx2_f32 = {.name = "avx2",
                                               .products_per_cycle = 2,
                                               .convert_cycles = 1,
                                               .staging = &cvk_staging_avx2_f32,
-                                              .slides = &cvk_slides_avx2, CVK_KERNEL_INSTANCES};
+                                              .slides = &cvk_slides_avx2,
+                                              CVK_KERNEL_INSTANCES};
