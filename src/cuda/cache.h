@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
+#include "cuda/choice/gpu.h"
 #include "cuda/disk.h"
 #include "cuda/driver.h"
-#include "cuda/gpu.h"
 
 typedef struct cvk_cached {
     uint64_t key;   /* first, so that a pointer to a key serves for a search */

@@ -1,6 +1,6 @@
 # cmake -D FOLDER=... -D OUTPUT=... -P embed.cmake: writes the device code in FOLDER as the C table cvk_source_files.
 file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*.cu ${FOLDER}/*.cuh ${FOLDER}/*.h)
-set(text "#include \"cuda/program.h\"\n\nconst cvk_source_file cvk_source_files[] = {\n")
+set(text "#include \"cuda/choice/program.h\"\n\nconst cvk_source_file cvk_source_files[] = {\n")
 foreach(name ${names})
   file(READ ${FOLDER}/${name} bytes HEX)
   string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")

@@ -3,7 +3,7 @@
 #define CVK_CUDA_NVRTC_H
 
 #include "convkit.h"
-#include "cuda/program.h"
+#include "cuda/choice/program.h"
 
 typedef struct {
     int major, minor;

@@ -7,4 +7,4 @@ add_custom_command(OUTPUT device_code.c
 file(GLOB kernel_choice CONFIGURE_DEPENDS cuda/choice/*.c)
 target_sources(convkit_objects PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR}/device_code.c ${kernel_choice}
-  cuda/backend.c cuda/cache.c cuda/clock.c cuda/disk.c cuda/driver.c cuda/launch.c cuda/nvrtc.c cuda/program.c)
+  cuda/backend.c cuda/cache.c cuda/clock.c cuda/disk.c cuda/driver.c cuda/launch.c cuda/nvrtc.c)

@@ -18,7 +18,6 @@ typedef struct {
 
 static void add_copy(cvk_draft *draft, cvk_moment moment, const copy *how, cvk_move move) {
     move.accumulates = how->accumulates;
-
     cvk_add_move(draft, moment, &move);
 }
 
@@ -79,7 +78,6 @@ void cvk_stage(cvk_draft *draft, cvk_task *task, cvk_operand operand, int32_t ty
         how.accumulates = task->accumulates;
         how.group_channels = extents.channels;
         task->accumulates = false;
-
         extents.channels = given;
     }
     if (takes_epilogue) {

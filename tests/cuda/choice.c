@@ -10,7 +10,8 @@ static void check_limits(void *user, const described_step *seen) {
     const cvk_gpu *gpu = user;
     const cvk_launch *launch = &seen->launch;
     EXPECT(launch->shared_bytes <= (unsigned)gpu->shared_per_block && launch->threads <= 1024 &&
-               launch->blocks[0] >= 1 && launch->blocks[1] >= 1 && launch->blocks[1] <= 65535 && launch->cluster <= 8 &&
+               launch->blocks[0] >= 1 && launch->blocks[0] <= INT32_MAX && launch->blocks[1] >= 1 &&
+               launch->blocks[1] <= 65535 && launch->cluster <= 8 &&
                launch->blocks[1] % cvk_max(1, launch->cluster) == 0,
            "%s on sm_%d", seen->recipe, gpu->architecture);
     EXPECT(gpu->architecture == CVK_HOPPER || !strstr(seen->recipe, "hopper"), "%s", seen->recipe);
@@ -33,6 +34,28 @@ static void test_launches_fit_their_cards(void) {
         const cvk_problem problem =
             described_problem(layer, (int32_t)test_draw(&seed, CVK_F32, CVK_BF16), i % 4 ? CVK_NHWC : CVK_NCHW);
         described_visit(cards[i % 3], &problem, i % 2, check_limits, (void *)cards[i % 3]);
+    }
+}
+
+/* Each count in turn is past what a grid's y holds, or past what its x holds. */
+static void test_long_axes_fit_the_grid(void) {
+    for (int i = 0; i < 2 * 3 * 2; i++) {
+        const int64_t many = i < 6 ? 1 << 18 : INT64_C(1) << 33;
+        const int32_t pass = CVK_FORWARD + i % 3;
+        const described_layer layers[] = {
+            {many, 8, 8, 4, 3, 1, 1, pass},
+            {many, 8, 8, 8, 5, 1, 8, pass},
+            {many, 32, 32, 4, 3, 1, 4, pass},
+            {1, many, 8, 4, 3, 1, 1, pass},
+            {1, 3, 8 * many, 8, 3, 1, 1, pass},
+            {1, many, many, 8, 5, 1, many, pass},
+            {1, 8 * many, 8 * many, 4, 3, 1, many, pass},
+            {1, 8, 8, 1024, 3, 512, 1, pass},
+        };
+        for (int j = 0; j < CVK_COUNT(layers); j++) {
+            const cvk_problem problem = described_problem(layers[j], CVK_F16, i / 3 % 2 ? CVK_NHWC : CVK_NCHW);
+            described_visit(&described_h100, &problem, false, check_limits, (void *)&described_h100);
+        }
     }
 }
 
@@ -84,6 +107,7 @@ static void test_divisors(void) {
 
 int main(void) {
     test_launches_fit_their_cards();
+    test_long_axes_fit_the_grid();
     test_a_kernel_serves_every_size((described_layer){.c = 64, .k = 128, .taps = 3, .stride = 1, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 256, .k = 96, .taps = 1, .stride = 2, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 3, .k = 64, .taps = 7, .stride = 2, .groups = 1});

@@ -4,7 +4,6 @@
 
 #include "core/arithmetic.h"
 #include "cuda/choice/banded_tiling.h"
-#include "cuda/choice/matrix.h"
 
 enum { MOST_WAVES = 4 };
 

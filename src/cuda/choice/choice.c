@@ -1,5 +1,6 @@
 #include "cuda/choice/choice.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -82,10 +83,7 @@ void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *pr
     const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS | 1 << CVK_BLOCKED_CONTRACT)
                                    ? offsetof(cvk_matrix_arguments, residues)
                                    : sizeof launch->arguments;
-    /* Grouped layers that no other kernel takes end up on the stencil, whose index arithmetic then halves its speed. */
-    const bool needs_sizes = source == &cvk_stencil_source && step->primitive.conv.groups > 1 &&
-                             step->kernel.seconds > 4 * CVK_LAUNCH_SECONDS;
-    if (step->fixed_shape || needs_sizes) define_arguments(program, &launch->arguments, fixed_bytes);
+    if (step->fixed_shape || launch->fixes_sizes) define_arguments(program, &launch->arguments, fixed_bytes);
 }
 
 /* Granlund and Montgomery's division by an invariant, for words of `bits` bits. */
@@ -107,6 +105,12 @@ cvk_strides cvk_strides_of(const cvk_view *view) {
     return (cvk_strides){view->group, view->outer, view->channel, {view->axis[0], view->axis[1], view->axis[2]}};
 }
 
+bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes) {
+    const int64_t strides = view->group | view->outer | view->axis[0] | view->axis[1] | view->axis[2];
+    return view->channel == 1 && view->place.alignment >= bytes &&
+           strides % (bytes / cvk_type_bytes(view->place.type)) == 0;
+}
+
 cvk_definition cvk_definition_of(const cvk_conv *conv) {
     cvk_definition made = {(int)conv->c, (int)conv->k, .in_strides = cvk_strides_of(&conv->in),
                            .filter_strides = cvk_strides_of(&conv->filter), .out_strides = cvk_strides_of(&conv->out)};
@@ -125,3 +129,9 @@ cvk_definition cvk_definition_of(const cvk_conv *conv) {
 unsigned cvk_blocks_for(int64_t items, int64_t per_block) {
     return (unsigned)cvk_min(cvk_ceil_div(items, per_block), INT32_MAX);
 }
+
+int64_t cvk_even_splits(int64_t steps, int64_t wanted) {
+    return cvk_ceil_div(steps, cvk_ceil_div(steps, cvk_max(1, wanted)));
+}
+
+double cvk_overlapped(double a, double b) { return sqrt(hypot(a * a, b * b)); }

@@ -3,7 +3,8 @@
 #define CVK_CUDA_CHOICE_CHOICE_H
 
 #include "core/backend.h"
-#include "cuda/gpu.h"
+#include "cuda/choice/gpu.h"
+#include "cuda/choice/program.h"
 #include "cuda/kernels/arguments.h"
 #include "cuda/kernels/banded_arguments.h"
 #include "cuda/kernels/depthwise_arguments.h"
@@ -15,7 +16,6 @@
 #include "cuda/kernels/strips_arguments.h"
 #include "cuda/kernels/sums_arguments.h"
 #include "cuda/kernels/transpose_arguments.h"
-#include "cuda/program.h"
 
 enum { CVK_MAP_A, CVK_MAP_B, CVK_MAP_RESULT, CVK_MAP_RESIDUAL, CVK_MAPS }; /* as in cvk_operands */
 
@@ -51,7 +51,6 @@ typedef union {
     cvk_transform_arguments transform;
     cvk_fourier_arguments fourier;
     cvk_windows_arguments windows;
-
 } cvk_kernel_arguments;
 
 typedef struct {
@@ -59,6 +58,7 @@ typedef struct {
     unsigned cluster;  /* blocks along y that form one; 0 or 1 for none */
     bool starts_early; /* the kernel itself waits for the launch ahead of it */
     bool takes_maps;   /* as a parameter before the arguments */
+    bool fixes_sizes;  /* the arguments are compiled in, even if the step does not ask for that */
     cvk_map_layout maps[CVK_MAPS];
     cvk_kernel_arguments arguments; /* without their addresses */
 } cvk_launch;
@@ -106,6 +106,9 @@ cvk_wide_divisor cvk_make_wide_divisor(int64_t value);
 cvk_strides cvk_strides_of(const cvk_view *view);
 cvk_definition cvk_definition_of(const cvk_conv *conv);
 
+/* Whether the view's channels are contiguous, and it starts and steps by multiples of `bytes`. */
+bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes);
+
 /* For a kernel that waits for the launch ahead of it before it touches memory. */
 static inline bool cvk_may_start_early(const cvk_gpu *gpu, const cvk_step *step) {
     return step->follows_closely && gpu->architecture >= CVK_HOPPER;
@@ -113,6 +116,12 @@ static inline bool cvk_may_start_early(const cvk_gpu *gpu, const cvk_step *step)
 
 /* For kernels that loop over what the grid does not cover. */
 unsigned cvk_blocks_for(int64_t items, int64_t per_block);
+
+/* The most parts, up to `wanted`, that equal shares of the steps fill with none left empty. */
+int64_t cvk_even_splits(int64_t steps, int64_t wanted);
+
+/* The time of two things that overlap, but not perfectly. */
+double cvk_overlapped(double a, double b);
 
 /* What any kernel takes to start and drain. */
 #define CVK_LAUNCH_SECONDS 2.45e-6

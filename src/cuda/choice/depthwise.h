@@ -37,15 +37,6 @@ cvk_depthwise_grid cvk_depthwise_form_strips(const cvk_primitive *primitive, con
 void cvk_depthwise_form_bundles(cvk_depthwise_grid *grid);
 void cvk_depthwise_form_teams(cvk_depthwise_grid *grid);
 
-/* On the H and W axes: the padding in whole inputs, and what the upsampling leaves of it. */
-int64_t cvk_depthwise_whole_pad(const cvk_conv *conv, int axis);
-int64_t cvk_depthwise_spare_pad(const cvk_conv *conv, int axis);
-
-/* Whether each warp of a block has its own share of the bundle. */
-static inline bool cvk_depthwise_shares_strips(const cvk_depthwise_grid *grid) {
-    return grid->correlates && !grid->choice.whole_pixels;
-}
-
 int64_t cvk_depthwise_stage_bytes(const cvk_depthwise_grid *grid);
 int64_t cvk_depthwise_shared_bytes(const cvk_depthwise_grid *grid);
 int64_t cvk_depthwise_blocks_per_sm(const cvk_gpu *gpu, const cvk_depthwise_grid *grid);

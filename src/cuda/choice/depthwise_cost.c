@@ -4,7 +4,7 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cuda/choice/depthwise.h"
-#include "cuda/choice/matrix.h"
+#include "cuda/choice/taps.h"
 
 static int64_t row_pixels(const cvk_depthwise_grid *grid) {
     return grid->choice.columns * grid->conv->upsample[CVK_H] * grid->conv->upsample[CVK_W];
@@ -82,8 +82,7 @@ typedef struct {
 
 static walk_length length_of(const cvk_depthwise_grid *grid) {
     const cvk_conv *conv = grid->conv;
-    const int64_t padding =
-        cvk_max(0, cvk_depthwise_whole_pad(conv, CVK_H)) / (conv->stride[CVK_H] * conv->dilation[CVK_H]);
+    const int64_t padding = cvk_max(0, cvk_whole_pad(conv, CVK_H)) / (conv->stride[CVK_H] * conv->dilation[CVK_H]);
     const double trimmed = (double)cvk_min(grid->lags - 1, padding * (grid->correlates ? 1 : 2)); /* of a whole strip */
     const double rows = grid->choice.rows_per_team, height = (double)grid->height;
     const double segments = 1 + (rows - (double)cvk_gcd(grid->choice.rows_per_team, grid->height)) / height;

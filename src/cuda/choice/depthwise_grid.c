@@ -4,6 +4,7 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cuda/choice/depthwise.h"
+#include "cuda/choice/taps.h"
 
 /* The last keeps coordinates, counts of strips, and strides in bytes within 32 bits. */
 enum { MOST_TAPS = 96, MOST_LAGS = 31, MOST_STRIDE = 4, MOST_DILATION = 1024, LARGEST_SIZE = 1 << 28 };
@@ -50,20 +51,6 @@ int64_t cvk_depthwise_widest_vector(const cvk_primitive *primitive) {
                    chunk_bytes(conv, &conv->out) / cvk_type_bytes(conv->out.place.type));
 }
 
-int64_t cvk_depthwise_spare_pad(const cvk_conv *conv, int axis) {
-    return (conv->pad[axis] % conv->upsample[axis] + conv->upsample[axis]) % conv->upsample[axis];
-}
-
-int64_t cvk_depthwise_whole_pad(const cvk_conv *conv, int axis) {
-    return (conv->pad[axis] - cvk_depthwise_spare_pad(conv, axis)) / conv->upsample[axis];
-}
-
-/* The inputs that one row or column reads. */
-static int64_t reach(const cvk_conv *conv, int axis) {
-    return (conv->taps[axis] + conv->upsample[axis] - 2 - cvk_depthwise_spare_pad(conv, axis)) / conv->upsample[axis] +
-           1;
-}
-
 /* The rows or columns of one residue of the dilation. */
 static int64_t extent(const cvk_conv *conv, int axis) {
     return cvk_ceil_div(conv->output[axis], conv->upsample[axis] * conv->dilation[axis]);
@@ -80,8 +67,8 @@ cvk_depthwise_grid cvk_depthwise_form_strips(const cvk_primitive *primitive, con
         .correlates = correlates,
         .choice = *choice,
         .chunk_bytes = cvk_min(chunk_bytes(conv, &conv->in), correlates ? chunk_bytes(conv, &conv->out) : 16),
-        .lags = cvk_ceil_div(reach(conv, CVK_H), conv->stride[CVK_H]),
-        .span = (choice->columns - 1) * conv->stride[CVK_W] + reach(conv, CVK_W),
+        .lags = cvk_ceil_div(cvk_period_reach(conv, CVK_H), conv->stride[CVK_H]),
+        .span = (choice->columns - 1) * conv->stride[CVK_W] + cvk_period_reach(conv, CVK_W),
         .lines = conv->taps[CVK_D] * conv->stride[CVK_H],
         .pixel_bytes = cvk_type_bytes(conv->in.place.type) * 32 * choice->vector,
         .vectors = conv->groups / choice->vector,
@@ -91,8 +78,11 @@ cvk_depthwise_grid cvk_depthwise_form_strips(const cvk_primitive *primitive, con
     };
 }
 
+/* Whether each warp of a block has its own share of the bundle. */
+static bool shares_strips(const cvk_depthwise_grid *grid) { return grid->correlates && !grid->choice.whole_pixels; }
+
 void cvk_depthwise_form_bundles(cvk_depthwise_grid *grid) {
-    const int64_t warps = grid->choice.warps, shares = cvk_depthwise_shares_strips(grid) ? warps : 1;
+    const int64_t warps = grid->choice.warps, shares = shares_strips(grid) ? warps : 1;
     grid->team_blocks = cvk_ceil_div(grid->choice.share_strips * grid->vectors, 32 * warps / shares);
     grid->bundle_strips = grid->choice.share_strips * shares;
     grid->bundles = cvk_ceil_div(grid->strips, grid->bundle_strips);

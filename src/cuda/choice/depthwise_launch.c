@@ -2,6 +2,7 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cuda/choice/depthwise.h"
+#include "cuda/choice/taps.h"
 
 static bool is_flipped(const cvk_depthwise_grid *grid) {
     const int64_t *strides = grid->conv->filter.axis;
@@ -31,7 +32,7 @@ static void define_strips(cvk_program *program, const cvk_depthwise_grid *grid) 
         cvk_define(program, is_h ? "TAPS_H" : "TAPS_W", conv->taps[axis]);
         cvk_define(program, is_h ? "STRIDE_H" : "STRIDE_W", conv->stride[axis]);
         cvk_define(program, is_h ? "UP_H" : "UP_W", conv->upsample[axis]);
-        cvk_define(program, is_h ? "PAD_H" : "PAD_W", cvk_depthwise_spare_pad(conv, axis));
+        cvk_define(program, is_h ? "PAD_H" : "PAD_W", cvk_spare_pad(conv, axis));
     }
 }
 
@@ -58,11 +59,11 @@ static void describe_filter(cvk_depthwise_arguments *arguments, const cvk_depthw
 
 static void describe_grid(cvk_depthwise_arguments *arguments, const cvk_depthwise_grid *grid) {
     const cvk_conv *conv = grid->conv;
-    const int64_t pad = cvk_depthwise_whole_pad(conv, CVK_H), step_lines = conv->stride[CVK_H] * conv->dilation[CVK_H];
+    const int64_t pad = cvk_whole_pad(conv, CVK_H), step_lines = conv->stride[CVK_H] * conv->dilation[CVK_H];
     *arguments = (cvk_depthwise_arguments){
         .in = byte_strides(&conv->in),
         .out = byte_strides(&conv->out),
-        .pad = {(int)conv->pad[CVK_D], (int)pad, (int)cvk_depthwise_whole_pad(conv, CVK_W)},
+        .pad = {(int)conv->pad[CVK_D], (int)pad, (int)cvk_whole_pad(conv, CVK_W)},
         .depth_stride = (int)conv->stride[CVK_D],
         .depth_upsample = cvk_make_divisor(conv->upsample[CVK_D]),
         .depth = cvk_make_divisor(conv->output[CVK_D]),

@@ -3,7 +3,7 @@
 #ifndef CVK_CUDA_CHOICE_GROUPS_H
 #define CVK_CUDA_CHOICE_GROUPS_H
 
-#include "cuda/choice/matrix.h"
+#include "cuda/choice/choice.h"
 
 /* A filter that is one run of memory, as rows of either of its channel axes. */
 typedef struct {
@@ -35,11 +35,7 @@ bool cvk_describe_groups(const cvk_primitive *primitive, cvk_grouped *layer);
 /* Whether a kernel that walks can read and write the images. */
 bool cvk_groups_lie_last(const cvk_grouped *layer);
 
-/* In whole periods of the upsampling. */
-int64_t cvk_groups_whole_pad(const cvk_conv *conv, int axis);
-
 int32_t cvk_groups_warps(const cvk_grouped *layer, const cvk_groups_choice *choice);
-int32_t cvk_groups_columns(const cvk_groups_choice *choice);
 int64_t cvk_groups_chunks(const cvk_grouped *layer, const cvk_groups_choice *choice);
 int64_t cvk_groups_strips(const cvk_grouped *layer, const cvk_groups_choice *choice);
 int64_t cvk_groups_walks(const cvk_grouped *layer, const cvk_groups_choice *choice);

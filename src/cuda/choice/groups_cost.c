@@ -7,8 +7,8 @@
 
 enum { QUARTERS = 4 }; /* of an SM, each with its own registers and matrix unit */
 
-int32_t cvk_groups_room(const cvk_groups_shortlist *list, const cvk_groups_choice *choice,
-                        const cvk_groups_work *work) {
+static int32_t blocks_in_an_sm(const cvk_groups_shortlist *list, const cvk_groups_choice *choice,
+                               const cvk_groups_work *work) {
     enum { MOST_REGISTERS = 255, MOST_WARPS = 48, MOST_BLOCKS = 8 };
     if (work->registers > MOST_REGISTERS || work->shared_bytes > list->gpu->shared_per_block) return 0;
     const int64_t in_quarter = CVK_REGISTERS_PER_SM / QUARTERS / 32 / cvk_round_up(work->registers, 8);
@@ -22,7 +22,7 @@ int32_t cvk_groups_stages(const cvk_groups_shortlist *list, const cvk_groups_cho
     enum { BYTES_IN_FLIGHT = 40 << 10, MOST_STAGES = 8 };
     const cvk_gpu *gpu = list->gpu;
     const int64_t together =
-        cvk_max(1, cvk_min(cvk_groups_room(list, choice, work), cvk_ceil_div(work->blocks, list->gpu->sms)));
+        cvk_max(1, cvk_min(blocks_in_an_sm(list, choice, work), cvk_ceil_div(work->blocks, list->gpu->sms)));
     const int64_t stage = (int64_t)work->loaded,
                   room = cvk_min(gpu->shared_per_block, gpu->shared_per_sm / together - CVK_SHARED_RESERVED);
     const int64_t wanted = cvk_min(cvk_max(3, 1 + cvk_ceil_div(BYTES_IN_FLIGHT, together * stage)), MOST_STAGES);
@@ -63,7 +63,7 @@ static double estimate(const cvk_groups_shortlist *list, const cvk_groups_choice
 
 void cvk_groups_consider(cvk_groups_shortlist *list, cvk_groups_choice choice, const cvk_groups_work *work) {
     choice.blocks_per_sm =
-        (int32_t)cvk_min(cvk_groups_room(list, &choice, work), cvk_ceil_div(work->blocks, list->gpu->sms));
+        (int32_t)cvk_min(blocks_in_an_sm(list, &choice, work), cvk_ceil_div(work->blocks, list->gpu->sms));
     if (!choice.blocks_per_sm) return;
     const double seconds = estimate(list, &choice, work), total = seconds + work->later_seconds;
     int place = list->count;
@@ -102,7 +102,7 @@ static void visit_columns(cvk_groups_shortlist *list, cvk_groups_choice choice, 
     }
 }
 
-void cvk_groups_visit_blocks(cvk_groups_shortlist *list, int32_t most_tiles, cvk_groups_visitor *visit) {
+static void visit_blocks(cvk_groups_shortlist *list, int32_t most_tiles, cvk_groups_visitor *visit) {
     enum { FEWEST_OCTETS = 4, MOST_OCTETS = 16, LARGEST_SHARE = 4 };
     const cvk_grouped *layer = list->layer;
     const int32_t octets = (int32_t)cvk_max(layer->in_octets, layer->out_octets);
@@ -124,7 +124,7 @@ void cvk_list_groups_walks(const cvk_listing *listing, const cvk_primitive *prim
     cvk_grouped layer;
     if (!cvk_describe_groups(primitive, &layer) || !cvk_groups_lie_last(&layer)) return;
     cvk_groups_shortlist best = {.gpu = listing->gpu, .layer = &layer};
-    cvk_groups_visit_blocks(&best, most_tiles, visit);
+    visit_blocks(&best, most_tiles, visit);
     for (const cvk_groups_offer *offer = best.offers; offer < best.offers + best.count; offer++) {
         const cvk_groups_choice *choice = &offer->choice;
         cvk_kernel kernel = {.seconds = offer->seconds, .uses_matrix_units = true};

@@ -30,9 +30,6 @@ typedef struct {
     cvk_groups_offer offers[CVK_GROUPS_OFFERS]; /* the fastest first */
 } cvk_groups_shortlist;
 
-/* How many such blocks an SM holds. */
-int32_t cvk_groups_room(const cvk_groups_shortlist *list, const cvk_groups_choice *choice, const cvk_groups_work *work);
-
 /* The depth of ring that keeps memory busy, as far as it fits. `work` is that of the shallowest ring. */
 int32_t cvk_groups_stages(const cvk_groups_shortlist *list, const cvk_groups_choice *choice,
                           const cvk_groups_work *work);
@@ -46,9 +43,8 @@ double cvk_groups_row_products(const cvk_grouped *layer);
 /* The `waste` of a kernel that walks. */
 double cvk_groups_line_waste(const cvk_grouped *layer, const cvk_groups_choice *choice);
 
-/* Calls `visit` with each sensible division of a block's channels and columns among its warps. */
+/* Called with each sensible division of a block's channels and columns among its warps. */
 typedef void cvk_groups_visitor(cvk_groups_shortlist *list, cvk_groups_choice choice);
-void cvk_groups_visit_blocks(cvk_groups_shortlist *list, int32_t most_tiles, cvk_groups_visitor *visit);
 
 /* Offers the fastest of the choices that `visit` considers, for a kernel that walks. */
 void cvk_list_groups_walks(const cvk_listing *listing, const cvk_primitive *primitive, int32_t most_tiles,

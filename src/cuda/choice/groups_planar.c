@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "cuda/choice/groups_cost.h"
+#include "cuda/choice/taps.h"
 
 /* Lanes read the padding's addresses too, up to this many bytes before or after the ring. */
 enum { MARGIN = 512, MOST_PAD = 64, LARGEST_PLANE = 1 << 20 };
@@ -154,7 +155,7 @@ static void list(const cvk_listing *listing, const cvk_primitive *primitive) {
 /* The input rows of a band that no tile lacks, which need no test. */
 static void define_sure_rows(const cvk_grouped *layer, const cvk_groups_choice *choice, cvk_program *program) {
     const cvk_conv *conv = &layer->conv;
-    const int64_t stride = conv->stride[CVK_H], pad = cvk_groups_whole_pad(conv, CVK_H);
+    const int64_t stride = conv->stride[CVK_H], pad = cvk_whole_pad(conv, CVK_H);
     const int64_t last_band = (layer->rows - 1) / choice->band_rows * choice->band_rows * stride - pad;
     cvk_define(program, "FIRST_SURE_ROW", pad);
     cvk_define(program, "SURE_ROWS_END",

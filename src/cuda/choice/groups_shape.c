@@ -4,6 +4,7 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cuda/choice/groups.h"
+#include "cuda/choice/taps.h"
 
 enum { MOST_OCTETS = 8, MOST_TAPS = 49, MOST_STRIDE = 2, MOST_REACH = 64, LARGEST_SIZE = 1 << 28 };
 
@@ -20,14 +21,6 @@ static void stack_images(cvk_conv *conv) {
     conv->n = 1;
 }
 
-static int64_t spare_pad(const cvk_conv *conv, int axis) {
-    return (conv->pad[axis] % conv->upsample[axis] + conv->upsample[axis]) % conv->upsample[axis];
-}
-
-int64_t cvk_groups_whole_pad(const cvk_conv *conv, int axis) {
-    return (conv->pad[axis] - spare_pad(conv, axis)) / conv->upsample[axis];
-}
-
 static bool describe_axis(cvk_grouped *layer, int axis) {
     const cvk_conv *conv = &layer->conv;
     const int64_t up = conv->upsample[axis], period = up * conv->stride[axis], dilation = conv->dilation[axis];
@@ -35,15 +28,14 @@ static bool describe_axis(cvk_grouped *layer, int axis) {
         (conv->input[axis] | conv->output[axis] | llabs(conv->pad[axis]) | dilation) >= LARGEST_SIZE / MOST_TAPS)
         return false;
     const int64_t span = (conv->taps[axis] - 1) * (axis == CVK_W ? dilation : 1);
-    layer->reach[axis] = (int32_t)((span + up - 1 - spare_pad(conv, axis)) / up + 1);
+    layer->reach[axis] = (int32_t)((span + up - 1 - cvk_spare_pad(conv, axis)) / up + 1);
     return layer->reach[axis] <= MOST_REACH;
 }
 
 /* The padding before one image also serves after the one before it. */
 static int64_t column_period(const cvk_grouped *layer) {
     const cvk_conv *conv = &layer->conv;
-    const int64_t columns = cvk_ceil_div(conv->output[CVK_W], conv->upsample[CVK_W]),
-                  pad = cvk_groups_whole_pad(conv, CVK_W);
+    const int64_t columns = cvk_ceil_div(conv->output[CVK_W], conv->upsample[CVK_W]), pad = cvk_whole_pad(conv, CVK_W);
     const int64_t end = (columns - 1) * conv->stride[CVK_W] + layer->reach[CVK_W];
     const int64_t pixels = cvk_max(cvk_min(conv->input[CVK_W] + pad, end), end - cvk_max(pad, 0));
     return cvk_max(columns, cvk_ceil_div(pixels, conv->stride[CVK_W]));
@@ -112,7 +104,7 @@ bool cvk_groups_lie_last(const cvk_grouped *layer) {
            lies_last(&conv->out, conv->n, conv->output[CVK_W], conv->k);
 }
 
-int32_t cvk_groups_columns(const cvk_groups_choice *choice) { return 16 * choice->tiles * choice->column_warps; }
+static int32_t block_columns(const cvk_groups_choice *choice) { return 16 * choice->tiles * choice->column_warps; }
 
 int32_t cvk_groups_warps(const cvk_grouped *layer, const cvk_groups_choice *choice) {
     return choice->bundles * layer->out_octets / choice->share * choice->column_warps + choice->movers;
@@ -125,7 +117,7 @@ int64_t cvk_groups_chunks(const cvk_grouped *layer, const cvk_groups_choice *cho
 int64_t cvk_groups_strips(const cvk_grouped *layer, const cvk_groups_choice *choice) {
     const cvk_conv *conv = &layer->conv;
     const int64_t last_image = cvk_ceil_div(conv->output[CVK_W], conv->upsample[CVK_W]);
-    return cvk_ceil_div((conv->n - 1) * layer->period + last_image, cvk_groups_columns(choice));
+    return cvk_ceil_div((conv->n - 1) * layer->period + last_image, block_columns(choice));
 }
 
 int64_t cvk_groups_walks(const cvk_grouped *layer, const cvk_groups_choice *choice) {
@@ -134,14 +126,14 @@ int64_t cvk_groups_walks(const cvk_grouped *layer, const cvk_groups_choice *choi
 
 int64_t cvk_groups_in_bytes(const cvk_grouped *layer, const cvk_groups_choice *choice) {
     const int64_t *stride = layer->conv.stride;
-    const int64_t pixels = (cvk_groups_columns(choice) - 1) * stride[CVK_W] + layer->reach[CVK_W];
+    const int64_t pixels = (block_columns(choice) - 1) * stride[CVK_W] + layer->reach[CVK_W];
     return stride[CVK_H] * 16 *
            cvk_round_up(cvk_round_up(pixels, stride[CVK_W]) * choice->bundles * layer->in_octets, 8);
 }
 
 int64_t cvk_groups_out_bytes(const cvk_grouped *layer, const cvk_groups_choice *choice) {
     const int64_t *up = layer->conv.upsample;
-    return up[CVK_H] * up[CVK_W] * cvk_groups_columns(choice) * 16 * choice->bundles * layer->out_octets;
+    return up[CVK_H] * up[CVK_W] * block_columns(choice) * 16 * choice->bundles * layer->out_octets;
 }
 
 int64_t cvk_groups_filter_bytes(const cvk_grouped *layer, const cvk_groups_choice *choice) {
@@ -157,8 +149,8 @@ int64_t cvk_groups_product_registers(const cvk_grouped *layer, const cvk_groups_
 
 int cvk_name_groups_walk(cvk_kernel *kernel, const cvk_grouped *layer, const cvk_groups_choice *choice) {
     return snprintf(kernel->name, sizeof kernel->name, "groups_%dx%dx%d_w%dx%d_s%d",
-                    8 * choice->bundles * layer->out_octets, cvk_groups_columns(choice), choice->band_rows,
-                    choice->share, choice->tiles, choice->stages);
+                    8 * choice->bundles * layer->out_octets, block_columns(choice), choice->band_rows, choice->share,
+                    choice->tiles, choice->stages);
 }
 
 static void define_shape(const cvk_grouped *layer, cvk_program *program) {
@@ -166,7 +158,7 @@ static void define_shape(const cvk_grouped *layer, cvk_program *program) {
                                             [CVK_W] = {"TAPS_W", "STRIDE_W", "UP_W", "PAD_W", "REACH_W"}};
     const cvk_conv *conv = &layer->conv;
     for (int axis = CVK_H; axis <= CVK_W; axis++) {
-        const int64_t values[] = {conv->taps[axis], conv->stride[axis], conv->upsample[axis], spare_pad(conv, axis),
+        const int64_t values[] = {conv->taps[axis], conv->stride[axis], conv->upsample[axis], cvk_spare_pad(conv, axis),
                                   layer->reach[axis]};
         for (int i = 0; i < CVK_COUNT(values); i++) cvk_define(program, macros[axis][i], values[i]);
     }
@@ -194,7 +186,7 @@ void cvk_configure_groups(const cvk_grouped *layer, const cvk_groups_choice *cho
     launch->arguments.groups = (cvk_groups_arguments){
         .images = (int)conv->n,
         .groups = (int)conv->groups,
-        .pad = {(int)cvk_groups_whole_pad(conv, CVK_H), (int)cvk_groups_whole_pad(conv, CVK_W)},
+        .pad = {(int)cvk_whole_pad(conv, CVK_H), (int)cvk_whole_pad(conv, CVK_W)},
         .rows = (int)layer->rows,
         .band_rows = choice->band_rows,
         .walks = (int)cvk_groups_walks(layer, choice),

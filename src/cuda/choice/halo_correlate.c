@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "core/types.h"
-#include "cuda/choice/matrix.h"
 #include "cuda/choice/taps.h"
 #include "cuda/choice/tiled_map.h"
 #include "cuda/choice/wgmma.h"

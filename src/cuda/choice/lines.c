@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/arithmetic.h"
-#include "cuda/choice/matrix.h"
 
 enum { THREADS = 128, SECTOR_BYTES = 32, LINE_BYTES = 128 };
 
@@ -34,7 +33,7 @@ int64_t cvk_line_count(const cvk_line_list *list) {
     return count;
 }
 
-bool cvk_lines_are_wide(const cvk_line_list *list) {
+static bool needs_64_bits(const cvk_line_list *list) {
     double highest = (double)cvk_line_count(list);
     for (int level = 0; level < CVK_LINE_LEVELS; level++) {
         double top = 0;
@@ -45,7 +44,7 @@ bool cvk_lines_are_wide(const cvk_line_list *list) {
 }
 
 cvk_wide_divisor cvk_make_line_divisor(const cvk_line_list *list, int64_t value) {
-    if (cvk_lines_are_wide(list)) return cvk_make_wide_divisor(value);
+    if (needs_64_bits(list)) return cvk_make_wide_divisor(value);
     const cvk_divisor narrow = cvk_make_divisor(value);
     return (cvk_wide_divisor){narrow.value, narrow.multiplier, narrow.shift};
 }
@@ -67,7 +66,7 @@ double cvk_lines_seconds(const cvk_gpu *gpu, const cvk_line_list *list, cvk_line
 
 void cvk_launch_lines(const cvk_line_list *list, cvk_lines *lines, cvk_program *program, cvk_launch *launch) {
     cvk_define(program, "THREADS", THREADS);
-    cvk_define(program, "WIDE", cvk_lines_are_wide(list));
+    cvk_define(program, "WIDE", needs_64_bits(list));
     lines->count = cvk_line_count(list);
     lines->rank = (int)cvk_max(1, list->rank);
     for (int i = 0; i < lines->rank; i++) {

@@ -23,7 +23,6 @@ void cvk_add_line_axis(cvk_line_list *list, cvk_line_axis axis);
 void cvk_add_move_axes(cvk_line_list *list, const cvk_move *move, int level);
 
 int64_t cvk_line_count(const cvk_line_list *list);
-bool cvk_lines_are_wide(const cvk_line_list *list);
 cvk_wide_divisor cvk_make_line_divisor(const cvk_line_list *list, int64_t value);
 
 /* For a thread that reads or writes `elements` of each side on every line. Neighbours that are far apart there cost

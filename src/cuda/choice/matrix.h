@@ -22,6 +22,7 @@ typedef struct {
     bool taps_fastest;   /* along the window, and not channels */
     bool lists_residues; /* else they are too many, and a block works its own out */
     int64_t rows, columns, phases;
+    int64_t residues;  /* of the three axes together */
     int64_t reduction; /* over all phases together */
     double bytes;
     int32_t a_copy, b_copy; /* the widest copies that the gather loader can make, in bytes */
@@ -54,9 +55,6 @@ int64_t cvk_table_bytes(const cvk_product *product);
 
 static inline bool cvk_is_phased(const cvk_product *product) { return cvk_is_upsampled(product->conv); }
 
-/* Whether the view's channels are contiguous, and it starts and steps by multiples of `bytes`. */
-bool cvk_view_is_aligned(const cvk_view *view, int64_t bytes);
-
 /* The stride from each output pixel to the next, or 0 if it varies. */
 int64_t cvk_pixel_pitch(const cvk_conv *conv);
 
@@ -73,11 +71,10 @@ int64_t cvk_tile_count(const cvk_product *product, cvk_tile tile);
 /* That the gather loader takes for a tile in all phases together; no fewer, and for one phase exactly. */
 int64_t cvk_gather_steps(const cvk_product *product, cvk_tile tile);
 
-/* The most parts, up to `wanted`, that equal shares of the steps fill with none left empty. */
-int64_t cvk_even_splits(int64_t steps, int64_t wanted);
-
 /* The last axes that have to be checked against the input's bounds. */
 int32_t cvk_padded_axes(const cvk_product *product);
+
+/* ---- matrix_launch.c ---- */
 
 /* The macros of tile.cuh and entries.cuh; of operands.cuh and epilogue.cuh, where a box is 0 unless its operand lies
  * across; and of gather.cuh. */
@@ -88,8 +85,5 @@ void cvk_define_gather(cvk_program *program, const cvk_product *product);
 /* The arguments as the gather loader wants them. */
 void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_product *product, cvk_tile tile,
                                int64_t splits);
-
-/* The time of two things that overlap, but not perfectly. */
-double cvk_overlapped(double a, double b);
 
 #endif

@@ -4,20 +4,12 @@
 #include "core/arithmetic.h"
 #include "core/types.h"
 #include "cuda/choice/matrix.h"
+#include "cuda/choice/taps.h"
 
 enum { WARPS = 4, TILE_WIDTH = 16, CHUNK = 64, LINE_BYTES = 128, MOST_CHANNELS = 8, MOST_PHASES = 4, MOST_REACH = 7 };
 enum { MOST_BLOCKS_PER_SM = 3 };
 
 static const int32_t row_counts[] = {2, 4};
-
-/* On the H and W axes. */
-static int64_t spare_pad(const cvk_conv *conv, int axis) {
-    return (conv->pad[axis] % conv->upsample[axis] + conv->upsample[axis]) % conv->upsample[axis];
-}
-
-static int64_t reach(const cvk_conv *conv, int axis) {
-    return (conv->taps[axis] + conv->upsample[axis] - 2 - spare_pad(conv, axis)) / conv->upsample[axis] + 1;
-}
 
 static int64_t tiles_along(const cvk_conv *conv, int axis, int32_t rows) {
     return cvk_ceil_div(conv->output[axis], conv->upsample[axis] * (axis == CVK_W ? TILE_WIDTH : WARPS * rows));
@@ -28,7 +20,8 @@ static int64_t tile_count(const cvk_conv *conv, int32_t rows) {
 }
 
 static int64_t patch_lines(const cvk_conv *conv, int32_t rows) {
-    return ((int64_t)WARPS * rows + reach(conv, CVK_H) - 1) * (TILE_WIDTH + reach(conv, CVK_W) - 1);
+    return ((int64_t)WARPS * rows + cvk_period_reach(conv, CVK_H) - 1) *
+           (TILE_WIDTH + cvk_period_reach(conv, CVK_W) - 1);
 }
 
 static int64_t filter_lines(const cvk_conv *conv) {
@@ -53,8 +46,8 @@ static bool accepts(const cvk_primitive *primitive) {
         return false;
     for (int axis = CVK_H; axis <= CVK_W; axis++)
         if (conv->stride[axis] > 1 || conv->dilation[axis] > 1 ||
-            conv->upsample[axis] > cvk_min(conv->taps[axis], MOST_PHASES) || reach(conv, axis) > MOST_REACH ||
-            conv->output[axis] > INT32_MAX / 2)
+            conv->upsample[axis] > cvk_min(conv->taps[axis], MOST_PHASES) ||
+            cvk_period_reach(conv, axis) > MOST_REACH || conv->output[axis] > INT32_MAX / 2)
             return false;
     const bool is_2d = conv->output[CVK_D] == 1 && conv->taps[CVK_D] == 1 && conv->pad[CVK_D] == 0;
     return is_2d && cvk_volume(conv->taps) > 1 && cvk_volume(conv->upsample) <= MOST_PHASES &&
@@ -108,8 +101,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
         const bool is_h = axis == CVK_H;
         cvk_define(program, is_h ? "TAPS_H" : "TAPS_W", conv->taps[axis]);
         cvk_define(program, is_h ? "UP_H" : "UP_W", conv->upsample[axis]);
-        cvk_define(program, is_h ? "PAD_H" : "PAD_W", spare_pad(conv, axis));
-        arguments->pad[!is_h] = (int)((conv->pad[axis] - spare_pad(conv, axis)) / conv->upsample[axis]);
+        cvk_define(program, is_h ? "PAD_H" : "PAD_W", cvk_spare_pad(conv, axis));
+        arguments->pad[!is_h] = (int)cvk_whole_pad(conv, axis);
         arguments->input[!is_h] = (int)conv->input[axis];
         arguments->output[!is_h] = (int)conv->output[axis];
     }

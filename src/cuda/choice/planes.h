@@ -36,10 +36,6 @@ static inline int32_t cvk_planes_reach(const cvk_planes_axis *axis) {
     return (axis->spread - 1) * axis->advance + axis->window;
 }
 
-static inline int64_t cvk_planes_blocks(const cvk_planes_tiling *tiling) {
-    return tiling->parts * (tiling->correlates ? tiling->channel_blocks : 1);
-}
-
 /* False if the choice does not suit the layer or the card. */
 bool cvk_tile_planes(const cvk_gpu *gpu, const cvk_primitive *primitive, const cvk_planes_choice *choice,
                      cvk_planes_tiling *tiling);

@@ -2,10 +2,13 @@
 #include <math.h>
 
 #include "core/arithmetic.h"
-#include "cuda/choice/matrix.h"
 #include "cuda/choice/planes.h"
 
 enum { BANKS = 32, SECTOR_BYTES = 32 };
+
+static int64_t block_count(const cvk_planes_tiling *tiling) {
+    return tiling->parts * (tiling->correlates ? tiling->channel_blocks : 1);
+}
 
 /* The clocks of shared memory that the first warp needs for one unit of each window. */
 static double clocks_per_access(const cvk_planes_region *region) {
@@ -77,7 +80,7 @@ static warp_work work_of_step(const cvk_gpu *gpu, const cvk_planes_tiling *tilin
 static double working_clocks(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
     const double per_block = 35, per_sum = 60, per_weight = 5, per_clock = tiling->stages > 1 ? 3.55 : 3.4;
     const double step_latency = 1800, block_latency = 900;
-    const int64_t blocks = cvk_planes_blocks(tiling), warps = tiling->threads / 32;
+    const int64_t blocks = block_count(tiling), warps = tiling->threads / 32;
     const int64_t blocks_on_sm = cvk_ceil_div(blocks, gpu->sms),
                   resident = cvk_min(blocks_on_sm, tiling->blocks_per_sm);
     const double steps = (double)tiling->steps / (double)blocks, taps = (double)cvk_volume(tiling->conv->taps);
@@ -120,7 +123,7 @@ static double memory_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling
 /* The first loads and the last steps overlap nothing. */
 double cvk_planes_seconds(const cvk_gpu *gpu, const cvk_planes_tiling *tiling) {
     const double working = working_clocks(gpu, tiling) / gpu->clock_hz, memory = memory_seconds(gpu, tiling);
-    const double resident = (double)cvk_min(cvk_planes_blocks(tiling), (int64_t)gpu->sms * tiling->blocks_per_sm);
+    const double resident = (double)cvk_min(block_count(tiling), (int64_t)gpu->sms * tiling->blocks_per_sm);
     const double exposed = 0.7 * fmin(working, memory) * resident / (double)tiling->steps;
     return 0.65 * CVK_LAUNCH_SECONDS + exposed + cvk_overlapped(working, memory);
 }

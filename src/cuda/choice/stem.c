@@ -1,6 +1,5 @@
 /* The kernels of stem.cu, named for the tile, a warp's channels and the warps. */
 #include "core/arithmetic.h"
-#include "cuda/choice/matrix.h"
 #include "cuda/choice/stem_tiles.h"
 
 enum { WARP_PIXELS = 32, MOST_REGISTERS = 232, MOST_CHANNEL_WARPS = 4, WIDTHS_TRIED = 2 };

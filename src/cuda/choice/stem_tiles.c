@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "core/arithmetic.h"
-#include "cuda/choice/matrix.h"
 
 enum { BANKS = 32, MOST_WARPS_PER_SM = 24, MOST_STAGES = 6, MOST_TURNS = 8, MOST_THREAD_PIECES = 48 };
 

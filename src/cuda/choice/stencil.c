@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/phases.h"
 #include "core/types.h"
-#include "cuda/choice/matrix.h"
+#include "cuda/choice/choice.h"
 
 enum { THREADS = 128, WIDEST_UNROLLED_ROW_BYTES = 128, LARGEST_UNROLLED_STRIDE = 2 };
 
@@ -110,6 +110,8 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     launch->blocks[0] = cvk_blocks_for(launch->arguments.stencil.runs *= conv->groups * conv->k, THREADS);
     launch->blocks[1] = 1;
     launch->threads = THREADS;
+    /* Grouped layers that no other kernel takes end up here, where index arithmetic would halve their speed. */
+    launch->fixes_sizes = conv->groups > 1 && step->kernel.seconds > 4 * CVK_LAUNCH_SECONDS;
 }
 
 const cvk_kernel_source cvk_stencil_source = {"stencil", 1 << CVK_STENCIL, list, configure};

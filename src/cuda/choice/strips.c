@@ -5,7 +5,6 @@
 
 #include "core/arithmetic.h"
 #include "core/types.h"
-#include "cuda/choice/matrix.h"
 #include "cuda/choice/strips_layout.h"
 #include "cuda/choice/wgmma.h"
 

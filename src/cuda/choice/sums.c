@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/types.h"
-#include "cuda/choice/matrix.h"
+#include "cuda/choice/choice.h"
 
 enum { THREADS = 256, BLOCKS_PER_SM = 4, WIDEST = 16, LOADS_AT_ONCE = 4, MOST_ROWS = 1 << 30 };
 

@@ -20,4 +20,18 @@ static inline cvk_conv cvk_with_taps_restored(const cvk_conv *folded) {
     return conv;
 }
 
+/* The padding in whole inputs, and what the upsampling leaves of it. */
+static inline int64_t cvk_spare_pad(const cvk_conv *conv, int axis) {
+    return (conv->pad[axis] % conv->upsample[axis] + conv->upsample[axis]) % conv->upsample[axis];
+}
+
+static inline int64_t cvk_whole_pad(const cvk_conv *conv, int axis) {
+    return (conv->pad[axis] - cvk_spare_pad(conv, axis)) / conv->upsample[axis];
+}
+
+/* The inputs that one period of the upsampling reads, without dilation. */
+static inline int64_t cvk_period_reach(const cvk_conv *conv, int axis) {
+    return (conv->taps[axis] + conv->upsample[axis] - 2 - cvk_spare_pad(conv, axis)) / conv->upsample[axis] + 1;
+}
+
 #endif

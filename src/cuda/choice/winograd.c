@@ -4,7 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/types.h"
-#include "cuda/choice/matrix.h"
+#include "cuda/choice/choice.h"
 
 enum {
     THREADS = 256,

@@ -1,6 +1,6 @@
 /* A program is one of the files in kernels/, with the macros that specialise it. */
-#ifndef CVK_CUDA_PROGRAM_H
-#define CVK_CUDA_PROGRAM_H
+#ifndef CVK_CUDA_CHOICE_PROGRAM_H
+#define CVK_CUDA_CHOICE_PROGRAM_H
 
 #include <stddef.h>
 #include <stdint.h>

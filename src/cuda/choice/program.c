@@ -1,4 +1,4 @@
-#include "cuda/program.h"
+#include "cuda/choice/program.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* What kernel choice knows of a card. It is plain data, so tests can describe cards that are not there. */
-#ifndef CVK_CUDA_GPU_H
-#define CVK_CUDA_GPU_H
+#ifndef CVK_CUDA_CHOICE_GPU_H
+#define CVK_CUDA_CHOICE_GPU_H
 
 #include "convkit.h"
 
