@@ -3,7 +3,7 @@ add_library(convkit_peer_common OBJECT error.c ../check/numbers.c)
 set_target_properties(convkit_peer_common PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(convkit_peer_common PUBLIC . .. ${PROJECT_SOURCE_DIR}/include)
 
-add_library(convkit_peers STATIC copy.c epilogue.c library.c loader.c search.c shape.c
+add_library(convkit_peers STATIC candidates.c copy.c epilogue.c library.c loader.c race.c search.c shape.c
             $<TARGET_OBJECTS:convkit_peer_common>)
 target_include_directories(convkit_peers PUBLIC . PRIVATE ..)
 target_link_libraries(convkit_peers PUBLIC convkit PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)

@@ -1,4 +1,4 @@
-/* What a peer's module gives the loader. A module lists, builds and runs plans; search.c chooses among them. */
+/* What a peer's module gives the loader. A module lists, builds and runs plans; race.c chooses among them. */
 #ifndef CVK_CLI_PEERS_MODULE_H
 #define CVK_CLI_PEERS_MODULE_H
 

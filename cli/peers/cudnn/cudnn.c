@@ -8,8 +8,6 @@
 #include "forms.h"
 #include "plan.h"
 
-enum { MAX_COMPILED = 16 };
-
 static const char *version(void) {
     static char text[64];
     const size_t number = cudnnGetVersion();
@@ -50,6 +48,7 @@ static void forget(void *described) {
     destroy_source(&p->pass_source);
     for (int i = 0; i < p->source_count; i++) destroy_source(&p->sources[i]);
     destroy_constants(&p->constants);
+    for (int i = 0; i < MAX_COMPILED && p->compilers[i]; i++) cudnnDestroy(p->compilers[i]);
     free(p);
 }
 

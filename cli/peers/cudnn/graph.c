@@ -162,9 +162,9 @@ bool is_stale(const graph *g) {
     return g->pattern.steps[0].takes_alphas && (g->alphas[0] != loaded[0] || g->alphas[1] != loaded[1]);
 }
 
-cvk_status make_plan(const graph *g, descriptor config, descriptor *plan, uint64_t *workspace_bytes) {
+cvk_status make_plan(cudnnHandle_t handle, descriptor config, descriptor *plan, uint64_t *workspace_bytes) {
     const attribute attributes[] = {
-        {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &g->library->handle},
+        {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &handle},
         {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &config},
         {0}};
     PEER_TRY(make_descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, "a plan", attributes, plan));

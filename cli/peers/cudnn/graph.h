@@ -24,8 +24,8 @@ void destroy_graph(graph *g);
 /* Whether the graph holds other alphas than those now loaded. */
 bool is_stale(const graph *g);
 
-/* Threads may make plans at once, after use_stream. */
-cvk_status make_plan(const graph *g, descriptor config, descriptor *plan, uint64_t *workspace_bytes);
+/* The handle has to outlast the plan. The library's own needs use_stream first. */
+cvk_status make_plan(cudnnHandle_t handle, descriptor config, descriptor *plan, uint64_t *workspace_bytes);
 
 /* FORM_PASS reads its sums from `a`. */
 cvk_status run_plan(const graph *g, descriptor plan, const peer_buffers *buffers, cudaStream_t stream);

@@ -1,5 +1,6 @@
 #include "plan.h"
 
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,7 @@ static cvk_status plan_first(source *s, const char *recipe, descriptor *plan, ui
         const cvk_status status = next_engine(&s->graph, &s->engines, &offer, &config);
         if (status != CVK_OK) return refusal[0] ? PEER_FAIL(status, "%s", refusal) : status;
         if (recipe && strcmp(recipe, offer.recipe) != 0) continue;
-        if (make_plan(&s->graph, config, plan, workspace_bytes) == CVK_OK) return CVK_OK;
+        if (make_plan(s->graph.library->handle, config, plan, workspace_bytes) == CVK_OK) return CVK_OK;
         snprintf(refusal, sizeof refusal, "%s", peer_last_error());
     }
 }
@@ -44,20 +45,34 @@ cvk_status require_pass(problem *p) {
 
 static bool is_unplanned(const candidate *c) { return !c->algorithm && !c->plan && !c->refusal[0]; }
 
-static void plan_engine(candidate *c) {
+static void plan_engine(candidate *c, cudnnHandle_t handle) {
     if (select_device(&c->problem->library->gpu) != CVK_OK ||
-        make_plan(&c->source->graph, c->config, &c->plan, &c->workspace_bytes) != CVK_OK)
+        make_plan(handle, c->config, &c->plan, &c->workspace_bytes) != CVK_OK)
         snprintf(c->refusal, sizeof c->refusal, "%s", peer_last_error());
 }
 
+/* cuDNN does not let threads share a handle. Returns how many there are, which is fewer if one cannot be made. */
+static int make_compilers(problem *p) {
+    int count = 0;
+    for (; count < p->library->threads && count < MAX_COMPILED; count++) {
+        if (p->compilers[count]) continue;
+        cudnnHandle_t made;
+        if (cudnnCreate(&made) != CUDNN_STATUS_SUCCESS) break;
+        p->compilers[count] = made;
+    }
+    return count;
+}
+
 /* Each takes a second or two, so all that are listed by now are compiled together. */
-static void compile_engines(const problem *p) {
-#pragma omp parallel num_threads(p->library->threads)
+static void compile_engines(problem *p) {
+    const int threads = make_compilers(p);
+    if (!threads) return;
+#pragma omp parallel num_threads(threads)
 #pragma omp single
     for (candidate *c = p->candidates; c; c = c->next) {
         if (!c->compiles || !is_unplanned(c)) continue;
 #pragma omp task firstprivate(c)
-        plan_engine(c);
+        plan_engine(c, p->compilers[omp_get_thread_num()]);
     }
 }
 
@@ -71,10 +86,10 @@ static uint64_t sums_bytes(const problem *p) {
 
 cvk_status build(void *offer, peer_plan *plan) {
     candidate *c = offer;
-    const problem *p = c->problem;
+    problem *p = c->problem;
     PEER_TRY(use_stream(p->library, p->library->gpu.stream));
     if (is_unplanned(c) && c->compiles) compile_engines(p);
-    if (is_unplanned(c)) plan_engine(c);
+    if (is_unplanned(c)) plan_engine(c, p->library->handle);
     if (c->refusal[0]) return PEER_FAIL(CVK_UNSUPPORTED, "%s: %s", c->engine, c->refusal);
     plan->packed_filter_bytes = packed_filter_bytes(&p->shape);
     plan->workspace_bytes = c->workspace_bytes;

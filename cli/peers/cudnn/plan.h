@@ -5,7 +5,7 @@
 #include "engines.h"
 #include "legacy.h"
 
-enum { MAX_SOURCES = 5 };
+enum { MAX_SOURCES = 5, MAX_COMPILED = 16 };
 
 /* Where offers come from: the engines of one form of graph, or the legacy API's algorithms. */
 typedef struct {
@@ -32,6 +32,7 @@ typedef struct {
     source pass_source;
     descriptor pass; /* the plan of the separate pass, once one is needed */
     uint64_t pass_workspace_bytes;
+    cudnnHandle_t compilers[MAX_COMPILED]; /* one for each thread that has compiled plans, then NULLs */
 } problem;
 
 struct candidate {

@@ -118,7 +118,7 @@ cvk_status fill_epilogue(epilogue *e, const peer_epilogue *values) {
 
 void destroy_epilogue(epilogue *e) {
     for (int i = 0; i < e->count; i++) dnnl_memory_destroy(e->arguments[i].memory);
-    dnnl_post_ops_destroy(e->post_ops);
+    DESTROY_IF_MADE(dnnl_post_ops_destroy, e->post_ops);
     free(e->bias);
     free(e->scales);
 }

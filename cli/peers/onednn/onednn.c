@@ -69,8 +69,8 @@ static cvk_status open_library(cvk_context *context, const cvk_context_info *dev
 
 static void close_library(void *state) {
     library *l = state;
-    if (l->stream) dnnl_stream_destroy(l->stream);
-    if (l->engine) dnnl_engine_destroy(l->engine);
+    DESTROY_IF_MADE(dnnl_stream_destroy, l->stream);
+    DESTROY_IF_MADE(dnnl_engine_destroy, l->engine);
     free(l);
 }
 
@@ -111,13 +111,14 @@ static cvk_status describe(void *state, const peer_shape *shape, void **describe
 
 static void forget(void *described) {
     problem *p = described;
-    dnnl_primitive_desc_destroy(p->cursor);
-    dnnl_primitive_desc_destroy(p->hint);
+    DESTROY_IF_MADE(dnnl_primitive_desc_destroy, p->cursor);
+    DESTROY_IF_MADE(dnnl_primitive_desc_destroy, p->hint);
     destroy_epilogue(&p->epilogue);
-    dnnl_primitive_attr_destroy(p->attributes);
+    DESTROY_IF_MADE(dnnl_primitive_attr_destroy, p->attributes);
     for (int tensor = 0; tensor < PEER_TENSORS; tensor++) {
-        dnnl_memory_desc_destroy(p->stated[tensor]);
-        for (int route = 0; route < ROUTES; route++) dnnl_memory_desc_destroy(p->layouts[route][tensor]);
+        DESTROY_IF_MADE(dnnl_memory_desc_destroy, p->stated[tensor]);
+        for (int route = 0; route < ROUTES; route++)
+            DESTROY_IF_MADE(dnnl_memory_desc_destroy, p->layouts[route][tensor]);
     }
     free(p);
 }
@@ -170,16 +171,19 @@ static cvk_status start_walk(problem *p) {
     p->current = (walk){.route = index % ROUTES,
                         .filter_layout = index >= ROUTES && index < usual ? AS_STATED : ITS_CHOICE,
                         .admits_reference = index == usual};
-    dnnl_primitive_desc_destroy(p->hint);
+    DESTROY_IF_MADE(dnnl_primitive_desc_destroy, p->hint);
     p->hint = NULL;
     if (p->shape.operation != CVK_FORWARD) PEER_TRY(describe_pass(p, CVK_FORWARD, &p->hint));
     return describe_pass(p, p->shape.operation, &p->cursor);
 }
 
 static cvk_status next_implementation(problem *p) {
-    if (p->cursor && dnnl_primitive_desc_next_impl(p->cursor) != dnnl_success) {
+    const dnnl_status_t status = p->cursor ? dnnl_primitive_desc_next_impl(p->cursor) : dnnl_success;
+    if (status == dnnl_last_impl_reached) {
         dnnl_primitive_desc_destroy(p->cursor);
         p->cursor = NULL;
+    } else {
+        PEER_TRY(check_dnnl(status, "to go on to its next implementation"));
     }
     while (!p->cursor) PEER_TRY(start_walk(p));
     return CVK_OK;

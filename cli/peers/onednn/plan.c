@@ -31,6 +31,10 @@ static int count_operands(const candidate *c) { return c->epilogue->residual_arg
 
 static int laid_out_as(int tensor) { return tensor == RESIDUAL ? PEER_Y : tensor; }
 
+static int argument_name(const candidate *c, int tensor) {
+    return tensor == RESIDUAL ? c->epilogue->residual_argument : argument_names[c->operation][tensor];
+}
+
 static cvk_status make_memory(const library *l, const_dnnl_memory_desc_t layout, dnnl_memory_t *memory) {
     return check_dnnl(dnnl_memory_create(memory, layout, l->engine, DNNL_MEMORY_NONE), "a tensor");
 }
@@ -73,7 +77,8 @@ static cvk_status build_reorder(candidate *c, int tensor, const_dnnl_memory_desc
 static cvk_status build_operand(candidate *c, int tensor, peer_plan *plan) {
     operand *o = &c->operands[tensor];
     const_dnnl_memory_desc_t stated = c->stated[laid_out_as(tensor)];
-    const_dnnl_memory_desc_t inner = inner_layout(c->description, c->operation, laid_out_as(tensor));
+    const_dnnl_memory_desc_t inner =
+        dnnl_primitive_desc_query_md(c->description, dnnl_query_exec_arg_md, argument_name(c, tensor));
     PEER_TRY(make_memory(c->library, stated, &o->stated));
     PEER_TRY(make_memory(c->library, inner, &o->inner));
     if (is_packed(c->operation, tensor)) {
@@ -100,13 +105,13 @@ cvk_status build(void *offer, peer_plan *plan) {
 void discard(void *offer) {
     candidate *c = offer;
     for (int tensor = 0; tensor < OPERANDS; tensor++) {
-        dnnl_primitive_destroy(c->operands[tensor].reorder);
-        dnnl_memory_destroy(c->operands[tensor].view);
-        dnnl_memory_destroy(c->operands[tensor].inner);
-        dnnl_memory_destroy(c->operands[tensor].stated);
+        DESTROY_IF_MADE(dnnl_primitive_destroy, c->operands[tensor].reorder);
+        DESTROY_IF_MADE(dnnl_memory_destroy, c->operands[tensor].view);
+        DESTROY_IF_MADE(dnnl_memory_destroy, c->operands[tensor].inner);
+        DESTROY_IF_MADE(dnnl_memory_destroy, c->operands[tensor].stated);
     }
-    dnnl_memory_destroy(c->scratchpad);
-    dnnl_primitive_destroy(c->convolution);
+    DESTROY_IF_MADE(dnnl_memory_destroy, c->scratchpad);
+    DESTROY_IF_MADE(dnnl_primitive_destroy, c->convolution);
     dnnl_primitive_desc_destroy(c->description);
     free(c);
 }
@@ -154,8 +159,7 @@ cvk_status launch(void *offer, const peer_buffers *buffers, void *stream) {
     int count = count_operands(c);
     for (int tensor = 0; tensor < count; tensor++) {
         PEER_TRY(bind_operand(c, tensor, buffers));
-        const int name = tensor == RESIDUAL ? c->epilogue->residual_argument : argument_names[c->operation][tensor];
-        arguments[tensor] = (dnnl_exec_arg_t){name, c->operands[tensor].inner};
+        arguments[tensor] = (dnnl_exec_arg_t){argument_name(c, tensor), c->operands[tensor].inner};
     }
     if (c->scratchpad) {
         PEER_TRY(point(c->scratchpad, buffers->workspace));

@@ -7,7 +7,7 @@
 
 #include "epilogue.h"
 
-/* The residual is laid out as y, both as stated and within the convolution. */
+/* The caller lays the residual out as y. */
 enum { RESIDUAL = PEER_TENSORS, OPERANDS };
 
 typedef struct {
@@ -37,6 +37,9 @@ typedef struct {
 
 /* `what` completes "oneDNN refused ...". */
 cvk_status check_dnnl(dnnl_status_t status, const char *what);
+
+/* oneDNN does not promise that its destroy functions take NULL. */
+#define DESTROY_IF_MADE(destroy, object) ((object) ? (void)destroy(object) : (void)0)
 
 /* The layout that an implementation chose for a tensor. */
 const_dnnl_memory_desc_t inner_layout(const_dnnl_primitive_desc_t description, int32_t operation, int tensor);
