@@ -26,3 +26,5 @@ set_tests_properties(example_transposed PROPERTIES PASS_REGULAR_EXPRESSION "^10 
 
 add_test(NAME symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DHEADER=${PROJECT_SOURCE_DIR}/include/convkit.h
   -DSHARED=$<TARGET_FILE:convkit> -DSTATIC=$<TARGET_FILE:convkit_static> -P ${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake)
+
+add_test(NAME includes COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/includes.cmake)
