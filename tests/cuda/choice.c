@@ -59,6 +59,13 @@ static void test_long_axes_fit_the_grid(void) {
     }
 }
 
+/* 2^30 tiles of 64 pixels, and twice as many of 32. */
+static void test_the_smallest_tiles_fit_the_grid(void) {
+    const described_layer layer = {256, 1 << 24, 1 << 24, 8, 3, 1, 1 << 22, CVK_FORWARD};
+    const cvk_problem problem = described_problem(layer, CVK_F32, CVK_NHWC);
+    described_visit(&described_h100, &problem, false, check_limits, (void *)&described_h100);
+}
+
 static void compare_with_earlier(void *repeats, const described_step *seen) {
     /* Copies pick among a few widths and depths by their size. */
     if (seen->step->primitive.kind == CVK_REARRANGE || seen->step->primitive.kind == CVK_UNFOLD) return;
@@ -108,6 +115,7 @@ static void test_divisors(void) {
 int main(void) {
     test_launches_fit_their_cards();
     test_long_axes_fit_the_grid();
+    test_the_smallest_tiles_fit_the_grid();
     test_a_kernel_serves_every_size((described_layer){.c = 64, .k = 128, .taps = 3, .stride = 1, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 256, .k = 96, .taps = 1, .stride = 2, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 3, .k = 64, .taps = 7, .stride = 2, .groups = 1});

@@ -13,7 +13,8 @@ enum { MOST_PHASES = 65535 };
 
 /* Half of the range, which leaves room for a last tile or step that overhangs. */
 static const double largest_count = 0x1p30;
-static const cvk_tile smallest_tile = {64, 16, 16};
+/* No matrix kernel's tile has a shorter side, so no grid has more blocks along x than this one gives. */
+static const cvk_tile smallest_tile = {32, 16, 16};
 
 static int64_t residue_count(const cvk_conv *conv) {
     return cvk_axis_phase_count(conv, CVK_D) + cvk_axis_phase_count(conv, CVK_H) + cvk_axis_phase_count(conv, CVK_W);
