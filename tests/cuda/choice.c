@@ -32,6 +32,35 @@ static void test_launches_fit_their_cards(void) {
     }
 }
 
+/* Each count in turn is past what a grid's y holds, or past what its x holds. */
+static void test_long_axes_fit_the_grid(void) {
+    for (int i = 0; i < 2 * 3 * 2; i++) {
+        const int64_t many = i < 6 ? 1 << 18 : INT64_C(1) << 33;
+        const int32_t pass = CVK_FORWARD + i % 3;
+        const described_layer layers[] = {
+            {many, 8, 8, 4, 3, 1, 1, pass},
+            {many, 8, 8, 8, 5, 1, 8, pass},
+            {many, 32, 32, 4, 3, 1, 4, pass},
+            {1, many, 8, 4, 3, 1, 1, pass},
+            {1, 3, 8 * many, 8, 3, 1, 1, pass},
+            {1, many, many, 8, 5, 1, many, pass},
+            {1, 8 * many, 8 * many, 4, 3, 1, many, pass},
+            {1, 8, 8, 1024, 3, 512, 1, pass},
+        };
+        for (int j = 0; j < CVK_COUNT(layers); j++) {
+            const cvk_problem problem = described_problem(layers[j], CVK_F16, i / 3 % 2 ? CVK_NHWC : CVK_NCHW);
+            described_visit(&described_h100, &problem, false, check_limits, (void *)&described_h100);
+        }
+    }
+}
+
+/* 2^30 tiles of 64 pixels, and twice as many of 32. */
+static void test_the_smallest_tiles_fit_the_grid(void) {
+    const described_layer layer = {256, 1 << 24, 1 << 24, 8, 3, 1, 1 << 22, CVK_FORWARD};
+    const cvk_problem problem = described_problem(layer, CVK_F32, CVK_NHWC);
+    described_visit(&described_h100, &problem, false, check_limits, (void *)&described_h100);
+}
+
 static void compare_with_earlier(void *repeats, const described_step *seen) {
     /* Copies pick among a few widths and depths by their size. */
     if (seen->step->primitive.kind == CVK_REARRANGE || seen->step->primitive.kind == CVK_UNFOLD) return;
@@ -80,6 +109,8 @@ static void test_divisors(void) {
 
 int main(void) {
     test_launches_fit_their_cards();
+    test_long_axes_fit_the_grid();
+    test_the_smallest_tiles_fit_the_grid();
     test_a_kernel_serves_every_size((described_layer){.c = 64, .k = 128, .taps = 3, .stride = 1, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 256, .k = 96, .taps = 1, .stride = 2, .groups = 1});
     test_a_kernel_serves_every_size((described_layer){.c = 3, .k = 64, .taps = 7, .stride = 2, .groups = 1});
