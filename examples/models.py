@@ -161,11 +161,10 @@ def race(sides: list[Side], rounds: int) -> list[float]:
 def print_profile(title: str, side: Side) -> None:
     with torch.profiler.profile() as profile:
         side.seconds_per_step(1)
-    device = torch.autograd.DeviceType.CUDA if side.x.is_cuda else torch.autograd.DeviceType.CPU
     times: Counter[str] = Counter()
     calls: Counter[str] = Counter()
     for event in profile.events():
-        if event.device_type == device and not event.is_user_annotation:
+        if event.device_type.name.lower() == side.x.device.type and not event.is_user_annotation:
             times[event.name] += event.time_range.elapsed_us() if side.x.is_cuda else event.self_cpu_time_total
             calls[event.name] += 1
     print(f"\n{title}: {times.total():.0f} us in {calls.total()} calls")
@@ -246,8 +245,10 @@ def main() -> int:
         write_cases(options)
         return 0
     if options.device == "cuda":
-        torch.cuda.set_stream(torch.cuda.Stream())  # the default stream cannot be captured
-        print(f"{torch.cuda.get_device_name()}, cuDNN {torch.backends.cudnn.version()}")
+        # The default stream cannot be captured.
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+        cudnn = torch.backends.cudnn.version()  # type: ignore[no-untyped-call]
+        print(f"{torch.cuda.get_device_name()}, cuDNN {cudnn}")
     print(f"PyTorch {torch.__version__}, convkit {convkit.__version__} with {options.plans} plans")
     print("model       layout  step       mode   PyTorch ms  convkit ms  speed-up  outputs  gradients", flush=True)
     settings = itertools.product(options.models, options.layouts, options.steps)

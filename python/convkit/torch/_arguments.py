@@ -85,6 +85,7 @@ def _per_axis(name: str, value: Axes, rank: int) -> Sizes:
 def normalise(
     rank: int, transposed: bool, stride: Axes, padding: Axes | str, output_padding: Axes, dilation: Axes, groups: int
 ) -> Arguments:
+    pads: Sizes | None
     if not isinstance(padding, str):
         pads = _per_axis("padding", padding, rank)
     elif transposed:

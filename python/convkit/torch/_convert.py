@@ -38,7 +38,7 @@ class _Redirected(_Derived):
     """For a class with a forward of its own, which may call torch.nn.functional."""
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        redirection = Redirection()  # type: ignore[no-untyped-call]
+        redirection = Redirection()
         with redirection:
             result = super().forward(*args, **kwargs)
         if not redirection.has_convolved:
@@ -46,7 +46,7 @@ class _Redirected(_Derived):
         return result
 
 
-def _new_module(original: type[nn.Module]) -> nn.Module:
+def _new_module(original: type) -> nn.Module:
     """Pickles refer to this by name."""
     return object.__new__(_converted(original))
 
@@ -67,7 +67,7 @@ def _converted(original: type[nn.Module]) -> type[nn.Module]:
 
 
 def _change_class(module: nn.Module) -> None:
-    current = type(module)
+    current: type = type(module)
     if parametrize.is_parametrized(module):
         # Removing a parametrization goes back to the first base. Deep copies share the class, so it must not change.
         module.__class__ = type(current.__name__, (_converted(current.__bases__[0]),), dict(vars(current)))

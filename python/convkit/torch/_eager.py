@@ -3,6 +3,7 @@
 Many kernels last under 10 microseconds, so every attribute and call here counts. examples/host_time.py measures it.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -119,7 +120,7 @@ class ConvkitConvolution(torch.autograd.Function):
 
 
 # These two skip Function's wrappers in Python, which serve only what `_needs_dispatcher` rules out.
-_run_recorded = super(torch.autograd.Function, ConvkitConvolution).apply  # type: ignore[misc]
+_run_recorded: Callable[..., Tensor] = super(torch.autograd.Function, ConvkitConvolution).apply
 ConvkitConvolution._backward_cls.apply = _backward  # type: ignore[attr-defined]
 
 
@@ -162,5 +163,5 @@ def convolve(
     if ready is None:
         return _dispatch(x, w, bias, rank, transposed, stride, padding, output_padding, dilation, groups)
     if is_grad_enabled() and (w.requires_grad or x.requires_grad or (bias is not None and bias.requires_grad)):
-        return _run_recorded(x, w, bias, ready)  # type: ignore[no-any-return]
+        return _run_recorded(x, w, bias, ready)
     return ready.run(x, w, bias)

@@ -3,7 +3,7 @@
 `convkit::convolution` takes a call as the user made it, and decomposes into `convkit::conv_pass`, which is one pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -88,9 +88,8 @@ def is_transformed() -> bool:
 
 def _call_pass(task: Task, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     # A derivative that is registered with an operator serves plain autograd only.
-    function = _TransformablePass.apply if is_transformed() else CONV_PASS
-    out: Tensor = function(a, b, bias, int(task.operation), task.shape, task.channels_last, *task.geometry)
-    return out
+    function: Callable[..., Tensor] = _TransformablePass.apply if is_transformed() else CONV_PASS
+    return function(a, b, bias, int(task.operation), task.shape, task.channels_last, *task.geometry)
 
 
 def gradient_tasks(task: Task, a: Operand, b: Operand) -> tuple[Task, Task]:
