@@ -4,7 +4,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all bench test test-python test-packaging test-sanitizers test-threads fuzz peers clean
+.PHONY: all bench test test-python test-packaging test-sanitizers test-threads test-aarch64 fuzz peers clean
 
 all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
@@ -51,6 +51,12 @@ FUZZ_SECONDS ?= 60
 fuzz:
 	$(call instrumented,fuzz,fuzzer-no-link$(comma)address$(comma)undefined,$(HARNESSES:%=fuzz_%),\
 		-DCMAKE_C_COMPILER=clang -DCONVKIT_FUZZ_SECONDS=$(FUZZ_SECONDS))
+
+# qemu is slow, so this takes random cases, which reach every kind of kernel, and the library's own tests.
+test-aarch64:
+	@cmake -S . -B $(BUILD)/aarch64 --log-level=WARNING -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake \
+		-DCONVKIT_PEERS=OFF -DCONVKIT_PYTHON=OFF $(CMAKE_FLAGS)
+	@cmake --build $(BUILD)/aarch64 --parallel $(JOBS) --target test_aarch64
 
 peers:
 	cmake -D PEERS_DIR=$(abspath $(BUILD))/peers -P cmake/fetch_peers.cmake

@@ -1,3 +1,4 @@
+option(CONVKIT_THOROUGH "Run the long sweeps whole, and not a slice of each" OFF)
 add_custom_target(tests)
 
 # convkit_test(NAME SOURCES file... [LIBRARIES library...] [ARGUMENTS word...]): a C program that passes by exiting 0
@@ -27,6 +28,12 @@ endfunction()
 foreach(folder twin check cli compatibility cpu cuda fuzz install library peers)
   add_subdirectory(${folder})
 endforeach()
+if(CMAKE_CROSSCOMPILING)
+  add_custom_target(test_aarch64 USES_TERMINAL VERBATIM
+    COMMAND ${CMAKE_CTEST_COMMAND} --output-on-failure --no-tests=error --parallel 2
+      --tests-regex "^(random_cpu_[0-9]|random_cpu_portable_.|problems|families|runs)$")
+  add_dependencies(test_aarch64 convkit_cli test_problems test_families test_runs)
+endif()
 if(CONVKIT_SANITIZE)
   include(sanitizers.cmake)
 endif()

@@ -6,7 +6,7 @@
 
 int bench_command(const options *settings);
 int verify_command(const options *settings);
-int tune_command(const options *settings);
+int tune_command(const options *given);
 int cases_command(const options *settings);
 int compare_command(const options *settings);
 int support_command(const options *settings);

@@ -4,7 +4,7 @@ add_dependencies(tests convkit_cli convkit_benchmark example_forward)
 foreach(device cpu:portable cpu:avx2 cpu:avx512 cuda)
   string(REPLACE ":" "_" name cli_edges_${device})
   add_test(NAME ${name}
-    COMMAND ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli> -DDEVICE=${device}
+    COMMAND ${CMAKE_COMMAND} -DCONVKIT=$<TARGET_FILE:convkit_cli> -DDEVICE=${device} -DTHOROUGH=${CONVKIT_THOROUGH}
       -P ${CMAKE_CURRENT_SOURCE_DIR}/verify_edges.cmake
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped: " ENVIRONMENT "${cache}" COST 70)

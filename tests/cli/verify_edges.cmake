@@ -1,4 +1,4 @@
-# The edge cases on DEVICE. CONVKIT is the command.
+# The edge cases on DEVICE. CONVKIT is the command, and THOROUGH forces each CPU kernel on every case.
 execute_process(COMMAND ${CONVKIT} info --device ${DEVICE} RESULT_VARIABLE status ERROR_VARIABLE reason)
 if(status STREQUAL "1")
   message("Skipped: ${reason}")
@@ -33,18 +33,21 @@ if(DEVICE STREQUAL "cuda")
   return()
 endif()
 
-# The 16-bit types share out the layouts, and AVX2 has them the other way round.
-set(halves f16 bf16)
-if(DEVICE STREQUAL "cpu:avx2")
-  list(REVERSE halves)
+set(devices cpu:portable cpu:avx2 cpu:avx512)
+list(FIND devices ${DEVICE} turn)
+if(THOROUGH)
+  foreach(threads 1 2 3 7)
+    verify_edges(0 --op all --threads ${threads} ${common})
+  endforeach()
+else()
+  # Every case runs its default plans. The three instruction sets share out the cases for forcing each kernel.
+  verify_edges(0 --op all --threads 3)
+  math(EXPR third "${turn} + 1")
+  math(EXPR next_third "${third} % 3 + 1")
+  verify_edges(0 --shard ${third}/3 --op all --kernel all --threads 2)
+  verify_edges(0 --shard ${next_third}/3 --op forward --kernel all --type bf16 --layout nchw --threads 7)
+  verify_edges(0 --shard ${next_third}/3 --op all --type f16/bf16/f16 --layout nchw --threads 1)
 endif()
-foreach(layout nhwc nchw)
-  list(POP_FRONT halves half)
-  verify_edges(0 --op forward --kernel all --type f32,${half} --layout ${layout})
-endforeach()
-# To stay quick, the backward passes force each kernel in one type and layout, and meet the others in one mixed run.
-verify_edges(0 --op backward_data,backward_filter --kernel all)
-verify_edges(0 --op backward_data,backward_filter --type f16/bf16/f16 --layout nchw)
 
 # Every family runs on a slice of the whole table. The three instruction sets share out the cases, in shards that each
 # have a type and a layout of their own.
@@ -52,8 +55,6 @@ set(types f32 i8 f64 f16 u8 tf32 bf16 i32)
 set(layouts nchw_vect_c4 nhwc gnhwc nchw nchw_vect_c32 nchw/nchw_vect_c4/gnhwc nchw_vect_c32/gnhwc/nhwc)
 set(epilogues bias+residual+relu float_bias+relu6+channel_scales bias+hswish+per_sample_filter
   bias+residual_scale+silu+scale gelu+output_scale)
-set(devices cpu:portable cpu:avx2 cpu:avx512)
-list(FIND devices ${DEVICE} turn)
 foreach(type IN LISTS types)
   list(FIND types ${type} position)
   math(EXPR shard "3 * ${position} + ${turn} + 1")

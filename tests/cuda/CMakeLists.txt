@@ -3,7 +3,8 @@ target_include_directories(cuda_test_support PRIVATE .. ${PROJECT_SOURCE_DIR}/sr
 target_link_libraries(cuda_test_support PRIVATE convkit_static)
 
 # None of these needs a GPU. The first two need NVRTC.
-convkit_test(cuda_compile SOURCES compile.c sample.c LIBRARIES cuda_test_support)
+convkit_test(cuda_compile SOURCES compile.c sample.c LIBRARIES cuda_test_support
+  ARGUMENTS $<IF:$<BOOL:${CONVKIT_THOROUGH}>,pairs,settings>)
 convkit_test(cuda_cache SOURCES cache.c LIBRARIES cuda_test_support)
 convkit_test(cuda_choice SOURCES choice.c LIBRARIES cuda_test_support)
 convkit_test(cuda_disk SOURCES disk.c)

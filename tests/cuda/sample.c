@@ -64,7 +64,7 @@ static bool covers_more(const sampled_program *program, sample_size size) {
     int count = 0;
     memcpy(text, program->program.macros, program->program.length + 1);
     for (const char *line; count < MOST_MACROS && (line = strsep(&rest, "\n"));) {
-        if (!fnmatch(tile_macros, line, FNM_EXTMATCH))
+        if (size == EACH_PAIR && !fnmatch(tile_macros, line, FNM_EXTMATCH))
             end = stpcpy(end, line);
         else if (fnmatch(minor_macros, line, FNM_EXTMATCH))
             others[count++] = strstr(line, " FIXED_ARGUMENTS ") ? "fixed" : line;

@@ -7,7 +7,7 @@ convkit_device_test(runs SOURCES runs.c rig.c LIBRARIES convkit_check Threads::T
 # Counts the library's calls to the allocator.
 target_link_options(test_runs PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 convkit_test(threads SOURCES threads.c rig.c LIBRARIES convkit_check ARGUMENTS ${CMAKE_CURRENT_BINARY_DIR}/threads)
-target_link_options(test_threads PRIVATE LINKER:--wrap=cvk_parallel_for)
+target_link_options(test_threads PRIVATE LINKER:--wrap=cvk_parallel_for,--wrap=cvk_parallel_region)
 
 add_library(library_ledger OBJECT ledger.c rig.c)
 target_include_directories(library_ledger PRIVATE .. ${PROJECT_SOURCE_DIR}/src)

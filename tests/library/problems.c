@@ -96,7 +96,7 @@ static void test_tensor_bytes(void) {
                      .filter = {2},
                      .x = {CVK_F16, CVK_STRIDED, {100, 1, 4}},
                      .w.layout = CVK_NHWC,
-                     .y = {CVK_F32, CVK_NCHW_VECT_C4}};
+                     .y = {CVK_F32, .layout = CVK_NCHW_VECT_C4}};
     uint64_t bytes[3];
     REQUIRE_OK(cvk_tensor_bytes(&p, bytes));
     EXPECT(bytes[0] == 254 && bytes[1] == 60 && bytes[2] == 384, "127 halves, 30 halves and 96 floats");

@@ -37,6 +37,12 @@ void __wrap_cvk_parallel_for(int32_t threads, int64_t items, void (*body)(const 
     for (int i = 1; i < count; i++) pthread_join(ids[i], NULL);
 }
 
+/* With no region, each loop starts threads of its own. */
+void __wrap_cvk_parallel_region(int32_t threads, void (*work)(const void *job), const void *job) {
+    (void)threads;
+    work(job);
+}
+
 static cvk_context *contexts[2]; /* with one tuning file */
 static cvk_plan *plan;
 static float input[ELEMENTS], outputs[THREADS][ELEMENTS];

@@ -47,7 +47,7 @@ static bool find_matrix(const cvk_conv *conv, matrix *dy) {
     *across /= dy->lanes;
     dy->outer_stride /= dy->lanes;
     dy->width =
-        dy->channels_inner ? cvk_ceil_div(dy->columns, cvk_ceil_div(dy->columns, WIDEST * 16 / bytes / dy->lanes)) : 1;
+        dy->channels_inner ? cvk_ceil_div(dy->columns, cvk_ceil_div(dy->columns, (int64_t)WIDEST * 16 / bytes / dy->lanes)) : 1;
     return dy->inner * dy->outer <= MOST_ROWS && dy->columns <= MOST_ROWS;
 }
 
