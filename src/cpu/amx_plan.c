@@ -6,7 +6,6 @@
 #include "cpu/methods.h"
 
 static const double step_cycles = 32, line_copy_cycles = 2.5, piece_cycles = 1.5, call_cycles = 40, block_cycles = 300;
-int cvk_lab;
 
 static int64_t pixel_bytes(const cvk_conv *conv) { return conv->c * cvk_type_bytes(conv->in.place.type); }
 static int64_t dilated_taps(const cvk_conv *conv, int axis) {
@@ -67,10 +66,7 @@ static bool lay_out(const cvk_cpu *cpu, const cvk_conv *conv, cvk_amx *cut) {
     /* An odd number of lines spreads the rows over the cache's sets. */
     cut->pitch = (cvk_ceil_div(cvk_volume(cut->box) * bytes, CVK_AMX_ROW_BYTES) | 1) * CVK_AMX_ROW_BYTES;
     /* Windows are best used from L1. Shifted rows are copied again for each block that reaches them. */
-    const int64_t room = cut->reach     ? cpu->l2_bytes / (cvk_lab & 64 ? 32 : 8)
-                         : cvk_lab & 64 ? cpu->l2_bytes / 16
-                                        : cpu->l1_bytes / 2,
-                  pair = 2 * (int64_t)CVK_AMX_ROWS;
+    const int64_t room = cut->reach ? cpu->l2_bytes / 8 : cpu->l1_bytes / 2, pair = 2 * (int64_t)CVK_AMX_ROWS;
     cut->block_rows = cvk_min(cvk_max(room / cut->pitch / pair, 1) * pair, CVK_AMX_BLOCK_ROWS);
     return cut->reach <= cpu->l2_bytes / 2 / cut->pitch;
 }
@@ -125,8 +121,6 @@ static double divide(const cvk_cpu *cpu, const cvk_conv *conv, cvk_amx *cut, int
         best = cycles;
         cut->panel_ranges = ranges;
     }
-    if (cvk_lab & 128) cut->panel_ranges = cvk_min(cut->panel_ranges * 2, panels);
-    if (cvk_lab & 256) cut->panel_ranges = cvk_max(cut->panel_ranges / 2, 1);
     return best;
 }
 

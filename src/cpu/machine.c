@@ -10,7 +10,6 @@
 
 #ifdef CVK_X86_KERNELS
 #include <cpuid.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 
 /* Linux lends the tile registers only to a process that asks. It refuses if a signal stack is too small for them. */
@@ -18,7 +17,6 @@ static bool may_use_amx(void) {
     enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24, AMX_INT8 = 1 << 25, ALL = AMX_BF16 | AMX_TILE | AMX_INT8 };
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
     unsigned eax, ebx, ecx, edx;
-    if (getenv("LAB")) cvk_lab = atoi(getenv("LAB"));
     return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & ALL) == ALL &&
            __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512bf16") &&
            syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;

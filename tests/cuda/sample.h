@@ -14,8 +14,8 @@ void sample_offer(const described_step *seen, int architecture);
 
 typedef enum { EACH_SETTING, EACH_PAIR, EVERY_PROGRAM } sample_size;
 
-/* Visits each distinct program that was offered, or else a sample. For each file and architecture that has each value of
- * each macro, or else every tile and each pair of the other values, always where the fewest registers are left. */
+/* Visits each distinct program that was offered, or else a sample. For each file and architecture that has each value
+ * of each macro, or else every tile and each pair of the other values, always where the fewest registers are left. */
 void sample_choose(sample_size size, void (*visit)(const sampled_program *chosen));
 
 #endif

@@ -59,6 +59,5 @@ typedef struct cvk_amx_kernels {
 } cvk_amx_kernels;
 
 extern const cvk_amx_kernels cvk_amx_bf16, cvk_amx_bytes;
-extern int cvk_lab;
 
 #endif

@@ -80,7 +80,7 @@ CVK_INLINE void write_rest(finished_panel *panel, const cvk_finisher *finisher, 
     }
 }
 
-/* A panel's share of fetching the next pair's rows: of the input for one step, or of the output. */
+/* The panels share the fetching of the next rows, a step's bytes at a time. */
 CVK_INLINE void prefetch_rows(const char *first, int64_t pitch, cvk_range rows) {
     for (int64_t row = rows.begin; row < rows.end; row++) __builtin_prefetch(first + row * pitch, 0, 2);
 }
@@ -88,7 +88,6 @@ CVK_INLINE void prefetch_rows(const char *first, int64_t pitch, cvk_range rows) 
 /* Three panels are under way: one is multiplied, the last one leaves the tiles, and the one before is written. */
 CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run, writing how) {
     const cvk_amx_block block = *given;
-    const int lab = cvk_lab;
     const int64_t rows_a_step = cvk_min(cvk_ceil_div(PAIR_ROWS, block.step_count), 8);
     const int64_t out_bytes = element_bytes(block.finisher->type), panels = cvk_ceil_div(block.lanes, CVK_AMX_PANEL);
     const int64_t share = cvk_ceil_div(PAIR_ROWS, panels);
@@ -101,24 +100,13 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
         for (int64_t panel = 0; panel < panels;
              panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
             const cvk_range ahead = {PAIR_ROWS + panel * share, PAIR_ROWS + cvk_min((panel + 1) * share, PAIR_ROWS)};
-            if (lab & 1 && held.rows) store_sums(sums[turn]);
-            multiply_step(at, block.steps, true, held.rows && !(lab & 1) ? sums[turn] : NULL);
-            if (!(lab & 16) && block.cold_input) prefetch_rows(at.in, at.pitch, ahead);
-            if (lab & 12)
-                for (int64_t i = row + ahead.begin; i < cvk_min(row + ahead.end, block.rows); i++) {
-                    if (block.out_offsets[i] == CVK_NO_OUTPUT) continue;
-                    const char *o = block.out + block.out_offsets[i] * out_bytes;
-                    for (int64_t b = 0; b < block.lanes * out_bytes; b += 64)
-                        if (lab & 4)
-                            __builtin_prefetch(o + b, 0, 2);
-                        else
-                            __builtin_prefetch(o + b, 1, 3);
-                }
-            const bool overlaps = how != UNCOMMON && stored.lanes == CVK_AMX_PANEL && !(lab & 2);
+            multiply_step(at, block.steps, true, held.rows ? sums[turn] : NULL);
+            if (block.cold_input) prefetch_rows(at.in, at.pitch, ahead);
+            const bool overlaps = how != UNCOMMON && stored.lanes == CVK_AMX_PANEL;
             for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {
                 if (overlaps) write_common_rows(&stored, rows_a_step, block.finisher, &run, how);
                 multiply_step(at, step, false, NULL);
-                if (!(lab & 16) && block.cold_input) prefetch_rows(at.in + step->in, at.pitch, ahead);
+                if (block.cold_input) prefetch_rows(at.in + step->in, at.pitch, ahead);
             }
             write_rest(&stored, block.finisher, &run, how);
             stored = held;

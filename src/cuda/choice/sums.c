@@ -46,8 +46,9 @@ static bool find_matrix(const cvk_conv *conv, matrix *dy) {
     *along /= dy->lanes;
     *across /= dy->lanes;
     dy->outer_stride /= dy->lanes;
-    dy->width =
-        dy->channels_inner ? cvk_ceil_div(dy->columns, cvk_ceil_div(dy->columns, (int64_t)WIDEST * 16 / bytes / dy->lanes)) : 1;
+    dy->width = dy->channels_inner
+                    ? cvk_ceil_div(dy->columns, cvk_ceil_div(dy->columns, (int64_t)WIDEST * 16 / bytes / dy->lanes))
+                    : 1;
     return dy->inner * dy->outer <= MOST_ROWS && dy->columns <= MOST_ROWS;
 }
 
