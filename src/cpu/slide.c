@@ -189,9 +189,12 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
                              .out_type = out_type,
                              .finisher = cvk_has_epilogue(&conv->epilogue) ? &finisher : NULL,
                              .terms = terms};
-    for (cvk_range share = cvk_piece(cut->blocks * cut->lines, cut->threads, thread); share.begin < share.end;) {
-        const int64_t block = share.begin / cut->lines, start = block * cut->lines;
-        cvk_range lines = {share.begin - start, cvk_min(share.end - start, cut->lines)};
+    const cvk_range part = cvk_piece(cut->lines, cut->splits, thread % cut->splits);
+    const int64_t count = part.end - part.begin;
+    cvk_range share = cvk_piece(cut->blocks * count, cut->threads / cut->splits, thread / cut->splits);
+    while (share.begin < share.end) {
+        const int64_t block = share.begin / count, start = block * count - part.begin;
+        cvk_range lines = {share.begin - start, cvk_min(share.end - start, part.end)};
         share.begin = start + lines.end;
         cvk_choose_block(&self.patch, block);
         self.slide.panels = self.patch.panels;

@@ -32,7 +32,7 @@ typedef struct {
     int64_t panels, blocks, cached_panels;
     int64_t segments, segment_pixels, patch_rows;
     int64_t lines;  /* rows of segments, in all the images */
-    int64_t splits; /* of the lines, for a gradient */
+    int64_t splits; /* of the lines, ahead of the blocks: for partial gradients, or one for each thread */
     int32_t threads;
     int64_t in_floats, out_floats; /* of a thread's scratch */
 } cvk_slide_cut;

@@ -183,7 +183,12 @@ static double share_work(const request *asked, cvk_slide_cut *cut) {
     const int64_t whole_blocks = share / cut->lines;
     const double cycles = (double)whole_blocks * lines_cycles(asked, cut, cut->lines, products) +
                           (rest ? lines_cycles(asked, cut, rest, products) : 0);
-    return cvk_cpu_seconds(cut->threads, cut->threads, cycles);
+    /* Threads that share pixels fetch one another's lines, so dividing the lines alone is worth a little more work. */
+    const double apart =
+        (double)cut->blocks * lines_cycles(asked, cut, cvk_ceil_div(cut->lines, cut->threads), products);
+    const bool keeps_apart = cut->blocks > 1 && is_adjacent(asked->conv, &asked->conv->out) && apart < 1.15 * cycles;
+    cut->splits = keeps_apart ? cut->threads : 1;
+    return cvk_cpu_seconds(cut->threads, cut->threads, fmin(cycles, keeps_apart ? apart : cycles));
 }
 
 /* Tries blocks and segments from the widest down. Returns the best one's time, or infinity. */
@@ -202,7 +207,7 @@ static double choose_cut(const request *asked, cvk_slide_cut *best) {
         for (int64_t tiles = most_tiles; tiles > 0; tiles /= 2) {
             if (!cut_patches(asked, &cut, tiles)) continue;
             const double own = share_work(asked, &cut);
-            const double total = own + cvk_cpu_partials_seconds(asked->cpu, conv, cut.splits);
+            const double total = own + (asked->correlates ? cvk_cpu_partials_seconds(asked->cpu, conv, cut.splits) : 0);
             if (total >= least * 0.98) continue;
             least = total;
             seconds = own;
@@ -232,7 +237,7 @@ static bool plan_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, int32
     if (isinf(kernel->seconds)) return false;
     snprintf(kernel->name, sizeof kernel->name, "%s_slide%s%s%s", kernels->name, asked.conv->c > 1 ? "_groups" : "",
              cut->staged ? "_staged" : "", asked.split ? "_parts" : "");
-    kernel->partials = (int32_t)cut->splits;
+    if (asked.correlates) kernel->partials = (int32_t)cut->splits;
     if (cut->staged)
         kernel->scratch_bytes =
             cut->threads * (cut->in_floats + cut->out_floats) * (int64_t)sizeof(float) + CVK_CACHE_LINE;
