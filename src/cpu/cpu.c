@@ -25,12 +25,12 @@ static const cvk_cpu_method *const methods[] = {
     &cvk_cpu_unfold_planes,
     &cvk_cpu_fold,
     &cvk_cpu_winograd,
-    &cvk_cpu_amx,
     &cvk_cpu_contract_staged,
     &cvk_cpu_contract_planes,
     &cvk_cpu_transform_runs,
     &cvk_cpu_slide,
     &cvk_cpu_slide_gradient,
+    &cvk_cpu_amx,
     NULL,
 };
 

@@ -76,15 +76,12 @@ typedef struct {
     cvk_cpu_runner *run;
 } cvk_cpu_method;
 
-extern const cvk_cpu_method cvk_cpu_amx;
-cvk_cpu_runner cvk_cpu_run_amx, cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd;
+cvk_cpu_runner cvk_cpu_run_amx, cvk_cpu_run_sweep, cvk_cpu_run_correlate, cvk_cpu_run_dots, cvk_cpu_run_winograd,
+    cvk_cpu_run_slide, cvk_cpu_run_slide_gradient;
 
-extern const cvk_cpu_method cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes, cvk_cpu_correlate,
-    cvk_cpu_stencil_panels, cvk_cpu_stencil_bands, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_fourier,
-    cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd,
-    cvk_cpu_contract_staged, cvk_cpu_contract_planes, cvk_cpu_transform_runs;
-
-cvk_cpu_runner cvk_cpu_run_slide, cvk_cpu_run_slide_gradient;
-extern const cvk_cpu_method cvk_cpu_slide, cvk_cpu_slide_gradient;
+extern const cvk_cpu_method cvk_cpu_amx, cvk_cpu_contract, cvk_cpu_contract_thin, cvk_cpu_contract_bytes,
+    cvk_cpu_contract_staged, cvk_cpu_contract_planes, cvk_cpu_correlate, cvk_cpu_stencil_panels, cvk_cpu_stencil_bands,
+    cvk_cpu_slide, cvk_cpu_slide_gradient, cvk_cpu_dots, cvk_cpu_rearrange, cvk_cpu_transform, cvk_cpu_transform_runs,
+    cvk_cpu_fourier, cvk_cpu_unfold, cvk_cpu_unfold_pixels, cvk_cpu_unfold_planes, cvk_cpu_fold, cvk_cpu_winograd;
 
 #endif

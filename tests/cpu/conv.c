@@ -65,8 +65,10 @@ static void check_kernels(cvk_cpu *cpu, const test_case *test, bool rounds) {
     const bool in_place = (in->place.type == sum_type || bytes) && written && in->channel == 1 && out->channel == 1;
     const bool matrix = in_place || (sum_type != CVK_I32 && cvk_max(test->conv.c, test->conv.k) > 3);
     EXPECT(check_kind(cpu, test, CVK_STENCIL, rounds).count > 0, "%s", test->name);
-    if (!test->conv.has_zero_point)
-        EXPECT((check_kind(cpu, test, CVK_CONTRACT, rounds).count > 0) == matrix, "%s", test->name);
+    if (test->conv.has_zero_point) return;
+    /* AMX comes last in the list, and also takes thin groups. */
+    const kernel_list list = check_kind(cpu, test, CVK_CONTRACT, rounds);
+    EXPECT((list.count > 0 && !list.kernels[0].uses_matrix_units) == matrix, "%s", test->name);
 }
 
 static void test_random_cases(cvk_cpu *const cpus[SET_COUNT], int32_t sum_type, uint64_t seeds) {
