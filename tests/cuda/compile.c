@@ -22,6 +22,7 @@ static int job_count;
 static atomic_int next_job;
 static cvk_nvrtc nvrtc;
 static bool every_program;
+static job greedy = {.architecture = CVK_HOPPER};
 
 typedef struct {
     const cvk_gpu *gpu;
@@ -31,6 +32,8 @@ typedef struct {
 
 static void collect(void *user, const described_step *seen) {
     selection *wanted = user;
+    if (!greedy.program.name && !strcmp(seen->step->kernel.name, "general_mma_128x128_w4"))
+        greedy.program = seen->program;
     if (wanted->only && strcmp(wanted->only, seen->program.name) != 0 &&
         fnmatch(wanted->only, seen->step->kernel.name, 0))
         return;
@@ -84,9 +87,6 @@ static void add_fused(described_layer layer, cvk_tensor x, uint32_t features, co
 
 /* The check can fail: this tile's sums alone take every register that its launch bounds allow. */
 static void test_a_spill_is_seen(void) {
-    job greedy = {.architecture = CVK_HOPPER};
-    for (int i = 0; i < job_count && !greedy.program.name; i++)
-        if (!strcmp(jobs[i].kernel, "general_mma_128x128_w4")) greedy.program = jobs[i].program;
     cvk_program_append(&greedy.program, "#undef BLOCKS_PER_SM\n#define BLOCKS_PER_SM 4\n");
     compile(&greedy);
     EXPECT(strstr(greedy.fault, "bytes spill stores"), "%s", greedy.fault);
