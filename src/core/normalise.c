@@ -36,7 +36,6 @@ static void crop_input(cvk_conv *conv, int axis) {
 void cvk_crop(cvk_task *task) {
     cvk_conv *conv = &task->conv;
     for (int axis = 0; axis < CVK_AXES; axis++) {
-
         if (conv->upsample[axis] == 1 && !task->correlates) crop_taps(conv, axis);
         if (conv->taps[axis] <= 1) conv->dilation[axis] = 1;
         if (conv->upsample[axis] == 1 && conv->taps[axis]) crop_input(conv, axis);
@@ -136,7 +135,11 @@ static void merge_axes(cvk_conv *conv) {
 }
 
 void cvk_fold(cvk_conv *conv) {
-    for (int axis = CVK_W; axis >= CVK_D; axis--) fold_taps(conv, axis);
+    for (int axis = CVK_W; axis >= CVK_D; axis--) {
+        /* A solver may have taken the padding away since the axis was cropped, and merging knows no strides. */
+        if (is_pointwise(conv, axis)) absorb_stride(conv, axis);
+        fold_taps(conv, axis);
+    }
     fold_rows_of_patches(conv);
     merge_axes(conv);
     cvk_tidy_views(conv);

@@ -77,6 +77,18 @@ def test_zero_points_on_floats_are_unsupported(command):
     assert result.columns("status", "note") == [("unsupported", "zero points need integer operands"), ("ok", "")]
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        "n=2,c=1,k=1,input=6x95,filter=1x1,stride=6x1,pad_end=1x0",
+        "n=1,c=24,k=96,input=16x7,filter=1x4,stride=6x3,pad=1x2",
+    ],
+)
+def test_one_tap_keeps_its_stride_on_a_copy_padded_with_the_zero_point(case):
+    result = on_cpu("verify", case, "--type", "u8", "--fuse", "zero_points", "--algo", "implicit_gemm", "-o", "-")
+    assert result.column("status") == ["ok"]
+
+
 def test_residual_and_filters_count_as_bytes():
     def moved(*arguments):
         (row,) = on_cpu("bench", SMALL, "--batch", 2, *arguments, "-o", "-").rows
