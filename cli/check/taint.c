@@ -29,13 +29,9 @@ static bool joins(const check_shape *shape, const check_axis *axis, int64_t plan
     return reach >= 0 && reach % axis->dilation == 0 && reach / axis->dilation < axis->filter;
 }
 
-/* These two are for an output of the same image and group. */
-static bool shares_channel(const check_shape *shape, const int64_t *planted, const int64_t *dw) {
-    return dw[AXIS_C] == planted[AXIS_C] % shape->group_c;
-}
-
+/* For an output of the same image and group. */
 static bool reads(const check_shape *shape, const int64_t *planted, const int64_t *out) {
-    if (check_sums_pixels(shape) && !shares_channel(shape, planted, out)) return false;
+    if (check_sums_pixels(shape) && out[AXIS_C] != planted[AXIS_C] % shape->group_c) return false;
     for (int32_t axis = AXIS_D; axis <= AXIS_W; axis++)
         if (!joins(shape, check_axis_of(shape, axis), planted[axis], out[axis])) return false;
     return true;
@@ -46,15 +42,7 @@ typedef struct {
     const check_subject *subject;
     double value;
     uint64_t key;
-    bool is_gpu;
 } planting;
-
-/* Within the image and the group. A GPU's tiles of dy overhang with zeros, which meet x under any tap. */
-static bool may_spread_to(const planting *plant, const int64_t *planted, const int64_t *out) {
-    const check_shape *shape = shape_of(plant->check);
-    return plant->subject->transform ||
-           (plant->is_gpu && check_sums_pixels(shape) && shares_channel(shape, planted, out));
-}
 
 static void judge_run(const planting *plant, const check_walk *run, const double *values, const check_point *planted) {
     const check_shape *shape = shape_of(plant->check);
@@ -65,8 +53,8 @@ static void judge_run(const planting *plant, const check_walk *run, const double
     for (int64_t i = 0; i < run->count; i++, point.at[check_run_axis(run->view)]++) {
         bool is_near = shares_image_and_group(shape, planted->at, point.at);
         bool is_reached = is_near && reads(shape, planted->at, point.at);
-        bool may_show = is_reached || (is_near && may_spread_to(plant, planted->at, point.at));
-        if (isfinite(values[i]) ? !is_reached || !must_show : may_show) continue;
+        if (isfinite(values[i]) ? !is_reached || !must_show : plant->subject->transform ? is_near : is_reached)
+            continue;
         check_catch(plant->check->device.result, CHECK_GUARDS, "%s is %g, and %s the %g in %s",
                     check_place_at(shape, CHECK_OUT, run->offset + i).text, values[i],
                     is_reached ? "reads" : "does not read", plant->value,
@@ -118,8 +106,7 @@ bool check_guard_nans(checker *check, const pass *run) {
     const double values[] = {NAN, INFINITY};
     for (int32_t i = 0; i < 2; i++) {
         uint64_t key = check_hash(check_key(check->seed, STREAM_SAMPLES), UINT64_MAX - i);
-        const planting plant = {check, run->subject, values[i], key, check_is_gpu(check->device.context)};
-        if (!run_planted(check, run, &plant)) return false;
+        if (!run_planted(check, run, &(planting){check, run->subject, values[i], key})) return false;
     }
     return true;
 }

@@ -59,6 +59,8 @@ static const planted rows[] = {
      "implicit_gemm/hopper_tma_128x+([0-9x])", WRONG},
     {"no wait for the residual", "hopper_epilogues.cuh|if (HAS_RESIDUAL) barrier_wait|if (false) barrier_wait", &fused,
      STAGED, ""},
+    {"a NaN left where dy overhangs", "halo_correlate_store.cuh|has_nan && square|false && square", &filter,
+     "implicit_gemm/halo_correlate_!(*_split*)", "a NaN or infinity"},
     {"a text that is not there", "general.cu|no such text|", &odd, MMA, "does not hold 'no such text'"},
 };
 

@@ -19,8 +19,8 @@ static void count_elements(const cvk_problem *problem, int64_t counts[TENSORS]) 
         y *= output[axis];
     }
     counts[0] = problem->operation == CVK_BACKWARD_DATA ? y : x;
-    counts[1] = w;
-    counts[2] = problem->operation == CVK_BACKWARD_DATA ? x : y;
+    counts[1] = problem->operation == CVK_BACKWARD_FILTER ? y : w;
+    counts[2] = problem->operation == CVK_BACKWARD_DATA ? x : problem->operation == CVK_FORWARD ? y : w;
 }
 
 static void run(cvk_context *context, const cvk_plan *plan, uint16_t *const *tensors, const int64_t *counts) {
@@ -57,7 +57,7 @@ static uint16_t canonical(uint16_t value, bit_patterns bits) {
 
 static bool is_plain(const cvk_problem *problem) {
     const cvk_tensor *x = &problem->x, *w = &problem->w, *y = &problem->y;
-    return problem->operation <= CVK_BACKWARD_DATA && !problem->features && !problem->activation &&
+    return problem->operation <= CVK_BACKWARD_FILTER && !problem->features && !problem->activation &&
            (x->type == CVK_F16 || x->type == CVK_BF16) && !w->type && !y->type && x->layout <= CVK_NCHW &&
            w->layout <= CVK_NCHW && y->layout <= CVK_NCHW;
 }

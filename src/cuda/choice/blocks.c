@@ -132,7 +132,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "FILTER_RUN", filter_run(&product));
     cvk_define(program, "STORE_RUN", has_rows(&words.conv, &words.conv.out) ? VECTOR : 1);
 
-    cvk_fill_matrix_arguments(&launch->arguments.matrix, &product, tile_of(block), 1);
+    cvk_fill_matrix_arguments(launch, &product, tile_of(block), 1);
     launch->blocks[0] = launch->arguments.matrix.tiles;
     launch->blocks[1] = 1;
     launch->threads = threads_of(block);

@@ -80,9 +80,7 @@ void cvk_gpu_configure(const cvk_gpu *gpu, const cvk_step *step, cvk_program *pr
     memset(launch, 0, sizeof *launch);
     define_epilogue(program, &step->primitive);
     source->configure(gpu, step, step->kernel.config + 1, program, launch);
-    const size_t fixed_bytes = source->kinds & (CVK_MATRIX_KINDS | CVK_TABLE_KINDS | 1 << CVK_BLOCKED_CONTRACT)
-                                   ? offsetof(cvk_matrix_arguments, residues)
-                                   : sizeof launch->arguments;
+    const size_t fixed_bytes = launch->is_matrix ? offsetof(cvk_matrix_arguments, residues) : sizeof launch->arguments;
     if (step->fixed_shape || launch->fixes_sizes) define_arguments(program, &launch->arguments, fixed_bytes);
 }
 

@@ -59,6 +59,7 @@ typedef struct {
     bool starts_early; /* the kernel itself waits for the launch ahead of it */
     bool takes_maps;   /* as a parameter before the arguments */
     bool fixes_sizes;  /* the arguments are compiled in, even if the step does not ask for that */
+    bool is_matrix;    /* they are a cvk_matrix_arguments */
     cvk_map_layout maps[CVK_MAPS];
     cvk_kernel_arguments arguments; /* without their addresses */
 } cvk_launch;

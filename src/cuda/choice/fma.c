@@ -212,7 +212,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "STORES_ALONG_M", how.stores_along_m);
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    cvk_fill_matrix_arguments(arguments, &product, tile_of(block), choice->splits);
+    cvk_fill_matrix_arguments(launch, &product, tile_of(block), choice->splits);
     arguments->partial_stride = step->partial_stride;
     launch->blocks[0] = arguments->tiles;
     launch->blocks[1] = (unsigned)(choice->splits * product.phases);

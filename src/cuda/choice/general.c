@@ -131,7 +131,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "BLOCKS_PER_SM", blocks_to_allow(&product, &choice->block));
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    cvk_fill_matrix_arguments(arguments, &product, tile, choice->splits);
+    cvk_fill_matrix_arguments(launch, &product, tile, choice->splits);
     arguments->partial_stride = step->partial_stride;
     launch->blocks[0] = arguments->tiles;
     launch->blocks[1] = (unsigned)(choice->splits * product.phases);

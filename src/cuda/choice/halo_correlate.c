@@ -12,7 +12,6 @@
 #include "cuda/choice/wgmma.h"
 
 _Static_assert(sizeof(cvk_halo_part) <= CVK_CHOICE_BYTES, "a kernel holds its choice");
-_Static_assert(sizeof(cvk_halo_correlate_arguments) <= offsetof(cvk_matrix_arguments, residues), "all can be fixed");
 
 enum { ELEMENT_BYTES = 2, ALIGNMENT = 16, WIDEST = 256, MOST_WARPGROUPS = 6, SPARE_REGISTERS = 26, OFFERED = 8 };
 enum { FEWEST_CHANNELS = 8, MOST_TAPS = 64, LARGEST_CLUSTER = 8, MOST_COLUMNS = 1 << 20, FARTHEST = 1 << 29 };
@@ -190,9 +189,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     const cvk_conv restored = cvk_with_taps_restored(&step->primitive.conv), *conv = &restored;
     const cvk_halo_counts counts = cvk_count_halo_parts(conv, part);
     cvk_halo_correlate_arguments *arguments = &launch->arguments.halo_correlate;
-    *arguments = (cvk_halo_correlate_arguments){.c = (int)conv->c,
-                                                .k = (int)conv->k,
-                                                .held = {part->planes, part->rows, part->span * part->spans},
+    *arguments = (cvk_halo_correlate_arguments){.held = {part->planes, part->rows, part->span * part->spans},
                                                 .cluster = cvk_make_divisor(part->cluster),
                                                 .partials = cvk_halo_partials(part),
                                                 .slabs = cvk_make_divisor(counts.slabs),
@@ -201,12 +198,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
                                                 .slots = (int)counts.slots,
                                                 .tile = {part->tile_h, part->tile_w},
                                                 .partial_stride = step->partial_stride,
-                                                .filter_strides = cvk_strides_of(&conv->filter)};
-    for (int axis = 0; axis < CVK_AXES; axis++) {
-        arguments->taps[axis] = (int)conv->taps[axis];
-        arguments->pad[axis] = (int)conv->pad[axis];
-        arguments->dilation[axis] = (int)conv->dilation[axis];
-    }
+                                                .conv = cvk_definition_of(conv)};
     plan_grid(conv, part, &counts, launch);
     cvk_define(program, "INNER_STEPS", plan_loads(conv, part, launch));
     cvk_define_type(program, "IN_TYPE", conv->in.place.type);

@@ -246,7 +246,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define_wgmma(program, cvk_image_type(&product), cvk_other_type(&product), choice->tile.n);
 
     cvk_matrix_arguments *arguments = &launch->arguments.matrix;
-    cvk_fill_matrix_arguments(arguments, &product, choice->tile, choice->splits);
+    cvk_fill_matrix_arguments(launch, &product, choice->tile, choice->splits);
     if (choice->loader == CVK_GATHERS)
         cvk_define_gather(program, &product);
     else

@@ -83,7 +83,6 @@ void cvk_define_operands(cvk_program *program, const cvk_product *product, int32
 void cvk_define_gather(cvk_program *program, const cvk_product *product);
 
 /* The arguments as the gather loader wants them. */
-void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_product *product, cvk_tile tile,
-                               int64_t splits);
+void cvk_fill_matrix_arguments(cvk_launch *launch, const cvk_product *product, cvk_tile tile, int64_t splits);
 
 #endif

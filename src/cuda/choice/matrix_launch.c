@@ -71,10 +71,11 @@ static void fill_residues(cvk_matrix_arguments *arguments, const cvk_product *pr
     }
 }
 
-void cvk_fill_matrix_arguments(cvk_matrix_arguments *arguments, const cvk_product *product, cvk_tile tile,
-                               int64_t splits) {
+void cvk_fill_matrix_arguments(cvk_launch *launch, const cvk_product *product, cvk_tile tile, int64_t splits) {
     const cvk_conv *conv = product->conv, *window = &product->envelope;
     const int64_t steps = cvk_gather_steps(product, tile);
+    cvk_matrix_arguments *arguments = &launch->arguments.matrix;
+    launch->is_matrix = true;
     *arguments = (cvk_matrix_arguments){
         .tiles = (int)cvk_tile_count(product, tile),
         .rows = (int)product->rows,

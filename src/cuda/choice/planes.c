@@ -160,6 +160,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
         .out = {conv->out.outer, conv->out.group},
         .filter_stride = conv->filter.group,
         .partial_stride = step->partial_stride,
+        .conv = cvk_definition_of(conv),
     };
     launch->blocks[0] = (unsigned)(tiling.correlates ? tiling.channel_blocks : tiling.parts);
     launch->blocks[1] = (unsigned)(tiling.correlates ? tiling.parts : 1);

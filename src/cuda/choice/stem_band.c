@@ -68,7 +68,6 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_configure_stem(&stem, chosen, program, launch);
     cvk_define_type(program, "OUT_TYPE", conv->out.place.type);
     cvk_define(program, "STORES_WORDS", stores_words(conv));
-    launch->arguments.stem.conv = cvk_definition_of(conv);
     launch->shared_bytes = (unsigned)cvk_stem_shared_bytes(&kind, &stem, chosen);
 }
 

@@ -184,7 +184,8 @@ void cvk_configure_stem(const cvk_stem *stem, const cvk_stem_choice *choice, cvk
                                       .k = (int)conv->k,
                                       .in_strides = strides_of(&conv->in),
                                       .filter_strides = strides_of(&conv->filter),
-                                      .out_strides = strides_of(&conv->out)};
+                                      .out_strides = strides_of(&conv->out),
+                                      .conv = cvk_definition_of(conv)};
     for (int axis = 0; axis < CVK_AXES; axis++) {
         arguments->input[axis] = (int)(axis == CVK_W ? stem->row_length : conv->input[axis]);
         arguments->pad[axis] =

@@ -16,7 +16,7 @@ static void configure(const cvk_gpu *gpu, const cvk_step *step, const void *chos
     cvk_define(program, "GATHER", true);
     cvk_define(program, "PADDED_AXES", 0);
     cvk_define(program, "THREADS", CVK_DEEPEST_STEP);
-    cvk_fill_matrix_arguments(&launch->arguments.matrix, &product, any_tile, 1);
+    cvk_fill_matrix_arguments(launch, &product, any_tile, 1);
     launch->blocks[0] = (unsigned)(cvk_table_length(&product) / CVK_DEEPEST_STEP);
     launch->blocks[1] = (unsigned)product.phases;
     launch->threads = CVK_DEEPEST_STEP;

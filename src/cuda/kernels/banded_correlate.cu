@@ -9,6 +9,7 @@
 #else
 #include "banded_movers.cuh"
 #endif
+#include "exact_correlate.cuh"
 
 constexpr int SLICES = ceil_div(TAPS_H, 2 * PAIRS), JOBS = CHANNELS * CREWS * SLICES, TAPS = TAPS_H * TAPS_W;
 constexpr int STAGE_BYTES = in_patch::BYTES + out_patch::BYTES;
@@ -129,20 +130,47 @@ DEVICE void add_to_totals(const warp_sums &sums, const job &own, u32 lane) {
     }
 }
 
-DEVICE void store_totals(const arguments &args) {
+/* These three count through the taps of the block's channels. */
+DEVICE float block_total(u32 index) {
+    float total = 0;
+#pragma unroll
+    for (int crew = 0; crew < CREWS; crew++)
+        total += load_shared<float>(totals_of(index / TAPS, crew) + 4 * (index % TAPS));
+    return total;
+}
+
+DEVICE float exact_total(const arguments &args, u32 index) {
+    const int channel = block_x() * CHANNELS + index / TAPS, tap = index % TAPS;
+    exact_weight<> weight(args.at.a, args.at.b, args.conv, {channel, 0, 0, {0, tap / TAPS_W, tap % TAPS_W}});
+#pragma unroll 1
+    for (int i = 0; i < own_tiles(args) * IMAGES && !weight.is_settled(); i++) {
+        const tile at = own_tile(args, i / IMAGES);
+        if (at.image + i % IMAGES < args.n) weight.add({at.image + i % IMAGES, 0, {at.y, TILE_H}, {at.x, TILE_W}});
+    }
+    return weight.sum;
+}
+
+DEVICE void store_total(const arguments &args, u32 index, float total) {
     const cvk_strides &strides = args.conv.filter_strides;
     OUT_TYPE *filter =
         (OUT_TYPE *)args.at.result + block_y() * args.partial_stride + block_x() * CHANNELS * strides.group;
+    const int channel = index / TAPS, tap = index % TAPS;
+    filter[channel * strides.group + tap / TAPS_W * strides.axis[1] + tap % TAPS_W * strides.axis[2]] =
+        narrow<OUT_TYPE>(total);
+}
+
+DEVICE void store_totals(const arguments &args) {
     const u32 count = TAPS * smaller(CHANNELS, args.groups - block_x() * CHANNELS);
+    bool has_nan = false;
 #pragma unroll 4
     for (u32 index = thread_index(); index < count; index += WORKERS) {
-        const int channel = index / TAPS, tap = index % TAPS;
-        float total = 0;
-#pragma unroll
-        for (int crew = 0; crew < CREWS; crew++) total += load_shared<float>(totals_of(channel, crew) + 4 * tap);
-        filter[channel * strides.group + tap / TAPS_W * strides.axis[1] + tap % TAPS_W * strides.axis[2]] =
-            narrow<OUT_TYPE>(total);
+        const float total = block_total(index);
+        has_nan |= is_nan(total);
+        store_total(args, index, total);
     }
+#pragma unroll 1
+    for (u32 index = thread_index(); has_nan && index < count; index += WORKERS)
+        if (is_nan(block_total(index))) store_total(args, index, exact_total(args, index));
 }
 
 DEVICE u32 buffer_of(u32 index) { return shared_base() + RING_AT + index % STAGES * STAGE_BYTES; }

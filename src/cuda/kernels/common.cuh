@@ -8,6 +8,16 @@ template <class T> DEVICE constexpr T smaller(T a, T b) { return a < b ? a : b; 
 
 DEVICE bool is_inside(i64 coordinate, i64 extent) { return (u64)coordinate < (u64)extent; }
 
+DEVICE bool is_nan(float value) { return value != value; }
+
+/* A NaN in any term makes the total one, as do infinities of both signs, which only cost the time. */
+template <int COUNT> DEVICE bool may_hold_nan(const float (&sums)[COUNT]) {
+    float totals[2] = {};
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) totals[i % 2] += sums[i];
+    return is_nan(totals[0] + totals[1]);
+}
+
 /* Ends a kernel that has not waited for the launch ahead of it, so that whoever waits for this one waits for both. */
 DEVICE void outlast_last_launch() {
     if (block_x() == grid_x() - 1) wait_for_last_launch();

@@ -6,6 +6,7 @@
  *
  * With SKIPS a step branches round the rows that are not its segment's. ACCUMULATES adds the old gradient. */
 #include "depthwise_walk.cuh"
+#include "exact_correlate.cuh"
 
 struct tap_sums {
     float at[TAPS][VECTOR];
@@ -78,26 +79,52 @@ DEVICE void store_totals(const arguments &args) {
     }
 }
 
-DEVICE seat served_seat(const arguments &args) {
-    seat served(args, 32 * (WHOLE_PIXELS ? warp_index() : block_x()) + copied_chunk() * PIXELS_AT_ONCE);
+/* Of a lane of this warp. */
+DEVICE seat seat_of(const arguments &args, int lane) {
+    seat found(args, 32 * (WHOLE_PIXELS ? warp_index() : block_x()) + lane);
     if (!WHOLE_PIXELS)
-        served.strip =
-            served.strip < args.share_strips ? served.strip + warp_index() * args.share_strips : args.bundle_strips;
-    return served;
+        found.strip =
+            found.strip < args.share_strips ? found.strip + warp_index() * args.share_strips : args.bundle_strips;
+    return found;
+}
+
+DEVICE void mend_own_sums(const arguments &args) {
+    const seat own = seat_of(args, lane_index());
+#pragma unroll 1
+    for (int index = 0; index < LANE_SUMS; index++) {
+        if (!is_nan(load_shared<float>(sum_place(thread_index(), index)))) continue;
+        const int tap = index % TAPS;
+        exact_weight<> weight(
+            args.at.a, args.at.b, args.conv,
+            {own.channel + index / TAPS, 0, 0, {tap / (TAPS_H * TAPS_W), tap / TAPS_W % TAPS_H, tap % TAPS_W}});
+#pragma unroll 1
+        for (segment rows(args); rows.exists() && !weight.is_settled(); rows.advance(args)) {
+            const strip_place strip = rows.strip(args, own);
+            if (!strip.exists) continue;
+            weight.add({strip.image,
+                        strip.out[D],
+                        {strip.out[H] + rows.first * dilation(args, H), rows.end - rows.first, dilation(args, H)},
+                        {strip.out[W], COLUMNS, dilation(args, W)}});
+        }
+        store_shared(sum_place(thread_index(), index), weight.sum);
+    }
 }
 
 KERNEL(32 * WARPS, BLOCKS_PER_SM) cvk_depthwise_correlate(PARAMETER arguments given) {
     const arguments &args = resolve(given);
-    ring inputs(args, served_seat(args), shared_base() + warp_index() * STAGES * STAGE_BYTES);
+    ring inputs(args, seat_of(args, copied_chunk() * PIXELS_AT_ONCE),
+                shared_base() + warp_index() * STAGES * STAGE_BYTES);
     allow_next_launch();
     tap_sums sums = {};
 #pragma unroll 1
     for (segment rows(args); rows.exists(); rows.advance(args)) correlate_segment(sums, args, rows, inputs);
 
     sync_block(); /* the sums take the rings' place */
+    float in_order[LANE_SUMS];
 #pragma unroll
     for (int index = 0; index < LANE_SUMS; index++)
-        store_shared(sum_place(thread_index(), index), sums.at[index % TAPS][index / TAPS]);
+        store_shared(sum_place(thread_index(), index), in_order[index] = sums.at[index % TAPS][index / TAPS]);
+    if (may_hold_nan(in_order)) mend_own_sums(args);
     sync_block();
     store_totals(args);
 }

@@ -9,15 +9,6 @@ struct output_place {
     int group, image, channel, at[3]; /* the channel within its group */
 };
 
-/* A NaN in any term makes the total one, as do infinities of both signs, which only cost the time. */
-template <int COUNT> DEVICE bool may_hold_nan(const float (&sums)[COUNT]) {
-    float totals[2] = {};
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) totals[i % 2] += sums[i];
-    const float total = totals[0] + totals[1];
-    return total != total;
-}
-
 template <class FILTER>
 DEVICE float exact_sum(const cvk_addresses &at, const cvk_definition &conv, const output_place &place) {
     const cvk_strides &in = conv.in_strides, &filter = conv.filter_strides;

@@ -1,6 +1,7 @@
 /* `correlate` for thin groups, channels last. A block makes walks for one chunk of channels, with the sums of all taps
  * in registers. An input row is loaded once, and meets the last few rows of the output's gradient. At the end the warps
  * add up through shared memory, and drop what lies between groups. */
+#include "exact_correlate.cuh"
 #include "groups_walk.cuh"
 
 constexpr int GRADIENT_AT = STRIDE_H * in_row::BYTES, STAGE_BYTES = GRADIENT_AT + out_row::BYTES;
@@ -137,14 +138,55 @@ DEVICE sum_run block_total(u32 run) {
                                   SUMS_BYTES);
 }
 
-DEVICE void store_run(const arguments &args, u32 run, const sum_run &total) {
-    const i64 index = ((i64)block_x() * RUNS + run) * RUN;
-    if (index >= (i64)args.groups * GROUP_K * WINDOW) return;
+/* Of a run's first sum, in the whole result. */
+DEVICE i64 index_of(u32 run) { return ((i64)block_x() * RUNS + run) * RUN; }
+
+DEVICE bool exists(const arguments &args, u32 run) { return index_of(run) < (i64)args.groups * GROUP_K * WINDOW; }
+
+DEVICE OUT_TYPE *place_of(const arguments &args, u32 run) {
+    return (OUT_TYPE *)args.at.result + block_y() / CLUSTER * args.partial_stride + index_of(run);
+}
+
+/* Returns whether it may hold a NaN. */
+DEVICE bool store_run(const arguments &args, u32 run, const sum_run &total) {
+    if (!exists(args, run)) return false;
     vector<OUT_TYPE, RUN> rounded;
 #pragma unroll
     for (int i = 0; i < RUN; i++) rounded.at[i] = narrow<OUT_TYPE>(total.at[i]);
-    *(vector<OUT_TYPE, RUN> *)((OUT_TYPE *)args.at.result + block_y() / CLUSTER * args.partial_stride + index) =
-        rounded;
+    *(vector<OUT_TYPE, RUN> *)place_of(args, run) = rounded;
+    return may_hold_nan(total.at);
+}
+
+/* Over the walks of the whole cluster, column by column. */
+DEVICE float exact_total(const arguments &args, u32 own_index) {
+    const int k = block_x() * 8 * CHUNK_OUT + own_index / WINDOW, tap = own_index % WINDOW / GROUP_C;
+    exact_weight<> weight(args.at.a, args.at.b, args.conv,
+                          {k / GROUP_K, k % GROUP_K, (int)(own_index % GROUP_C), {0, tap / TAPS_W, tap % TAPS_W}});
+#pragma unroll 1
+    for (int first = block_y() / CLUSTER * CLUSTER; first < args.walks; first += grid_y())
+#pragma unroll 1
+        for (int i = 0; i < smaller(CLUSTER, args.walks - first) * COLUMNS && !weight.is_settled(); i++) {
+            const walk path = walk_at(args, first + i / COLUMNS);
+            int image = path.column + i % COLUMNS;
+            const int column = take_digit(image, args.out_period);
+            if (image < args.images)
+                weight.add({image, 0, {path.row, path.rows, (int)args.row_step.value}, {column, 1}});
+        }
+    return weight.sum;
+}
+
+/* Stores the runs from `first` on, whose sums `total_of` counts from there. */
+template <class TOTAL> DEVICE void store_runs(const arguments &args, u32 first, u32 count, const TOTAL &total_of) {
+    bool has_nan = false;
+#pragma unroll(CLUSTER > 1 ? 1 : 4)
+    for (u32 run = thread_index(); run < count; run += THREADS) has_nan |= store_run(args, first + run, total_of(run));
+#pragma unroll 1
+    for (u32 run = first + thread_index(); has_nan && run < first + count && exists(args, run); run += THREADS)
+#pragma unroll 1
+        for (int i = 0; i < RUN; i++) {
+            OUT_TYPE *stored = place_of(args, run) + i;
+            if (is_nan(widen(load_fresh(stored)))) *stored = narrow<OUT_TYPE>(exact_total(args, RUN * run + i));
+        }
 }
 
 #if CLUSTER > 1
@@ -169,8 +211,8 @@ DEVICE void store_sums(const arguments &args) {
         send_to_block(run / OWNED, inbox + (rank * OWNED + run % OWNED) * sizeof(sum_run), arrived,
                       block_total(run).at);
     barrier_wait(arrived, 0);
-    for (int run = thread_index(); run < owned_runs(); run += THREADS)
-        store_run(args, rank * OWNED + run, add_runs<CLUSTER>(inbox + run * sizeof(sum_run), OWNED * sizeof(sum_run)));
+    store_runs(args, rank * OWNED, owned_runs(),
+               [=](u32 run) { return add_runs<CLUSTER>(inbox + run * sizeof(sum_run), OWNED * sizeof(sum_run)); });
 }
 
 #else
@@ -178,8 +220,7 @@ DEVICE void store_sums(const arguments &args) {
 DEVICE void open_inbox() {}
 
 DEVICE void store_sums(const arguments &args) {
-#pragma unroll 4
-    for (u32 run = thread_index(); run < RUNS; run += THREADS) store_run(args, run, block_total(run));
+    store_runs(args, 0, RUNS, [](u32 run) { return block_total(run); });
 }
 
 #endif

@@ -12,32 +12,29 @@ constexpr int X_PIXEL_BYTES = C_BOX * sizeof(IN_TYPE), DY_PIXEL_BYTES = K_BOX * 
 
 /* Blocks take tiles in turn, so that all parts of the filter want the same pixels at about the same time. */
 DEVICE void load_tiles(const arguments &args, const block_part &block, const operand_maps &maps) {
-    const int x_channel = block.group * args.c + block.c, dy_channel = block.group * args.k + block.k;
-    const int x_shift = block.tap[2] * args.dilation[2] - args.pad[2];
-    const int row_shift = args.pad[1] - (block.tap[1] + args.held[1] - 1) * args.dilation[1];
-    const int plane_shift = args.pad[0] - block.tap[0] * args.dilation[0];
+    const int x_channel = block.group * args.conv.c + block.c, dy_channel = block.group * args.conv.k + block.k;
+    const int x_shift = block.tap[2] * args.conv.dilation[2] - args.conv.pad[2];
+    const int row_shift = args.conv.pad[1] - (block.tap[1] + args.held[1] - 1) * args.conv.dilation[1];
+    const int plane_shift = args.conv.pad[0] - block.tap[0] * args.conv.dilation[0];
     stage_cursor stage(args.ring);
 #pragma unroll 1
     for (int tile = block.split; tile < block.depth.tiles; tile += block.depth.blocks, stage.advance()) {
-        int image = tile;
-        const int w = take_digit(image, args.tiles_across) * args.tile[1];
-        const int d = take_digit(image, block.depth.planes) + block.depth.first_plane;
-        const int h = take_digit(image, args.tiles_down) * args.tile[0] + args.first_row;
+        const tile_corner at(args, block, tile);
         int to = 0;
         stage.claim();
-        stage.load(args.x_at, &maps.a, x_channel, w + x_shift, h, d, image);
+        stage.load(args.x_at, &maps.a, x_channel, at.w + x_shift, at.h, at.d, at.image);
 #pragma unroll 1
         for (int plane = 0; plane < args.held[0]; plane++)
 #pragma unroll 1
             for (int box = 0; box < (int)args.k_boxes.value; box++, to += args.dy_patch_bytes)
-                stage.load(to, &maps.b, dy_channel + box * K_BOX, w, h + row_shift,
-                           d + plane_shift - plane * args.dilation[0], image);
+                stage.load(to, &maps.b, dy_channel + box * K_BOX, at.w, at.h + row_shift,
+                           at.d + plane_shift - plane * args.conv.dilation[0], at.image);
     }
 }
 
 DEVICE void multiply_tiles(float (&sums)[COLUMNS / 2], const arguments &args, const block_part &block, int warp) {
     const warp_part part(args, warp);
-    const int first = slot(args, part.first_slot).offset(args), tap_bytes = args.dilation[2] * X_PIXEL_BYTES;
+    const int first = slot(args, part.first_slot).offset(args), tap_bytes = args.conv.dilation[2] * X_PIXEL_BYTES;
     const int second = slot(args, smaller(part.first_slot + 1, args.slots - 1)).offset(args);
     const moving_descriptor<DY_PIXEL_BYTES> dy(first, second - first, args.dy_next_eight);
     const moving_descriptor<X_PIXEL_BYTES> x(args.x_at + part.tap * tap_bytes, SPAN > 1 ? tap_bytes : 0,

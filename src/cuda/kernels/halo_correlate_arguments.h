@@ -16,7 +16,6 @@ typedef struct {
 
 typedef struct {
     cvk_addresses at;
-    int c, k, taps[3], pad[3], dilation[3];
     int held[3];                                    /* taps that a block has */
     cvk_divisor c_parts, k_parts, w_parts, h_parts; /* of the filter, along the grid's x */
     cvk_divisor cluster;
@@ -30,7 +29,7 @@ typedef struct {
     int x_at;
     cvk_stages ring;
     long long partial_stride;
-    cvk_strides filter_strides;
+    cvk_definition conv;
     cvk_depth_part depth_parts[CVK_MOST_DEPTH_PARTS];
 } cvk_halo_correlate_arguments;
 

@@ -28,6 +28,17 @@ struct block_part {
     }
 };
 
+/* `d` and `h` count in x, and `w` in dy. */
+struct tile_corner {
+    int image, d, h, w;
+
+    DEVICE tile_corner(const arguments &args, const block_part &block, int tile) : image(tile) {
+        w = take_digit(image, args.tiles_across) * args.tile[1];
+        d = take_digit(image, block.depth.planes) + block.depth.first_plane;
+        h = take_digit(image, args.tiles_down) * args.tile[0] + args.first_row;
+    }
+};
+
 /* K_BOX rows of the product: a patch of dy, from one of its rows on. A later row meets an earlier tap. */
 struct slot {
     int row, k_box, plane, patch;
@@ -39,7 +50,7 @@ struct slot {
     }
 
     DEVICE int offset(const arguments &args) const {
-        return patch * args.dy_patch_bytes + row * args.dilation[1] * args.dy_row_bytes;
+        return patch * args.dy_patch_bytes + row * args.conv.dilation[1] * args.dy_row_bytes;
     }
 };
 

@@ -1,14 +1,34 @@
 /* How the sums of halo_correlate.cu leave: in squares of 16 x 16, with SPLIT after a cluster has added them up. */
 #pragma once
 
+#include "exact_correlate.cuh"
 #include "halo_correlate_parts.cuh"
 
 constexpr int SQUARES = COLUMNS / 16;
+
+/* Over the tiles of the block's cluster. */
+DEVICE float exact_total(const arguments &args, const block_part &block, const weight_place &place) {
+    const cvk_definition &conv = args.conv;
+    const int blocks = SPLIT ? args.cluster.value : 1;
+    exact_weight<> weight(args.at.a, args.at.b, conv, place);
+#pragma unroll 1
+    for (int first = block.split & -blocks; first < block.depth.tiles; first += block.depth.blocks)
+#pragma unroll 1
+        for (int tile = first; tile < smaller(first + blocks, block.depth.tiles) && !weight.is_settled(); tile++) {
+            const tile_corner at(args, block, tile);
+            weight.add({at.image,
+                        at.d + conv.pad[0] - place.tap[0] * conv.dilation[0],
+                        {at.h + conv.pad[1] - place.tap[1] * conv.dilation[1], args.tile[0]},
+                        {at.w, args.tile[1]}});
+        }
+    return weight.sum;
+}
 
 /* The 16 rows of the filter that one warp has summed. */
 class strip {
     const arguments &args;
     OUT_TYPE *first;
+    weight_place origin; /* of `first` */
     int rows_left, columns_left, taps_left;
     int absent_partials, partials_apart;
 
@@ -20,6 +40,16 @@ class strip {
 #pragma unroll 1
         for (int i = partials_apart; DEPTH_PARTS > 1 && i < absent_partials; i += partials_apart)
             *(four *)(to + i * args.partial_stride) = four{};
+    }
+
+    /* These two are for a lane's four sums in one half of a square. */
+    DEVICE bool exists(int square, int half) const {
+        return 8 * half < rows_left && square * 16 % C_BOX < columns_left && square * 16 / C_BOX < taps_left;
+    }
+
+    DEVICE OUT_TYPE *place_of(int square, int half) const {
+        const cvk_strides &strides = args.conv.filter_strides;
+        return first + 8 * half * strides.outer + square * 16 / C_BOX * strides.axis[2] + square * 16 % C_BOX;
     }
 
   public:
@@ -36,17 +66,17 @@ class strip {
         if (SPLIT) take_digit(partial, args.cluster), take_digit(partials_apart, args.cluster);
         absent_partials = args.partials - partial;
 
-        const cvk_strides &strides = args.filter_strides;
+        const cvk_strides &strides = args.conv.filter_strides;
         first = (OUT_TYPE *)args.at.result + partial * args.partial_stride + block.group * strides.group +
                 k * strides.outer + d * strides.axis[0] + h * strides.axis[1] + w * strides.axis[2] + c;
-        rows_left = part.own_slot < args.slots && d < args.taps[0] && h < args.taps[1] ? args.k - k : 0;
-        columns_left = args.c - c;
-        taps_left = args.taps[2] - w;
+        rows_left = part.own_slot < args.slots && d < args.conv.taps[0] && h < args.conv.taps[1] ? args.conv.k - k : 0;
+        columns_left = args.conv.c - c;
+        taps_left = args.conv.taps[2] - w;
+        origin = {block.group, k, c, {d, h, w}};
     }
 
     /* Neighbouring lanes trade pairs, so that each has four adjacent channels. */
     DEVICE void store_square(int square, const float *sums) const {
-        const int tap = square * 16 / C_BOX, column = square * 16 % C_BOX;
         const bool odd = thread_index() % 2;
 #pragma unroll
         for (int half = 0; half < 2; half++) {
@@ -58,9 +88,19 @@ class strip {
                 four[i] = odd ? got : left;
                 four[2 + i] = odd ? right : got;
             }
-            if (8 * half < rows_left && column < columns_left && tap < taps_left)
-                store_four(first + 8 * half * args.filter_strides.outer + tap * args.filter_strides.axis[2] + column,
-                           four);
+            if (exists(square, half)) store_four(place_of(square, half), four);
+        }
+    }
+
+    /* Replaces the NaNs that `store_square` has left. */
+    DEVICE void mend_square(const block_part &block, int square) const {
+#pragma unroll 1
+        for (int i = 0; i < 8; i++) {
+            OUT_TYPE *stored = place_of(square, i / 4) + i % 4;
+            if (!exists(square, i / 4) || !is_nan(widen(load_fresh(stored)))) continue;
+            weight_place place = origin;
+            place.k += i / 4 * 8, place.c += square * 16 % C_BOX + i % 4, place.tap[2] += square * 16 / C_BOX;
+            *stored = narrow<OUT_TYPE>(exact_total(args, block, place));
         }
     }
 };
@@ -100,16 +140,21 @@ DEVICE void store_sums(const arguments &args, const block_part &block, const flo
 #pragma unroll
             for (int i = 0; i < 8; i++) total[i] += halves[i / 4].at[i % 4];
         }
-        strip(args, block, (first + rank) / SQUARES).store_square((first + rank) % SQUARES, total);
+        const strip rows(args, block, (first + rank) / SQUARES);
+        rows.store_square((first + rank) % SQUARES, total);
+        if (any_in_warp(may_hold_nan(total))) rows.mend_square(block, (first + rank) % SQUARES);
     }
 }
 
 #else
 
 DEVICE void store_sums(const arguments &args, const block_part &block, const float (&sums)[COLUMNS / 2], int warp) {
+    const bool has_nan = any_in_warp(may_hold_nan(sums));
     const strip rows(args, block, warp);
 #pragma unroll
     for (int square = 0; square < SQUARES; square++) rows.store_square(square, sums + 8 * square);
+#pragma unroll 1
+    for (int square = 0; has_nan && square < SQUARES; square++) rows.mend_square(block, square);
 }
 
 #endif

@@ -38,7 +38,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_planes(PARAMETER arguments given) {
     const u32 staging = shared_base() + CVK_PLANES_ZERO_BYTES + STAGES * in_region::BYTES;
     channel_state state = {-1};
     run_steps<in_region::BYTES>(
-        args, 0, block_x(),
+        args, step_share(args, 0, block_x()),
         [&](const step_place &place, u32 slot) { in_region(args.at.a, args.in, place, slot).load(); },
         [&](const step_place &place) {
             if (place.channel != state.first_channel) load_channel(state, args, place, own);

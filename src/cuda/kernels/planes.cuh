@@ -60,13 +60,21 @@ template <class PRODUCT> DEVICE void for_each_product(const in_region &in, const
         [&](auto row) { multiply_row<in_rows::LOW + decltype(row)::value>(in, own, product); });
 }
 
-/* Takes share `part` of the steps from `origin` on. For each it calls load(place, slot) early, prepare(place) while
- * that may still be under way, and then work(place, slot). */
+/* Share `part` of the steps from `origin` on. */
+struct step_share {
+    int first, count;
+
+    DEVICE step_share(const arguments &args, int origin, int part)
+        : first(origin + part * args.steps + smaller(part, args.longer_blocks)),
+          count(STAGES == 1 ? 1 : args.steps + (part < args.longer_blocks)) {}
+};
+
+/* For each step it calls load(place, slot) early, prepare(place) while that may still be under way, and then
+ * work(place, slot). */
 template <int SLOT_BYTES, class LOAD, class PREPARE, class WORK>
-DEVICE void run_steps(const arguments &args, int origin, int part, const LOAD &load, const PREPARE &prepare,
+DEVICE void run_steps(const arguments &args, const step_share &steps, const LOAD &load, const PREPARE &prepare,
                       const WORK &work) {
-    const int first = origin + part * args.steps + smaller(part, args.longer_blocks);
-    const int count = STAGES == 1 ? 1 : args.steps + (part < args.longer_blocks);
+    const int first = steps.first, count = steps.count;
     const auto slot = [](u32 step) { return shared_base() + CVK_PLANES_ZERO_BYTES + step % STAGES * SLOT_BYTES; };
     const auto start_loading = [&](int step) {
         if (step < count) load(locate_step(args, first + step), slot(step));

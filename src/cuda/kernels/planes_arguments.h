@@ -18,6 +18,7 @@ typedef struct {
     cvk_divisor images;
     cvk_plane_strides in, out;
     long long filter_stride, partial_stride;
+    cvk_definition conv; /* for planes_correlate.cu */
 } cvk_planes_arguments;
 
 #endif

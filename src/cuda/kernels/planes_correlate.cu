@@ -1,5 +1,6 @@
 /* Depthwise `stencil_correlate` on planar tensors. A block keeps to its channels, and each thread has a sum for every
  * tap. The blocks along y share the channels' steps, and each write a partial sum. */
+#include "exact_correlate.cuh"
 #include "planes.cuh"
 
 DEVICE void correlate(float (&sums)[TAPS], const in_region &in, const out_region &out, const seat &own) {
@@ -17,12 +18,41 @@ DEVICE constexpr int adding_lanes(int lanes = 32) {
     return lanes == 1 || lanes * PLANES * TAPS <= THREADS ? lanes : adding_lanes(lanes / 2);
 }
 
+constexpr int LANES = adding_lanes();
+
+DEVICE u32 cell(int tap, int thread) { return shared_base() + (tap * (THREADS + LANES) + thread) * 4; }
+
+DEVICE step_share own_steps(const arguments &args) {
+    return {args, block_x() * (int)args.images.value * (out_rows::BLOCKS * out_columns::BLOCKS), block_y()};
+}
+
+DEVICE void mend_own_sums(const arguments &args) {
+    const seat own = own_seat();
+    const step_share steps = own_steps(args);
+#pragma unroll 1
+    for (int tap = 0; tap < TAPS; tap++) {
+        if (!is_nan(load_shared<float>(cell(tap, thread_index())))) continue;
+        exact_weight<OUT_TYPE> weight(
+            args.at.a, args.at.b, args.conv,
+            {block_x() * PLANES + own.plane, 0, 0, {0, tap / in_columns::TAPS, tap % in_columns::TAPS}});
+#pragma unroll 1
+        for (int step = 0; step < steps.count && !weight.is_settled(); step++) {
+            const step_place place = locate_step(args, steps.first + step);
+            if (!has_tile(place, own)) continue;
+            weight.add({place.image,
+                        0,
+                        {(place.down * out_rows::SPREAD + own.down) * out_rows::TILE, out_rows::TILE},
+                        {(place.across * out_columns::SPREAD + own.across) * out_columns::TILE, out_columns::TILE}});
+        }
+        store_shared(cell(tap, thread_index()), weight.sum);
+    }
+}
+
 DEVICE void store_totals(const arguments &args, const float (&sums)[TAPS]) {
-    constexpr int LANES = adding_lanes();
-    const auto cell = [](int tap, int thread) { return shared_base() + (tap * (THREADS + LANES) + thread) * 4; };
     sync_block();
 #pragma unroll
     for (int tap = 0; tap < TAPS; tap++) store_shared(cell(tap, thread_index()), sums[tap]);
+    if (may_hold_nan(sums)) mend_own_sums(args);
     sync_block();
 #pragma unroll 1
     for (int first = 0; first < PLANES * TAPS; first += THREADS / LANES) {
@@ -51,7 +81,7 @@ KERNEL(THREADS, BLOCKS_PER_SM) cvk_planes_correlate(PARAMETER arguments given) {
     };
     float sums[TAPS] = {};
     run_steps<in_region::BYTES + out_region::BYTES>(
-        args, block_x() * args.images.value * (out_rows::BLOCKS * out_columns::BLOCKS), block_y(),
+        args, own_steps(args),
         [&](const step_place &place, u32 slot) {
             in(place, slot).load();
             out(place, slot).load();

@@ -19,7 +19,7 @@ typedef struct {
     cvk_divisor tile_counts[3];
     long long partial_stride;
     cvk_stem_strides in_strides, filter_strides, out_strides;
-    cvk_definition conv; /* for stem_band.cu */
+    cvk_definition conv;
 } cvk_stem_arguments;
 
 #endif

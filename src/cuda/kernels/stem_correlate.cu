@@ -1,6 +1,7 @@
 /* `correlate` for few input channels, where reading the output's gradient takes longest. Operand A holds the entries of
  * a window for 16 neighbours in a row, and operand B their gradients. A block keeps its sums in registers through all
  * its tiles, and writes them once. If MIRRORED, the two tensors have changed places. */
+#include "exact_correlate.cuh"
 #include "stem_window.cuh"
 
 constexpr int WARPS_P = WARPS / (WARPS_K * WARPS_E), EIGHTS = WARP_CHANNELS / 8;
@@ -100,21 +101,57 @@ struct warp_work {
     }
 };
 
-DEVICE void store_sums(const arguments &args) {
-    typedef weight_share<ENTRIES> share;
-    OUT_TYPE *filter = (OUT_TYPE *)args.at.result + block_x() * args.partial_stride;
-#pragma unroll
-    for (int turn = 0; turn < share::TURNS; turn++) {
-        const share own(turn);
-        const entry at = entry_at(own.index);
-        const int k = block_y() * BLOCK_CHANNELS + own.channel;
-        float sum = 0;
+/* One of a thread's turns at the block's sums. */
+struct block_sum {
+    entry at;
+    int k;
+    bool exists;
+    float sum = 0;
+
+    DEVICE block_sum(const arguments &args, int turn) {
+        const weight_share<ENTRIES> own(turn);
+        at = entry_at(own.index);
+        k = block_y() * BLOCK_CHANNELS + own.channel;
+        exists = at.is_used && k < args.k;
 #pragma unroll
         for (int part = 0; part < WARPS_P; part++)
             sum += load_shared<float>(shared_base() + RING_AT + part * SUMS_BYTES + own.channel * SUMS_PITCH +
                                       4 * own.index);
-        store_if(at.is_used && k < args.k, filter + (k * (int)args.filter_strides.outer + offset_in_filter(args, at)),
+    }
+
+    DEVICE void mend(const arguments &args) {
+        exact_weight<> weight(MIRRORED ? args.at.b : args.at.a, MIRRORED ? args.at.a : args.at.b, args.conv,
+                              {0, k, at.channel, {at.tap[0], at.tap[1], at.tap[2]}});
+#pragma unroll 1
+        for (u32 index = block_x(); index < args.tiles && !weight.is_settled(); index += grid_x()) {
+            const corner tile = corner_of(args, index);
+            weight.add({tile.image, tile.at[0], {tile.at[1], TILE_H}, {tile.at[2], TILE_W}});
+        }
+        sum = weight.sum;
+    }
+
+    DEVICE void store(const arguments &args) const {
+        OUT_TYPE *filter = (OUT_TYPE *)args.at.result + block_x() * args.partial_stride;
+        store_if(exists, filter + (k * (int)args.filter_strides.outer + offset_in_filter(args, at)),
                  narrow<OUT_TYPE>(sum));
+    }
+};
+
+DEVICE void store_sums(const arguments &args) {
+    constexpr int TURNS = weight_share<ENTRIES>::TURNS;
+    bool has_nan = false;
+#pragma unroll
+    for (int turn = 0; turn < TURNS; turn++) {
+        const block_sum own(args, turn);
+        has_nan |= is_nan(own.sum);
+        own.store(args);
+    }
+#pragma unroll 1
+    for (int turn = 0; has_nan && turn < TURNS; turn++) {
+        block_sum own(args, turn);
+        if (!own.exists || !is_nan(own.sum)) continue;
+        own.mend(args);
+        own.store(args);
     }
 }
 
