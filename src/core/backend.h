@@ -57,7 +57,7 @@ typedef struct {
     void (*release)(void *prepared); /* if not NULL, called before that */
 } cvk_step;
 
-/* A run's part of the epilogue. A scale whose feature is not set is 1, and such a zero point 0. */
+/* A run's part of a step's epilogue. A scale whose feature is not set is 1, and such a zero point 0. */
 typedef struct {
     double scale, residual_scale, output_scale;
     const void *bias, *channel_scales;
@@ -143,6 +143,8 @@ struct cvk_backend {
     int32_t vector_bytes;   /* `contract` loads faster when the channels fill multiples of this; 0 if it does not */
     int32_t alignment;      /* bytes asked of the caller's tensors; 1 if an element's own will do */
     bool finishes_winograd; /* CVK_WINOGRAD takes an epilogue */
+    /* If not 0, an FFT can pay under a small filter too, from this many taps along W times channels. */
+    int32_t fourier_row_terms;
 };
 
 #endif

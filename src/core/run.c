@@ -53,6 +53,15 @@ static cvk_operands operands_of(const cvk_primitive *primitive, const buffers *b
     }
 }
 
+/* A plan may divide its epilogue between two steps. */
+static void keep_own_terms(const cvk_epilogue *epilogue, const buffers *bound, cvk_epilogue_args *args) {
+    if (!(epilogue->features & CVK_SCALE)) args->scale = 1;
+    if (!(epilogue->features & CVK_RESIDUAL_SCALE)) args->residual_scale = 1;
+    if (!(epilogue->features & CVK_OUTPUT_SCALE)) args->output_scale = 1;
+    if (!(epilogue->features & CVK_Y_ZERO_POINT)) args->y_zero_point = 0;
+    if (epilogue->features & CVK_X_ZERO_POINT) args->filter_sums = address(bound, &epilogue->filter_sums);
+}
+
 typedef enum { PACKING, FIRST_ROUND, LATER_ROUND } occasion;
 
 static cvk_status run_steps(const cvk_plan *plan, occasion now, const buffers *bound, void *stream) {
@@ -62,8 +71,7 @@ static cvk_status run_steps(const cvk_plan *plan, occasion now, const buffers *b
         if (step->kernel.scratch_bytes) operands.scratch = bound->base[CVK_BUFFER_WORKSPACE] + step->scratch_offset;
         if (step->kernel.table_bytes) operands.table = address(bound, &step->primitive.table);
         const cvk_epilogue *epilogue = cvk_epilogue_of(&step->primitive);
-        if (epilogue && epilogue->features & CVK_X_ZERO_POINT)
-            operands.epilogue.filter_sums = address(bound, &epilogue->filter_sums);
+        if (epilogue) keep_own_terms(epilogue, bound, &operands.epilogue);
         CVK_TRY(plan->backend->ops->run(plan->backend, step, &operands, stream));
     }
     return CVK_OK;
@@ -114,9 +122,9 @@ static cvk_status bind_epilogue(const cvk_plan *plan, buffers *bound, const cvk_
     CVK_TRY(bind(plan, bound, CVK_BUFFER_CHANNEL_SCALES, args->channel_scales, "args.channel_scales"));
     CVK_TRY(bind(plan, bound, CVK_BUFFER_RESIDUAL, args->residual, "args.residual"));
     bound->epilogue = (cvk_epilogue_args){
-        .scale = plan->features & CVK_SCALE ? args->scale : 1,
-        .residual_scale = plan->features & CVK_RESIDUAL_SCALE ? args->residual_scale : 1,
-        .output_scale = plan->features & CVK_OUTPUT_SCALE ? args->output_scale : 1,
+        .scale = args->scale,
+        .residual_scale = args->residual_scale,
+        .output_scale = args->output_scale,
         .bias = bound->base[CVK_BUFFER_BIAS],
         .channel_scales = bound->base[CVK_BUFFER_CHANNEL_SCALES],
         .x_zero_point = plan->features & CVK_X_ZERO_POINT ? args->x_zero_point : 0,

@@ -64,20 +64,9 @@ static cvk_status prepare(cvk_backend *backend, cvk_step *step) {
     return CVK_OK;
 }
 
-/* A plan may divide its epilogue between two steps, and both are given all its scalars. */
-static void drop_other_scalars(const cvk_epilogue *epilogue, cvk_epilogue_args *args) {
-    if (!(epilogue->features & CVK_SCALE)) args->scale = 1;
-    if (!(epilogue->features & CVK_RESIDUAL_SCALE)) args->residual_scale = 1;
-    if (!(epilogue->features & CVK_OUTPUT_SCALE)) args->output_scale = 1;
-    if (!(epilogue->features & CVK_Y_ZERO_POINT)) args->y_zero_point = 0;
-}
-
 static cvk_status run(cvk_backend *backend, const cvk_step *step, const cvk_operands *operands, void *stream) {
     (void)stream;
-    cvk_operands own = *operands;
-    const cvk_epilogue *epilogue = cvk_epilogue_of(&step->primitive);
-    if (epilogue) drop_other_scalars(epilogue, &own.epilogue);
-    methods[step->kernel.config[METHOD]]->run((const cvk_cpu *)backend, &step->primitive, step->prepared, &own);
+    methods[step->kernel.config[METHOD]]->run((const cvk_cpu *)backend, &step->primitive, step->prepared, operands);
     return CVK_OK;
 }
 
@@ -145,7 +134,8 @@ cvk_status cvk_cpu_open(const char *instruction_set, int32_t threads, cvk_backen
                     .kernel_version = 1,
                     .contract_types = 1U << CVK_F32 | 1U << CVK_F64 | 1U << CVK_I32 | 1U << CVK_I8 | 1U << CVK_U8,
                     .alignment = 1,
-                    .finishes_winograd = true}};
+                    .finishes_winograd = true,
+                    .fourier_row_terms = 512}};
     const cvk_status status = cvk_cpu_detect(cpu, instruction_set, threads);
     if (status != CVK_OK) {
         free(cpu);

@@ -69,7 +69,7 @@ void cvk_adapt(cvk_draft draft, const cvk_task *task) {
     if (handling == CVK_AS_GIVEN) awkward = 0;
     if (handling == CVK_TRANSFORMS) awkward &= ~(1 << CVK_FILTER);
     /* Where the last transform has no epilogue, a copy applies it. */
-    const bool finishes = draft.family->solve == cvk_solve_winograd && backend->finishes_winograd;
+    const bool finishes = draft.family->is_fused && backend->finishes_winograd;
     const int needed = (handling == CVK_TRANSFORMS && !finishes && cvk_has_epilogue(&conv.epilogue)) << CVK_OUT;
     awkward |= needed;
     const bool pads = handling == CVK_MULTIPLIES || handling == CVK_UNFOLDS;

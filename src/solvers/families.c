@@ -20,11 +20,12 @@ static bool never(const cvk_backend *backend, const cvk_task *task) {
     return false;
 }
 
-/* A CPU gains from fewer taps too, where the channels are enough to pay for the transforms' traffic. */
+/* With few taps, the channels have to pay for the transforms' traffic. */
 static bool has_many_taps(const cvk_backend *backend, const cvk_task *task) {
     const cvk_conv *conv = &task->conv;
     const int64_t row = conv->taps[CVK_W];
-    if (!backend->info.is_gpu && row >= 7 && cvk_min(conv->c, conv->k) >= 512 / row) return true;
+    if (backend->fourier_row_terms && row >= 7 && cvk_min(conv->c, conv->k) >= backend->fourier_row_terms / row)
+        return true;
     return cvk_volume(conv->taps) >= 25;
 }
 
@@ -36,7 +37,7 @@ static const cvk_family families[] = {
     {"fft", cvk_solve_fft, PASSES, CVK_TRANSFORMS, .is_promising = has_many_taps, .refusal = cvk_fft_refusal},
     {"fft_tiling", cvk_solve_fft_tiling, PASSES, CVK_TRANSFORMS, .is_promising = has_many_taps,
      .refusal = cvk_fft_refusal},
-    {"winograd", cvk_solve_winograd, READING_FILTER, CVK_TRANSFORMS, .refusal = cvk_winograd_refusal},
+    {"winograd", cvk_solve_winograd, READING_FILTER, CVK_TRANSFORMS, .is_fused = true, .refusal = cvk_winograd_refusal},
     {"winograd_nonfused", cvk_solve_winograd_nonfused, PASSES, CVK_TRANSFORMS,
      .refusal = cvk_winograd_nonfused_refusal},
     {"implicit_gemm_atomic", cvk_solve_implicit_gemm_atomic, WRITING_FILTER, CVK_MULTIPLIES, .uses_atomics = true},

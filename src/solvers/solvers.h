@@ -23,6 +23,7 @@ typedef struct cvk_family {
     uint32_t operations; /* a bit for each */
     cvk_handling handling;
     bool uses_atomics;
+    bool is_fused; /* its last step is CVK_WINOGRAD, and no transform of its own */
     /* Optional: whether a plan that is neither measured nor named tries the family. Estimating slows every plan. */
     bool (*is_promising)(const cvk_backend *backend, const cvk_task *task);
     /* Optional: why it does not apply, in words that follow its name, or NULL. */

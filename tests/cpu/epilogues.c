@@ -126,11 +126,6 @@ void set_result(const test_epilogue *self, const tensor *expected, result_place 
 
 cvk_epilogue_args start_run(const test_epilogue *self, const tensor *result) {
     cvk_epilogue_args args = self->args;
-    /* Another step of the same plan may have the features that these belong to. */
-    if (!has(self, CVK_SCALE)) args.scale = 3;
-    if (!has(self, CVK_RESIDUAL_SCALE)) args.residual_scale = 5;
-    if (!has(self, CVK_OUTPUT_SCALE)) args.output_scale = 7;
-    if (!has(self, CVK_Y_ZERO_POINT)) args.y_zero_point = 11;
     if (has(self, CVK_BIAS)) args.bias = self->bias.origin;
     if (has(self, CVK_CHANNEL_SCALES)) args.channel_scales = self->scales.origin;
     if (has(self, CVK_X_ZERO_POINT)) args.filter_sums = (const int32_t *)self->filter_sums.origin;
