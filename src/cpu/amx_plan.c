@@ -7,6 +7,9 @@
 
 static const double step_cycles = 32, line_copy_cycles = 2.5, piece_cycles = 1.5, call_cycles = 40, block_cycles = 300;
 
+/* A block of fewer steps, in all its rows and panels, spends too long starting and draining. */
+enum { BLOCK_STEPS = 80 };
+
 static int64_t pixel_bytes(const cvk_conv *conv) { return conv->c * cvk_type_bytes(conv->in.place.type); }
 static int64_t dilated_taps(const cvk_conv *conv, int axis) {
     return (conv->taps[axis] - 1) * conv->dilation[axis] + 1;
@@ -67,7 +70,9 @@ static bool lay_out(const cvk_cpu *cpu, const cvk_conv *conv, cvk_amx *cut) {
     cut->pitch = (cvk_ceil_div(cvk_volume(cut->box) * bytes, CVK_AMX_ROW_BYTES) | 1) * CVK_AMX_ROW_BYTES;
     /* Windows are best used from L1. Shifted rows are copied again for each block that reaches them. */
     const int64_t room = cut->reach ? cpu->l2_bytes / 8 : cpu->l1_bytes / 2, pair = 2 * (int64_t)CVK_AMX_ROWS;
-    cut->block_rows = cvk_min(cvk_max(room / cut->pitch / pair, 1) * pair, CVK_AMX_BLOCK_ROWS);
+    const int64_t fewest_pairs =
+        cvk_ceil_div(cvk_ceil_div(BLOCK_STEPS, cut->steps), cvk_ceil_div(conv->k, CVK_AMX_PANEL));
+    cut->block_rows = cvk_min(cvk_max(room / cut->pitch / pair, fewest_pairs) * pair, CVK_AMX_BLOCK_ROWS);
     return cut->reach <= cpu->l2_bytes / 2 / cut->pitch;
 }
 
@@ -158,7 +163,10 @@ static bool plan_amx(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t
 
     plan->threads = cvk_cpu_threads_for(cpu, divide(cpu, conv, cut, 1));
     kernel->seconds = cvk_cpu_seconds(plan->threads, plan->threads, divide(cpu, conv, cut, plan->threads));
-    cut->terms_bytes = cvk_ceil_div(cvk_ceil_div(conv->k, CVK_AMX_PANEL), cut->panel_ranges) * CVK_AMX_TERMS_BYTES;
+    const int64_t own_panels = cvk_ceil_div(cvk_ceil_div(conv->k, CVK_AMX_PANEL), cut->panel_ranges);
+    cut->fetches_input = variant == CVK_AMX_IN_PLACE && cvk_cpu_images_are_far(cpu, conv);
+    cut->keeps_filter = own_panels <= cpu->l1_bytes / 2 / CVK_AMX_STEP_BYTES / cut->steps;
+    cut->terms_bytes = own_panels * CVK_AMX_TERMS_BYTES;
     cut->seat_bytes =
         cut->terms_bytes + (variant == CVK_AMX_IN_PLACE ? 0 : (cut->block_rows + cut->reach) * cut->pitch);
     plan->tabulate = list_steps;

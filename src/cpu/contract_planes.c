@@ -78,6 +78,11 @@ static void write_sums(const worker *self, const cvk_image_part *results, int64_
     self->kernels->finish_patch(self->finisher, &patch, channel);
 }
 
+/* A tile then fetches its own output. */
+static bool writes_in_place(const worker *self) {
+    return self->conv->out.place.type == cvk_sum_type(self->conv->in.place.type) && !self->finisher;
+}
+
 static void run_panel(worker *self, stretch panel) {
     const cvk_conv *conv = self->conv;
     const cvk_tile *tile = fitting_tile(self, panel.pixels);
@@ -87,7 +92,7 @@ static void run_panel(worker *self, stretch panel) {
     self->kernels->staging->read_part(&input, (cvk_staged_part){packed, width});
 
     const int32_t type = cvk_sum_type(conv->in.place.type);
-    const bool in_place = conv->out.place.type == type && !self->finisher;
+    const bool in_place = writes_in_place(self);
     cvk_strip strip = {.in_type = type,
                        .out_type = type,
                        .lanes = (int32_t)panel.pixels,
@@ -119,11 +124,11 @@ static void list_fetches(worker *self, const stretch *next, int64_t panels) {
     const cvk_conv *conv = self->conv;
     const int64_t planes = self->k.end - self->k.begin;
     self->fetches = cvk_empty_fetch_list(self->scratch);
-    if (next->pixels) {
+    if (next->pixels && self->cut->fetches_images) {
         const cvk_image_part input = planes_of(&conv->in, self->operands->a, next->in, conv->c, next->pixels);
         const cvk_image_part output = planes_of(&conv->out, self->operands->result, next->out, planes, next->pixels);
         cvk_fetch_part(&self->fetches, &input, NULL);
-        cvk_fetch_part(&self->fetches, &output, self->finisher);
+        if (!writes_in_place(self)) cvk_fetch_part(&self->fetches, &output, self->finisher);
     }
     cvk_pace_fetches(&self->fetches, panels * cvk_ceil_div(planes, self->cut->tile->rows));
 }
@@ -210,8 +215,11 @@ static bool plan_planes(const cvk_cpu *cpu, const cvk_primitive *primitive, int3
     const cvk_cpu_kernels *kernels = cvk_cpu_kernels_for(cpu, conv->in.place.type);
     const cvk_tile *tile = &kernels->contract_tiles[variant];
     if (!tile->run || !cvk_is_worth_staging(conv) || !is_product_of_planes(conv)) return false;
-    cvk_plane_sweep cut = {
-        .tile = tile, .width = (int64_t)tile->vectors * kernels->lanes, .channel_ranges = 1, .pixel_ranges = 1};
+    cvk_plane_sweep cut = {.tile = tile,
+                           .width = (int64_t)tile->vectors * kernels->lanes,
+                           .channel_ranges = 1,
+                           .pixel_ranges = 1,
+                           .fetches_images = cvk_cpu_images_are_far(cpu, conv)};
     /* The sum is not cut, so a packed panel must stay in L2. */
     if (conv->c > cpu->l2_bytes / 4 / (cut.width * kernels->sum_bytes)) return false;
     cut.line_panels = cvk_ceil_div(conv->output[CVK_W], cut.width);

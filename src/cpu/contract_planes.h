@@ -14,6 +14,7 @@ typedef struct {
     int64_t width, line_panels, stretch_panels;
     int64_t channel_ranges, pixel_ranges; /* a seat has one of each */
     int64_t seat_bytes;
+    bool fetches_images;
     bool streams_filter; /* a seat's part of it does not stay in L2 */
 } cvk_plane_sweep;
 

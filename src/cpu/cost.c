@@ -45,6 +45,19 @@ double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
     return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
 }
 
+bool cvk_cpu_images_are_far(const cvk_cpu *cpu, const cvk_conv *conv) {
+    const double in = (double)conv->c * (double)cvk_volume(conv->input) * (double)cvk_type_bytes(conv->in.place.type);
+    const double out =
+        (double)conv->k * (double)cvk_volume(conv->output) * (double)cvk_type_bytes(conv->out.place.type);
+    return (double)conv->n * (double)conv->groups * (in + out) > 0.75 * cpu->threads * (double)cpu->l2_bytes;
+}
+
+/* Lines come from another core's cache at half the usual rate. Only the last ones written are still there. */
+double cvk_cpu_handover_seconds(const cvk_cpu *cpu, int32_t threads, double bytes) {
+    return threads == 1 ? 0
+                        : cvk_cpu_cycles(0, 2 * fmin(bytes / threads, (double)cpu->l2_bytes / 8)) / cycles_per_second;
+}
+
 static int64_t filter_elements(const cvk_conv *conv) { return conv->groups * conv->k * cvk_filter_columns(conv); }
 
 /* Far more than memory holds, and far from overflow. */

@@ -68,11 +68,13 @@ cvk_lines cvk_plan_lines(const cvk_cpu *cpu, const cvk_move *move, const cvk_own
     /* A cache line is read before it is written. */
     const double bytes =
         work.reads * (double)cvk_type_bytes(move->from.type) + 2 * work.writes * (double)cvk_type_bytes(move->to.type);
-    const double total =
-        (double)cvk_move_elements(move) * (double)(own[0].extent * own[1].extent) * cvk_cpu_cycles(line_cycles, bytes);
+    const double count = (double)cvk_move_elements(move) * (double)(own[0].extent * own[1].extent);
+    const double total = count * cvk_cpu_cycles(line_cycles, bytes);
+    const double point_bytes = fmax(work.reads, work.writes) * (double)sum_bytes(move);
     const int64_t items = cvk_walk_length(&lines.walk);
     lines.threads = cvk_cpu_threads_for(cpu, total);
-    lines.seconds = cvk_cpu_seconds(lines.threads, items, total / (double)items);
+    lines.seconds = cvk_cpu_seconds(lines.threads, items, total / (double)items) +
+                    cvk_cpu_handover_seconds(cpu, lines.threads, count * point_bytes);
     return lines;
 }
 

@@ -57,6 +57,12 @@ bool cvk_cpu_is_worth_threads(const cvk_cpu *cpu, double seconds);
 /* The time of `items` equal pieces of work. */
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);
 
+/* Whether the images are too large to wait in the threads' L2. Fetching those that do only takes time. */
+bool cvk_cpu_images_are_far(const cvk_cpu *cpu, const cvk_conv *conv);
+
+/* The wait for `bytes` that one step writes and the next one reads, on other threads. */
+double cvk_cpu_handover_seconds(const cvk_cpu *cpu, int32_t threads, double bytes);
+
 /* For partial sums of a filter's gradient: how many may be asked for, and about how long adding them takes. */
 int64_t cvk_cpu_most_partials(const cvk_conv *conv);
 double cvk_cpu_partials_seconds(const cvk_cpu *cpu, const cvk_conv *conv, int64_t partials);

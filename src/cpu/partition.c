@@ -61,7 +61,7 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
 
     const double inputs = ceil(panels / load->panels_per_input);
     const double bytes = pixels * (inputs * load->input_bytes + panels * load->output_bytes) +
-                         cvk_streamed_bytes(panels * load->panel_bytes, ceil(pixels / sweep->tile->rows));
+                         cvk_streamed_bytes(load->cpu, panels * load->panel_bytes, ceil(pixels / sweep->tile->rows));
     return item_start_cycles + pixels * pixel_sort_cycles + cvk_cpu_cycles(panels * panel, bytes);
 }
 
@@ -86,6 +86,7 @@ void cvk_plan_sweep(const cvk_cpu *cpu, const cvk_conv *conv, cvk_sweep *sweep) 
     const workload load = describe(cpu, conv, sweep);
     const int64_t blocks = fewest_blocks(&load);
     sweep->threads = cvk_cpu_threads_for(cpu, (double)(blocks * load.phases) * item_cycles(&load, blocks, 1));
+    sweep->fetches_input = cvk_cpu_images_are_far(cpu, conv);
     sweep->seconds = INFINITY;
     for (int64_t ranges = 1; ranges <= cvk_min(load.panels, sweep->threads); ranges++) {
         /* As many blocks as fit in the rounds that the fewest need, and in one round more. */

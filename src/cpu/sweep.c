@@ -240,7 +240,7 @@ static void run_panels(worker *self, cvk_range panels) {
     for (int64_t i = panels.begin; i < panels.end; i++) {
         const char *filter = self->next_filter;
         aim_strip(self, panel);
-        strip->cold_input = !strip->fetches && (i == panels.begin || panel.across == 0);
+        strip->cold_input = job->sweep->fetches_input && !strip->fetches && (i == panels.begin || panel.across == 0);
         panel = next_panel(job, panel);
         self->next_filter = panel_filter(self, i + 1 < panels.end ? panel : following);
         if (repeats && i > panels.begin) {

@@ -27,6 +27,7 @@ typedef struct {
     /* Filled by cvk_plan_sweep. */
     int32_t threads;
     int64_t blocks, panel_ranges;
+    bool fetches_input;
     double seconds;
 } cvk_sweep;
 
@@ -51,9 +52,10 @@ static inline int64_t cvk_sweep_panels(const cvk_conv *conv, const cvk_sweep *sw
                                 : conv->groups * cvk_ceil_div(conv->k, sweep->width);
 }
 
-/* What streaming a filter past `tiles` matrix tiles counts as. Too few of them cannot prefetch all of it, and the rest
- * takes about twice as long. */
-static inline double cvk_streamed_bytes(double bytes, double tiles) {
+/* What streaming a thread's part of a filter past `tiles` matrix tiles counts as. A small one stays in L2. Of a large
+ * one, too few tiles cannot prefetch all, and the rest takes about twice as long. */
+static inline double cvk_streamed_bytes(const cvk_cpu *cpu, double bytes, double tiles) {
+    if (bytes <= 0.4 * (double)cpu->l2_bytes) return bytes / 4;
     return tiles < CVK_UNROLLED_TERMS ? bytes * (2 - tiles / CVK_UNROLLED_TERMS) : bytes;
 }
 

@@ -83,12 +83,13 @@ static bool plan_runs(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_
     const double point_bytes = (double)(side * side * kernels->sum_bytes);
     /* A cache line is read before it is written. */
     const double bytes = pixel_bytes + point_bytes + (image->role == CVK_OUTPUT_TILES ? pixel_bytes : point_bytes);
-    const double total = (double)cvk_move_elements(&transform->lines) *
-                         (double)(transform->axes[0].tiles * transform->axes[1].tiles) *
-                         cvk_cpu_cycles(cvk_tile_transform_cycles(cpu, image) / (double)image->channels, bytes);
+    const double tiles =
+        (double)cvk_move_elements(&transform->lines) * (double)(transform->axes[0].tiles * transform->axes[1].tiles);
+    const double total = tiles * cvk_cpu_cycles(cvk_tile_transform_cycles(cpu, image) / (double)image->channels, bytes);
     plan->threads = cvk_cpu_threads_for(cpu, total);
     snprintf(kernel->name, sizeof kernel->name, "%s_transform_runs", kernels->name);
-    kernel->seconds = cvk_cpu_seconds(plan->threads, items, total / (double)items);
+    kernel->seconds = cvk_cpu_seconds(plan->threads, items, total / (double)items) +
+                      cvk_cpu_handover_seconds(cpu, plan->threads, tiles * point_bytes);
     return true;
 }
 

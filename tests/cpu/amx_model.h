@@ -75,6 +75,11 @@ CVK_INLINE vec load_bytes(const void *from, int64_t bytes) {
 
 CVK_INLINE void store_bytes(void *to, vec value, int64_t bytes) { memcpy(to, &value, bytes); }
 
+CVK_INLINE vec merge_bytes(vec value, const void *from, cvk_range range) {
+    memcpy((char *)&value + range.begin, (const char *)from + range.begin, range.end - range.begin);
+    return value;
+}
+
 CVK_INLINE void store_bf16_pair(void *to, reals low, reals high) {
     const vec_halves pair[] = {vec_to_bf16(low), vec_to_bf16(high)};
     memcpy(to, pair, sizeof pair);

@@ -21,6 +21,7 @@ typedef struct {
     int64_t rows, lanes;
     char *out;
     const channel_terms *terms;
+    int64_t ahead;
 } finished_panel;
 
 enum { COMMON_BYTES = SUMS_INTEGERS ? 1 : 2 };
@@ -42,7 +43,9 @@ static bool is_any_lane_set(vec mask) {
 static writing choose_writing(const cvk_amx_block *block, run_terms *run) {
     const cvk_finisher *finisher = block->finisher;
     const float scale = (float)finisher->args.output_scale;
-    if (element_bytes(finisher->type) != 1 || finisher->stays_whole || run->activation > CVK_CLAMP ||
+    /* A sum that a float would round saturates either way, but adding to it may wrap. */
+    const bool may_wrap = finisher->stays_whole && (run->zero_point || cvk_uses(finisher, CVK_RESIDUAL));
+    if (element_bytes(finisher->type) != 1 || may_wrap || run->activation > CVK_CLAMP ||
         !(scale > 0 && scale < INFINITY) || !(fabs(finisher->args.residual_scale) < 0x1p100))
         return UNCOMMON;
     vec_bits unbounded = {0}, whole = {0};
@@ -94,30 +97,53 @@ CVK_INLINE void store_common(void *to, const reals values[2], const run_terms *r
 
 #endif
 
-/* Writes up to `count` rows of a whole panel, and takes them off it. */
-CVK_INLINE void write_common_rows(finished_panel *panel, int64_t count, const cvk_finisher *finisher,
-                                  const run_terms *run, writing how) {
-    count = cvk_min(count, panel->rows);
-    if (count == 0) return;
-    const channel_terms terms[2] = {panel->terms[0], panel->terms[1]};
-    const int32_t type = !SUMS_INTEGERS ? CVK_BF16 : finisher->type == CVK_I8 ? CVK_I8 : CVK_U8;
-    const char *const residuals = how == WITH_RESIDUAL ? cvk_residual_of(finisher, panel->out) : NULL;
-    for (int64_t row = 0; row < count; row++) {
-        if (panel->offsets[row] == CVK_NO_OUTPUT) continue;
-        const int64_t at = panel->offsets[row] * COMMON_BYTES;
-        reals values[2];
-        CVK_UNROLL
-        for (int64_t i = 0; i < 2; i++) {
-            values[i] = common_value(vec_load(panel->sums + row * CVK_AMX_PANEL + i * CVK_LANES), &terms[i], how);
-            if (how != WITH_RESIDUAL) continue;
-            const vec residual = load_whole(residuals + at + i * CVK_LANES * COMMON_BYTES, type);
-            values[i] = reals_fma(residual_value(residual, type, run), run->residual_scale, values[i]);
-        }
-        store_common(panel->out + at, values, run, how);
+/* What is left to write of a whole panel, between products. */
+typedef struct {
+    const scalar *sums;
+    const int64_t *offsets, *end;
+    char *out;
+    const char *residuals;
+    int64_t ahead; /* bytes to the results that are fetched meanwhile */
+    channel_terms terms[2];
+    int32_t type;
+} row_writer;
+
+CVK_INLINE row_writer start_writing(const finished_panel *panel, const cvk_finisher *finisher, writing how) {
+    return (row_writer){panel->sums,
+                        panel->offsets,
+                        panel->offsets + panel->rows,
+                        panel->out,
+                        how == WITH_RESIDUAL ? cvk_residual_of(finisher, panel->out) : NULL,
+                        panel->ahead,
+                        {panel->terms[0], panel->terms[1]},
+                        finisher->type};
+}
+
+CVK_INLINE void write_common_row(const row_writer *writer, int64_t row, const run_terms *run, writing how) {
+    if (__builtin_expect(writer->offsets[row] == CVK_NO_OUTPUT, 0)) return;
+    const int32_t type = !SUMS_INTEGERS ? CVK_BF16 : writer->type == CVK_I8 ? CVK_I8 : CVK_U8;
+    const int64_t at = writer->offsets[row] * COMMON_BYTES;
+    reals values[2];
+    CVK_UNROLL
+    for (int64_t i = 0; i < 2; i++) {
+        values[i] = common_value(vec_load(writer->sums + row * CVK_AMX_PANEL + i * CVK_LANES), &writer->terms[i], how);
+        if (how != WITH_RESIDUAL) continue;
+        const vec residual = load_whole(writer->residuals + at + i * CVK_LANES * COMMON_BYTES, type);
+        values[i] = reals_fma(residual_value(residual, type, run), run->residual_scale, values[i]);
     }
-    panel->sums += count * CVK_AMX_PANEL;
-    panel->offsets += count;
-    panel->rows -= count;
+    __builtin_prefetch(writer->out + at + writer->ahead, 1);
+    store_common(writer->out + at, values, run, how);
+}
+
+/* `count` is a power of two, from 2 to a tile's rows. */
+CVK_INLINE void write_common_rows(row_writer *writer, int64_t count, const run_terms *run, writing how) {
+    if (how == UNCOMMON || writer->offsets == writer->end) return;
+    const int64_t *const end = writer->offsets + count;
+    do {
+        write_common_row(writer, 0, run, how);
+        write_common_row(writer, 1, run, how);
+        writer->sums += 2L * CVK_AMX_PANEL;
+    } while ((writer->offsets += 2) != end);
 }
 
 static void write_bare_rows(const sum_rows *rows, int32_t type) {

@@ -45,6 +45,11 @@ CVK_INLINE void store_bytes(void *to, vec value, int64_t bytes) {
     }
 }
 
+/* Replaces those of a vector's bytes that are in `range`, and touches no others of `from`. */
+CVK_INLINE vec merge_bytes(vec value, const void *from, cvk_range range) {
+    return (vec)_mm512_mask_loadu_epi8((__m512i)value, bytes_below(range.end) & ~bytes_below(range.begin), from);
+}
+
 /* Subnormal numbers become zeros, as they do in the products. */
 CVK_INLINE void store_bf16_pair(void *to, reals low, reals high) {
     _mm512_storeu_si512(to, (__m512i)_mm512_cvtne2ps_pbh(high, low));

@@ -5,6 +5,7 @@
 
 #include <stdalign.h>
 
+#include "cpu/kernels/amx_copy.h"
 #include "cpu/kernels/amx_finish.h"
 
 enum { PAIR_ROWS = 2 * CVK_AMX_ROWS, PANEL_PITCH = 2 * CVK_AMX_ROW_BYTES };
@@ -40,29 +41,52 @@ enum { PAIR_ROWS = 2 * CVK_AMX_ROWS, PANEL_PITCH = 2 * CVK_AMX_ROW_BYTES };
         TILE_CLEAR(tile);                                                                                              \
     } while (0)
 
+#define LOAD_FILTER(tile, from, keeps)                                                                                 \
+    do {                                                                                                               \
+        if (keeps)                                                                                                     \
+            TILE_LOAD(tile, from, PANEL_PITCH);                                                                        \
+        else                                                                                                           \
+            TILE_STREAM(tile, from, PANEL_PITCH);                                                                      \
+    } while (0)
+
 typedef struct {
     const char *in, *filter;
     int64_t pitch;
-    bool is_pair;
+    bool is_pair, keeps_filter;
     int signs;
 } tile_operands;
 
+/* The vector units' work after each product. */
+typedef struct {
+    row_writer writer;
+    int64_t rows;
+    run_terms run;
+    writing how;
+} side_work;
+
+CVK_INLINE void work_aside(side_work *side) { write_common_rows(&side->writer, side->rows, &side->run, side->how); }
+
 /* No tile is renamed, so each load comes as early as the products that read its tile allow. A first step also stores
  * the sums that the tiles still hold in `finished`, if any, each while the one before it multiplies. */
-CVK_INLINE void multiply_step(tile_operands at, const cvk_amx_step *step, bool is_first, scalar *finished) {
+CVK_INLINE void multiply_step(tile_operands at, const cvk_amx_step *step, bool is_first, scalar *finished,
+                              side_work *side) {
     const char *in = at.in + step->in, *filter = at.filter + step->filter;
-    TILE_STREAM(6, filter, PANEL_PITCH);
+    LOAD_FILTER(6, filter, at.keeps_filter);
     TILE_LOAD(4, in, at.pitch);
     if (is_first) RESTART_SUMS(0, finished);
     ADD_PRODUCT(at.signs, 0, 4, 6);
+    work_aside(side);
+    LOAD_FILTER(7, filter + CVK_AMX_ROW_BYTES, at.keeps_filter);
+    if (is_first) RESTART_SUMS(1, finished);
+    ADD_PRODUCT(at.signs, 1, 4, 7);
+    work_aside(side);
     if (at.is_pair) TILE_LOAD(5, in + CVK_AMX_ROWS * at.pitch, at.pitch);
     if (is_first) RESTART_SUMS(2, finished);
     if (at.is_pair) ADD_PRODUCT(at.signs, 2, 5, 6);
-    TILE_STREAM(7, filter + CVK_AMX_ROW_BYTES, PANEL_PITCH);
-    if (is_first) RESTART_SUMS(1, finished);
-    ADD_PRODUCT(at.signs, 1, 4, 7);
+    work_aside(side);
     if (is_first) RESTART_SUMS(3, finished);
     if (at.is_pair) ADD_PRODUCT(at.signs, 3, 5, 7);
+    work_aside(side);
 }
 
 CVK_INLINE void store_sums(scalar *sums) {
@@ -72,12 +96,19 @@ CVK_INLINE void store_sums(scalar *sums) {
     STORE_SUMS(3, sums);
 }
 
-CVK_INLINE void write_rest(finished_panel *panel, const cvk_finisher *finisher, const run_terms *run, writing how) {
-    if (how != UNCOMMON && panel->lanes == CVK_AMX_PANEL) {
-        write_common_rows(panel, PAIR_ROWS, finisher, run, how);
+/* A whole panel of common results is left to `side`, and any other is written at once. */
+CVK_INLINE void hand_aside(side_work *side, const finished_panel *panel, const cvk_finisher *finisher) {
+    if (side->how != UNCOMMON && panel->lanes == CVK_AMX_PANEL) {
+        side->writer = start_writing(panel, finisher, side->how);
     } else if (panel->rows) {
         write_any_rows(*panel, finisher);
     }
+}
+
+/* A panel fetches the results of the one that lies two cache lines on, or else of an early one of the next rows. */
+CVK_INLINE int64_t results_ahead(const cvk_amx_block *block, int64_t lane) {
+    const int64_t row_bytes = block->lanes * COMMON_BYTES, bytes = cvk_min(2L * CVK_CACHE_LINE, row_bytes);
+    return lane * COMMON_BYTES + bytes < row_bytes ? bytes : bytes - row_bytes + PAIR_ROWS * block->out_pitch;
 }
 
 /* The panels share the fetching of the next rows, a step's bytes at a time. */
@@ -88,39 +119,40 @@ CVK_INLINE void prefetch_rows(const char *first, int64_t pitch, cvk_range rows) 
 /* Three panels are under way: one is multiplied, the last one leaves the tiles, and the one before is written. */
 CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run, writing how) {
     const cvk_amx_block block = *given;
-    const int64_t rows_a_step = cvk_min(cvk_ceil_div(PAIR_ROWS, block.step_count), 8);
     const int64_t out_bytes = element_bytes(block.finisher->type), panels = cvk_ceil_div(block.lanes, CVK_AMX_PANEL);
     const int64_t share = cvk_ceil_div(PAIR_ROWS, panels);
     alignas(CVK_CACHE_LINE) scalar sums[2][PAIR_ROWS * CVK_AMX_PANEL];
-    finished_panel held = {0}, stored = {0};
+    /* So many rows after each product that a panel is written within the steps of another. */
+    side_work side = {.rows = block.step_count >= 4 ? 2 : block.step_count >= 2 ? 4 : 8, .run = run, .how = how};
+    finished_panel held = {0};
     int turn = 0;
     for (int64_t row = 0; row < block.rows; row += PAIR_ROWS) {
-        tile_operands at = {block.in + row * block.in_pitch, block.filter, block.in_pitch,
-                            row + CVK_AMX_ROWS < block.rows, block.unsigned_in | block.unsigned_filter << 1};
+        tile_operands at = {
+            block.in + row * block.in_pitch, block.filter,       block.in_pitch,
+            row + CVK_AMX_ROWS < block.rows, block.keeps_filter, block.unsigned_in | block.unsigned_filter << 1};
         for (int64_t panel = 0; panel < panels;
              panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
             const cvk_range ahead = {PAIR_ROWS + panel * share, PAIR_ROWS + cvk_min((panel + 1) * share, PAIR_ROWS)};
-            multiply_step(at, block.steps, true, held.rows ? sums[turn] : NULL);
+            multiply_step(at, block.steps, true, held.rows ? sums[turn] : NULL, &side);
             if (block.cold_input) prefetch_rows(at.in, at.pitch, ahead);
-            const bool overlaps = how != UNCOMMON && stored.lanes == CVK_AMX_PANEL;
             for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {
-                if (overlaps) write_common_rows(&stored, rows_a_step, block.finisher, &run, how);
-                multiply_step(at, step, false, NULL);
+                multiply_step(at, step, false, NULL, &side);
                 if (block.cold_input) prefetch_rows(at.in + step->in, at.pitch, ahead);
             }
-            write_rest(&stored, block.finisher, &run, how);
-            stored = held;
+            hand_aside(&side, &held, block.finisher);
             held = (finished_panel){sums[turn ^ 1],
                                     block.out_offsets + row,
                                     at.is_pair ? PAIR_ROWS : CVK_AMX_ROWS,
                                     cvk_min(block.lanes - panel * CVK_AMX_PANEL, CVK_AMX_PANEL),
                                     block.out + panel * CVK_AMX_PANEL * out_bytes,
-                                    (const channel_terms *)block.terms + 2 * panel};
+                                    (const channel_terms *)block.terms + 2 * panel,
+                                    results_ahead(&block, panel * CVK_AMX_PANEL)};
         }
     }
     store_sums(sums[turn]);
-    write_rest(&stored, block.finisher, &run, how);
-    write_rest(&held, block.finisher, &run, how);
+    while (side.writer.offsets != side.writer.end) work_aside(&side);
+    hand_aside(&side, &held, block.finisher);
+    while (side.writer.offsets != side.writer.end) work_aside(&side);
 }
 
 static void multiply(const cvk_amx_block *block) {
@@ -130,36 +162,6 @@ static void multiply(const cvk_amx_block *block) {
     case CLAMPED: multiply_panels(block, run, CLAMPED); break;
     case WITH_RESIDUAL: multiply_panels(block, run, WITH_RESIDUAL); break;
     default: multiply_panels(block, run, UNCOMMON); break;
-    }
-}
-
-/* `from` is NULL for zeros. */
-CVK_INLINE void fill_rows(const cvk_row_copy *copy, char *to, const char *from, int64_t whole) {
-    const int64_t rest = copy->bytes - whole;
-    for (int64_t row = 0; row < copy->rows; row++) {
-        char *target = to + row * copy->to_pitch;
-        const char *source = from ? from + row * copy->from_pitch : NULL;
-        for (int64_t at = 0; at < whole; at += CVK_VECTOR_BYTES) {
-            CVK_OPAQUE(at); /* or this becomes a call of memcpy */
-            store_bytes(target + at, from ? load_bytes(source + at, CVK_VECTOR_BYTES) : vec_zero(), CVK_VECTOR_BYTES);
-        }
-        if (rest) store_bytes(target + whole, from ? load_bytes(source + whole, rest) : vec_zero(), rest);
-    }
-}
-
-static void copy_rows(const cvk_row_copy *given) {
-    const cvk_row_copy copy = *given;
-    const int64_t whole = copy.bytes / CVK_VECTOR_BYTES * CVK_VECTOR_BYTES;
-    for (int64_t line = 0; line < copy.line_count; line++) {
-        char *to = copy.to + line * copy.to_line;
-        const char *from = copy.lines ? copy.lines[line] : NULL;
-        if (!from) {
-            fill_rows(&copy, to, NULL, whole);
-        } else if (whole == 0) {
-            fill_rows(&copy, to, from + copy.from_offset, 0);
-        } else {
-            fill_rows(&copy, to, from + copy.from_offset, whole);
-        }
     }
 }
 

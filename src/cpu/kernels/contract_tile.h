@@ -16,9 +16,10 @@ typedef struct {
     vec sums[MAX_ROWS][MAX_VECTORS];
     const scalar *in[MAX_ROWS];
     const char *ahead;
-    int64_t next_tile;              /* from this one's input, or 0 not to fetch it */
-    const void **line, **last_line; /* this tile's share of strip->fetches */
-    bool fetches_more;              /* either of those, so that most tiles make one test */
+    const int64_t *out_row, *end_row; /* the offsets of the outputs that are still to be fetched */
+    int64_t next_tile;                /* from this one's input, or 0 not to fetch it */
+    const void **line, **last_line;   /* this tile's share of strip->fetches */
+    int64_t fetches_more;             /* any of those, so that most tiles make one test */
 } tile_state;
 
 CVK_INLINE int64_t tile_width(tile_shape shape) { return (int64_t)shape.vectors * CVK_LANES; }
@@ -55,9 +56,16 @@ CVK_INLINE void fetch_ahead(tile_state *tile, tile_shape shape, const cvk_strip 
     }
     tile->ahead += strip->ahead_step * CVK_UNROLLED_TERMS;
     if (__builtin_expect(!tile->fetches_more, 1)) return;
-    if (tile->line != tile->last_line) {
+    /* All rows at once would take every fill buffer, and hold up the input. */
+    if (tile->out_row != tile->end_row) {
+        const char *out = element_at(strip->out, result_type(strip), *tile->out_row++);
+        CVK_UNROLL
+        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(out + i * sizeof(scalar), 1);
+    } else if (tile->line != tile->last_line) {
         __builtin_prefetch(*tile->line++, 0, 2);
         __builtin_prefetch(*tile->line++, 0, 2);
+    } else {
+        tile->fetches_more = tile->next_tile;
     }
     if (!tile->next_tile || at & (LINE_SCALARS - CVK_UNROLLED_TERMS)) return;
     int64_t next = at + tile->next_tile;
@@ -72,60 +80,78 @@ CVK_INLINE void add_run(tile_state *tile, tile_shape shape, const cvk_strip *str
     for (; at <= end - CVK_UNROLLED_TERMS; at += CVK_UNROLLED_TERMS, filter += CVK_UNROLLED_TERMS * width) {
         CVK_OPAQUE(at); /* so that the rows share one index */
         fetch_ahead(tile, shape, strip, at);
-        CVK_UNROLL
-        for (int64_t i = 0; i < CVK_UNROLLED_TERMS; i++) add_term(tile, shape, at + i, filter + i * width);
+        _Static_assert(CVK_UNROLLED_TERMS == 4, "as a loop, gcc moves the sums between registers");
+        add_term(tile, shape, at, filter);
+        add_term(tile, shape, at + 1, filter + width);
+        add_term(tile, shape, at + 2, filter + 2 * width);
+        add_term(tile, shape, at + 3, filter + 3 * width);
     }
-    for (; at < end; at++, filter += width) add_term(tile, shape, at, filter);
+    for (; at < end; at++, filter += width) {
+        CVK_OPAQUE(at);
+        add_term(tile, shape, at, filter);
+    }
 }
 
-CVK_INLINE void start_tile(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
+CVK_INLINE void start_sums(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
+    const scalar *carried = (const scalar *)strip->sums + pixel * tile_width(shape);
+    CVK_OPAQUE(carried);
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        tile->in[row] = (const scalar *)strip->in + strip->in_offsets[pixel + row];
-        CVK_OPAQUE(tile->in[row]);
-        const scalar *carried = (const scalar *)strip->sums + (pixel + row) * tile_width(shape);
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++)
-            tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + v * CVK_LANES);
+            tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + (row * shape.vectors + v) * CVK_LANES);
     }
+}
+
+CVK_INLINE void aim_rows(tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
+    const int64_t *offsets = strip->in_offsets + pixel;
+    CVK_OPAQUE(offsets);
     const bool fetch = strip->cold_input && pixel + shape.rows < strip->pixels;
-    tile->next_tile = fetch ? strip->in_offsets[pixel + shape.rows] - strip->in_offsets[pixel] : 0;
-    if (!strip->last) return;
+    tile->next_tile = fetch ? offsets[shape.rows] - offsets[0] : 0;
+    tile->out_row = strip->out_offsets + pixel;
+    tile->end_row = strip->last ? tile->out_row + shape.rows : tile->out_row;
+    cvk_fetch_list *const list = strip->fetches;
+    tile->line = list ? list->next : NULL;
+    tile->last_line = list ? list->next + ((cvk_min(list->per_tile, list->end - list->next) + 1) & ~1) : NULL;
+    tile->fetches_more = tile->next_tile || strip->last || tile->line != tile->last_line;
+    CVK_OPAQUE(tile->fetches_more);
     CVK_UNROLL
     for (int row = 0; row < shape.rows; row++) {
-        const char *out = element_at(strip->out, result_type(strip), strip->out_offsets[pixel + row]);
-        CVK_UNROLL
-        for (int64_t i = 0; i < tile_width(shape); i += LINE_SCALARS) __builtin_prefetch(out + i * sizeof(scalar), 1);
+        tile->in[row] = (const scalar *)strip->in + offsets[row];
+        CVK_OPAQUE(tile->in[row]);
     }
+}
+
+CVK_INLINE void store_row(const tile_state *tile, tile_shape shape, int row, scalar *to) {
+    CVK_UNROLL
+    for (int64_t v = 0; v < shape.vectors; v++) vec_store(to + v * CVK_LANES, tile->sums[row][v]);
 }
 
 CVK_INLINE void finish_tile(const tile_state *tile, tile_shape shape, const cvk_strip *strip, int64_t pixel) {
-    const bool direct = strip->last && is_stored_directly(strip, shape);
-    scalar *const out = strip->out, *const sums = strip->sums;
-    const int64_t *const offsets = strip->out_offsets;
-    /* The epilogue follows each tile at once, so all tiles can use the same few cache lines. */
-    const int64_t slot = strip->last && strip->finisher ? 0 : pixel;
-    CVK_UNROLL
-    for (int row = 0; row < shape.rows; row++) {
-        scalar *to = direct ? out + offsets[pixel + row] : sums + (slot + row) * tile_width(shape);
+    /* Or the rows' addresses are worked out ahead of the products, and kept where the sums should be. */
+    __asm__ volatile("" : "+r"(pixel), "+r"(strip));
+    if (strip->last && is_stored_directly(strip, shape)) {
+        scalar *const out = strip->out;
+        const int64_t *const offsets = strip->out_offsets + pixel;
         CVK_UNROLL
-        for (int64_t v = 0; v < shape.vectors; v++) vec_store(to + v * CVK_LANES, tile->sums[row][v]);
+        for (int row = 0; row < shape.rows; row++) store_row(tile, shape, row, out + offsets[row]);
+        return;
     }
+    /* The epilogue follows each tile at once, so all tiles can use the same few cache lines. */
+    scalar *const sums = (scalar *)strip->sums + (strip->last && strip->finisher ? 0 : pixel * tile_width(shape));
+    CVK_UNROLL
+    for (int row = 0; row < shape.rows; row++) store_row(tile, shape, row, sums + row * tile_width(shape));
 }
 
 /* Returns where the prefetching got to. */
 CVK_INLINE const char *multiply_tile(const cvk_strip *strip, tile_shape shape, int64_t pixel, const char *ahead) {
     tile_state tile;
     tile.ahead = ahead;
-    cvk_fetch_list *const list = strip->fetches;
-    tile.line = list ? list->next : NULL;
-    tile.last_line = list ? list->next + ((cvk_min(list->per_tile, list->end - list->next) + 1) & ~1) : NULL;
-    start_tile(&tile, shape, strip, pixel);
-    tile.fetches_more = tile.next_tile || tile.line != tile.last_line;
-    CVK_OPAQUE(tile.fetches_more);
+    start_sums(&tile, shape, strip, pixel);
+    aim_rows(&tile, shape, strip, pixel);
     for (const cvk_run_start *run = strip->runs; run < strip->runs + strip->run_count; run++)
         add_run(&tile, shape, strip, run->in, (const scalar *)strip->filter + run->filter);
-    if (list) list->next = tile.line;
+    if (strip->fetches) strip->fetches->next = tile.line;
     finish_tile(&tile, shape, strip, pixel);
     return tile.ahead;
 }
