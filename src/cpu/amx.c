@@ -193,19 +193,16 @@ static void run_seats(const void *shared, cvk_range seats) {
     self.cut = cut;
     self.rows = scratch + cut->terms_bytes;
     self.element_bytes = cvk_type_bytes(conv->in.place.type);
-    self.block = (cvk_amx_block){
-        .in = self.rows,
-        .in_pitch = cut->pitch,
-        .out_offsets = self.out_offsets,
-        .steps = (const cvk_amx_step *)job->plan->table,
-        .step_count = cut->steps,
-        .unsigned_in = conv->in.place.type == CVK_U8,
-        .unsigned_filter = conv->filter.place.type == CVK_U8,
-        .keeps_filter = cut->keeps_filter,
-        .out_pitch = conv->output[CVK_W] > 1 ? conv->out.axis[CVK_W] * cvk_type_bytes(conv->out.place.type) : 0,
-        .finisher = &finisher,
-        .terms = scratch,
-        .cold_input = cut->fetches_input};
+    self.block = (cvk_amx_block){.in = self.rows,
+                                 .in_pitch = cut->pitch,
+                                 .out_offsets = self.out_offsets,
+                                 .steps = (const cvk_amx_step *)job->plan->table,
+                                 .step_count = cut->steps,
+                                 .unsigned_in = conv->in.place.type == CVK_U8,
+                                 .unsigned_filter = conv->filter.place.type == CVK_U8,
+                                 .keeps_filter = cut->keeps_filter,
+                                 .finisher = &finisher,
+                                 .terms = scratch};
     /* No copy reaches the zeros that fill a window's last step. */
     if (cut->source == CVK_AMX_WINDOWS)
         self.kernels->copy_rows(&(cvk_row_copy){.to = self.rows + (cut->steps - 1) * CVK_AMX_ROW_BYTES,

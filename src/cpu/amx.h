@@ -25,7 +25,7 @@ typedef struct {
 
     /* The threads share out [group][range of panels][tile of rows]. */
     int64_t panel_ranges, block_rows;
-    bool fetches_input, keeps_filter;
+    bool keeps_filter;
     int64_t terms_bytes, seat_bytes; /* a thread's scratch has the epilogue's terms, and then the rows */
 } cvk_amx;
 

@@ -164,7 +164,6 @@ static bool plan_amx(const cvk_cpu *cpu, const cvk_primitive *primitive, int32_t
     plan->threads = cvk_cpu_threads_for(cpu, divide(cpu, conv, cut, 1));
     kernel->seconds = cvk_cpu_seconds(plan->threads, plan->threads, divide(cpu, conv, cut, plan->threads));
     const int64_t own_panels = cvk_ceil_div(cvk_ceil_div(conv->k, CVK_AMX_PANEL), cut->panel_ranges);
-    cut->fetches_input = variant == CVK_AMX_IN_PLACE && cvk_cpu_images_are_far(cpu, conv);
     cut->keeps_filter = own_panels <= cpu->l1_bytes / 2 / CVK_AMX_STEP_BYTES / cut->steps;
     cut->terms_bytes = own_panels * CVK_AMX_TERMS_BYTES;
     cut->seat_bytes =

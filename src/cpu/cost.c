@@ -45,11 +45,16 @@ double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles) {
     return (start + (double)cvk_ceil_div(items, threads) * item_cycles) / cycles_per_second;
 }
 
+double cvk_cpu_slice_bytes(const cvk_view *view, double bytes) {
+    const double pitch = (double)view->axis[CVK_W] * (double)cvk_type_bytes(view->place.type);
+    return fmax(bytes, fmin(pitch, 8 * CVK_CACHE_LINE));
+}
+
 bool cvk_cpu_images_are_far(const cvk_cpu *cpu, const cvk_conv *conv) {
     const double in = (double)conv->c * (double)cvk_volume(conv->input) * (double)cvk_type_bytes(conv->in.place.type);
     const double out =
         (double)conv->k * (double)cvk_volume(conv->output) * (double)cvk_type_bytes(conv->out.place.type);
-    return (double)conv->n * (double)conv->groups * (in + out) > 0.75 * cpu->threads * (double)cpu->l2_bytes;
+    return (double)conv->n * (double)conv->groups * (in + out) > cpu->threads * (double)cpu->l2_bytes;
 }
 
 /* Lines come from another core's cache at half the usual rate. Only the last ones written are still there. */

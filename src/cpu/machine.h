@@ -57,6 +57,9 @@ bool cvk_cpu_is_worth_threads(const cvk_cpu *cpu, double seconds);
 /* The time of `items` equal pieces of work. */
 double cvk_cpu_seconds(int32_t threads, int64_t items, double item_cycles);
 
+/* What using `bytes` of each pixel counts as. A thin slice brings its neighbours along, which other threads want. */
+double cvk_cpu_slice_bytes(const cvk_view *view, double bytes);
+
 /* Whether the images are too large to wait in the threads' L2. Fetching those that do only takes time. */
 bool cvk_cpu_images_are_far(const cvk_cpu *cpu, const cvk_conv *conv);
 

@@ -11,6 +11,7 @@ static const double item_start_cycles = 300, strip_start_cycles = 100, pixel_sor
 /* The problem as the model sees it. Several phases count as that many of an average one. */
 typedef struct {
     const cvk_cpu *cpu;
+    const cvk_conv *conv;
     const cvk_sweep *sweep;
     int64_t phases, pixels, panels;
     double terms;                    /* of one sum, on average */
@@ -22,7 +23,7 @@ typedef struct {
 
 static workload describe(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_sweep *sweep) {
     const cvk_phase first = cvk_phase_at(conv, 0); /* none has more outputs */
-    workload load = {.cpu = cpu, .sweep = sweep, .phases = cvk_phase_count(conv)};
+    workload load = {.cpu = cpu, .conv = conv, .sweep = sweep, .phases = cvk_phase_count(conv)};
     load.pixels = cvk_conv_pixels(&first.conv);
     load.panels = cvk_sweep_panels(conv, sweep);
     load.terms = (double)conv->c;
@@ -60,7 +61,8 @@ static double item_cycles(const workload *load, int64_t blocks, int64_t panel_ra
     if (!sweep->filter_block) panel += load->terms * (double)sweep->width * stage_lane_cycles;
 
     const double inputs = ceil(panels / load->panels_per_input);
-    const double bytes = pixels * (inputs * load->input_bytes + panels * load->output_bytes) +
+    const double bytes = pixels * (cvk_cpu_slice_bytes(&load->conv->in, inputs * load->input_bytes) +
+                                   cvk_cpu_slice_bytes(&load->conv->out, panels * load->output_bytes)) +
                          cvk_streamed_bytes(load->cpu, panels * load->panel_bytes, ceil(pixels / sweep->tile->rows));
     return item_start_cycles + pixels * pixel_sort_cycles + cvk_cpu_cycles(panels * panel, bytes);
 }

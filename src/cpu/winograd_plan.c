@@ -32,10 +32,9 @@ static double item_cycles(const planner *self, const cvk_winograd *cut) {
     const double products = points * panels * (40 + (double)calls * (30 + c * term));
     const double filter_bytes = points * panels * c * (double)(cut->width * self->kernels->sum_bytes);
     const double pixels = (double)(cut->outputs * cut->outputs);
-    /* A thin group's part of a pixel brings its neighbours along. */
-    const double least = conv->groups > 1 && conv->in.channel == 1 ? CVK_BUNDLE_BYTES : 0;
-    const double image_bytes = pixels * (fmax(c * (double)cvk_type_bytes(conv->in.place.type), least) +
-                                         fmax(k * (double)cvk_type_bytes(conv->out.place.type), least));
+    const double image_bytes =
+        pixels * (cvk_cpu_slice_bytes(&conv->in, c * (double)cvk_type_bytes(conv->in.place.type)) +
+                  cvk_cpu_slice_bytes(&conv->out, k * (double)cvk_type_bytes(conv->out.place.type)));
     return cvk_cpu_cycles(products, cvk_streamed_bytes(self->cpu, filter_bytes, (double)calls)) +
            (double)tiles * cvk_cpu_cycles(c * self->input_cycles + k * self->output_cycles, image_bytes);
 }

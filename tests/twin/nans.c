@@ -29,7 +29,8 @@ static void run(cvk_context *context, const cvk_plan *plan, uint16_t *const *ten
     REQUIRE_OK(cvk_plan_describe(plan, &info));
     REQUIRE_OK(cvk_alloc(context, info.workspace_bytes, &memory[TENSORS]));
     for (int i = 0; i < TENSORS; i++) {
-        REQUIRE_OK(cvk_alloc(context, 2 * counts[i], &memory[i]));
+        /* compute-sanitizer takes an asynchronous copy of a tensor's last bytes for one of all 16. */
+        REQUIRE_OK(cvk_alloc(context, (2 * counts[i] + 15) / 16 * 16, &memory[i]));
         REQUIRE_OK(cvk_copy(context, memory[i], tensors[i], 2 * counts[i], NULL));
     }
     REQUIRE_OK(cvk_run(plan, &(cvk_args){sizeof(cvk_args), .a = memory[0], .b = memory[1], .out = memory[2],

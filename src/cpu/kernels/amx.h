@@ -34,11 +34,9 @@ typedef struct {
     bool keeps_filter; /* L1 has room for all the panels */
 
     char *out;
-    int64_t out_pitch; /* bytes from one row to the next, as a rule */
-    int64_t lanes;     /* output channels of all the panels */
+    int64_t lanes; /* output channels of all the panels */
     const cvk_finisher *finisher;
     const void *terms; /* from load_terms */
-    bool cold_input;   /* the rows are read in place from beyond L2, and those that follow come next */
 } cvk_amx_block;
 
 /* Gives each of `rows` rows `bytes` from each of some lines of the input, or zeros from a line that is NULL. */

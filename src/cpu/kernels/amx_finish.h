@@ -21,7 +21,6 @@ typedef struct {
     int64_t rows, lanes;
     char *out;
     const channel_terms *terms;
-    int64_t ahead;
 } finished_panel;
 
 enum { COMMON_BYTES = SUMS_INTEGERS ? 1 : 2 };
@@ -103,7 +102,6 @@ typedef struct {
     const int64_t *offsets, *end;
     char *out;
     const char *residuals;
-    int64_t ahead; /* bytes to the results that are fetched meanwhile */
     channel_terms terms[2];
     int32_t type;
 } row_writer;
@@ -114,7 +112,6 @@ CVK_INLINE row_writer start_writing(const finished_panel *panel, const cvk_finis
                         panel->offsets + panel->rows,
                         panel->out,
                         how == WITH_RESIDUAL ? cvk_residual_of(finisher, panel->out) : NULL,
-                        panel->ahead,
                         {panel->terms[0], panel->terms[1]},
                         finisher->type};
 }
@@ -131,7 +128,6 @@ CVK_INLINE void write_common_row(const row_writer *writer, int64_t row, const ru
         const vec residual = load_whole(writer->residuals + at + i * CVK_LANES * COMMON_BYTES, type);
         values[i] = reals_fma(residual_value(residual, type, run), run->residual_scale, values[i]);
     }
-    __builtin_prefetch(writer->out + at + writer->ahead, 1);
     store_common(writer->out + at, values, run, how);
 }
 

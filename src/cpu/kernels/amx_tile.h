@@ -105,22 +105,10 @@ CVK_INLINE void hand_aside(side_work *side, const finished_panel *panel, const c
     }
 }
 
-/* A panel fetches the results of the one that lies two cache lines on, or else of an early one of the next rows. */
-CVK_INLINE int64_t results_ahead(const cvk_amx_block *block, int64_t lane) {
-    const int64_t row_bytes = block->lanes * COMMON_BYTES, bytes = cvk_min(2L * CVK_CACHE_LINE, row_bytes);
-    return lane * COMMON_BYTES + bytes < row_bytes ? bytes : bytes - row_bytes + PAIR_ROWS * block->out_pitch;
-}
-
-/* The panels share the fetching of the next rows, a step's bytes at a time. */
-CVK_INLINE void prefetch_rows(const char *first, int64_t pitch, cvk_range rows) {
-    for (int64_t row = rows.begin; row < rows.end; row++) __builtin_prefetch(first + row * pitch, 0, 2);
-}
-
 /* Three panels are under way: one is multiplied, the last one leaves the tiles, and the one before is written. */
 CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run, writing how) {
     const cvk_amx_block block = *given;
     const int64_t out_bytes = element_bytes(block.finisher->type), panels = cvk_ceil_div(block.lanes, CVK_AMX_PANEL);
-    const int64_t share = cvk_ceil_div(PAIR_ROWS, panels);
     alignas(CVK_CACHE_LINE) scalar sums[2][PAIR_ROWS * CVK_AMX_PANEL];
     /* So many rows after each product that a panel is written within the steps of another. */
     side_work side = {.rows = block.step_count >= 4 ? 2 : block.step_count >= 2 ? 4 : 8, .run = run, .how = how};
@@ -132,12 +120,9 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
             row + CVK_AMX_ROWS < block.rows, block.keeps_filter, block.unsigned_in | block.unsigned_filter << 1};
         for (int64_t panel = 0; panel < panels;
              panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
-            const cvk_range ahead = {PAIR_ROWS + panel * share, PAIR_ROWS + cvk_min((panel + 1) * share, PAIR_ROWS)};
             multiply_step(at, block.steps, true, held.rows ? sums[turn] : NULL, &side);
-            if (block.cold_input) prefetch_rows(at.in, at.pitch, ahead);
             for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {
                 multiply_step(at, step, false, NULL, &side);
-                if (block.cold_input) prefetch_rows(at.in + step->in, at.pitch, ahead);
             }
             hand_aside(&side, &held, block.finisher);
             held = (finished_panel){sums[turn ^ 1],
@@ -145,8 +130,7 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
                                     at.is_pair ? PAIR_ROWS : CVK_AMX_ROWS,
                                     cvk_min(block.lanes - panel * CVK_AMX_PANEL, CVK_AMX_PANEL),
                                     block.out + panel * CVK_AMX_PANEL * out_bytes,
-                                    (const channel_terms *)block.terms + 2 * panel,
-                                    results_ahead(&block, panel * CVK_AMX_PANEL)};
+                                    (const channel_terms *)block.terms + 2 * panel};
         }
     }
     store_sums(sums[turn]);

@@ -218,7 +218,10 @@ DEVICE void work_on(const arguments &args, const tile &at, u32 buffer, const sha
                 out_window(args.at.finish.residual, args, at)};
     };
     const bool is_tainted = any_in_warp(may_hold_nan(sums.at));
-    if (SHARERS > 1) sync_some<32 * SHARERS>(ALL_WORKERS + own.channel % AT_ONCE);
+    if (SHARERS > 1)
+        sync_some<32 * SHARERS>(ALL_WORKERS + own.channel % AT_ONCE);
+    else
+        sync_warp();
     if (!is_tainted) {
 #pragma unroll
         for (int half = 0; half < 2; half++)
