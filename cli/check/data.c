@@ -49,7 +49,8 @@ double check_typical_sum(const check_data *data, int64_t products) {
     return ldexp(sqrt(spread + mean * mean + data->of[CHECK_OUT].mean_square), b->shift);
 }
 
-check_source check_ones(void) { return (check_source){.first = 1, .choices = 1, .mean_square = 1}; }
+/* The `b` of a sum that has no second operand. */
+static check_source ones(void) { return (check_source){.first = 1, .choices = 1, .mean_square = 1}; }
 
 check_source check_reals(uint64_t key, int32_t digits, int32_t scale) {
     return (check_source){.key = key,
@@ -91,14 +92,14 @@ static void add_old_reals(const check_shape *shape, uint64_t key, check_data *da
 check_data check_real_data(const check_shape *shape, uint64_t seed) {
     int32_t scale = finite_scale(check_view_of(shape, CHECK_OUT)->type, shape->products);
     if (shape->bias_type) scale = (int32_t)check_min(scale, finite_scale(shape->bias_type, shape->pixels));
-    check_data data = {.of = {reals_for(shape, shape->tensors[CHECK_A], seed, 0), check_ones()}};
+    check_data data = {.of = {reals_for(shape, shape->tensors[CHECK_A], seed, 0), ones()}};
     if (shape->has_filter) data.of[CHECK_B] = reals_for(shape, shape->tensors[CHECK_B], seed, scale);
     add_old_reals(shape, reals_for(shape, shape->tensors[CHECK_OUT], seed, 0).key, &data);
     return data;
 }
 
 check_data check_bias_data(const check_shape *bias, const check_data *data) {
-    check_data derived = {.of = {check_ones(), data->of[CHECK_B]}};
+    check_data derived = {.of = {ones(), data->of[CHECK_B]}};
     uint64_t key = check_hash(data->of[CHECK_OUT].key, UINT64_MAX);
     if (data->of[CHECK_B].choices) {
         derived.of[CHECK_OUT] = data->of[CHECK_OUT];

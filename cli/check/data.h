@@ -77,7 +77,4 @@ check_data check_real_data(const check_shape *shape, uint64_t seed);
 /* For check_bias_shape, with the same dy. */
 check_data check_bias_data(const check_shape *bias, const check_data *data);
 
-/* The `b` of a sum that has no second operand. */
-check_source check_ones(void);
-
 #endif

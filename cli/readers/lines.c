@@ -57,10 +57,10 @@ void join_continued_lines(line_walk *walk) {
     }
 }
 
-bool split_words(char *text, const char *gaps, line_words *words, message *why) {
+static bool split_words(char *text, line_words *words, message *why) {
     char *rest;
     words->count = 0;
-    for (char *word = strtok_r(text, gaps, &rest); word; word = strtok_r(NULL, gaps, &rest)) {
+    for (char *word = strtok_r(text, command_gaps, &rest); word; word = strtok_r(NULL, command_gaps, &rest)) {
         if (words->count == MAX_WORDS) return refuse(why, "the line has more than the limit of %d words", MAX_WORDS);
         words->items[words->count++] = word;
     }
@@ -74,7 +74,7 @@ bool split_command(char *text, line_words *words, message *why) {
     if (names_stream) end[-1] = '\0';
     words->rest = *end && *end != '#' ? end + 1 : end;
     *end = '\0';
-    return split_words(text, command_gaps, words, why);
+    return split_words(text, words, why);
 }
 
 bool is_among(const char *word, const char *list) {

@@ -27,11 +27,8 @@ typedef struct {
     char *rest; /* after split_command: what may hold further commands */
 } line_words;
 
-/* Splits in place at runs of the characters in `gaps`. False if there are too many words. */
-bool split_words(char *text, const char *gaps, line_words *words, message *why);
-
-/* The same for the arguments of a shell command, without quotes. They end at a comment, a redirection or the next
- * command. */
+/* Splits the arguments of a shell command in place, without quotes. They end at a comment, a redirection or the next
+ * command. False if there are too many. */
 bool split_command(char *text, line_words *words, message *why);
 
 /* Whether the word is one of those in the list, which has spaces between them. */

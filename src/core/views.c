@@ -28,7 +28,7 @@ void cvk_advance(cvk_place *place, int64_t elements) {
     while (bytes % place->alignment) place->alignment /= 2;
 }
 
-void cvk_tidy_view(cvk_view *view, const cvk_extents *extents) {
+static void tidy_view(cvk_view *view, const cvk_extents *extents) {
     if (extents->groups == 1) view->group = 0;
     if (extents->outer == 1) view->outer = 0;
     if (extents->channels == 1) view->channel = 1;
@@ -39,9 +39,9 @@ void cvk_tidy_view(cvk_view *view, const cvk_extents *extents) {
 void cvk_tidy_views(cvk_conv *conv) {
     const cvk_extents in = cvk_in_extents(conv);
     const cvk_extents filter = cvk_filter_extents(conv), out = cvk_out_extents(conv);
-    cvk_tidy_view(&conv->in, &in);
-    cvk_tidy_view(&conv->filter, &filter);
-    cvk_tidy_view(&conv->out, &out);
+    tidy_view(&conv->in, &in);
+    tidy_view(&conv->filter, &filter);
+    tidy_view(&conv->out, &out);
 }
 
 static const char axis_letters[] = "gncdhwp";
@@ -68,7 +68,7 @@ int64_t cvk_lay_out(cvk_array *array, const char *order, int64_t unit) {
         *(axis < VIEW_AXES ? stride_of(&array->view, axis) : &array->part) = step;
         if (__builtin_mul_overflow(step, extent, &step) || step > CVK_LARGEST_SIZE) return 0;
     }
-    cvk_tidy_view(&array->view, &array->extents);
+    tidy_view(&array->view, &array->extents);
     return step;
 }
 

@@ -17,7 +17,6 @@ int64_t cvk_element_count(const cvk_extents *extents);
 void cvk_advance(cvk_place *place, int64_t elements);
 
 /* Gives the axes of one element their conventional strides. */
-void cvk_tidy_view(cvk_view *view, const cvk_extents *extents);
 void cvk_tidy_views(cvk_conv *conv);
 
 /* Dense and channels last: [n][d][h][w][group][channel] for images, [group][k][d][h][w][channel] for filters. */

@@ -13,17 +13,14 @@ static double staging_cycles(const cvk_cpu *cpu, int32_t type, int64_t step, int
     return type == cvk_sum_type(type) ? 0 : 1 + cvk_cpu_access_cycles(cpu, type, step, count);
 }
 
-double cvk_bundle_cycles(const cvk_cpu *cpu, const cvk_move *move, cvk_move_axis lanes, cvk_line_work work) {
+/* With its lanes along `axis`, and without the traffic. */
+static double bundle_cycles(const cvk_cpu *cpu, const cvk_move *move, int axis, cvk_line_work work) {
+    cvk_move_axis lanes = move->axes[axis];
+    lanes.extent = cvk_min(lanes.extent, CVK_BUNDLE_BYTES / sum_bytes(move));
     const int64_t vectors = cvk_ceil_div(lanes.extent, cvk_cpu_kernels_for(cpu, move->from.type)->lanes);
     const double staging = work.reads * staging_cycles(cpu, move->from.type, lanes.from, lanes.extent) +
                            work.writes * staging_cycles(cpu, move->to.type, lanes.to, lanes.extent);
     return 100 + 8 * (work.reads + work.writes) + (double)vectors * (work.cycles + staging);
-}
-
-static double bundle_cycles(const cvk_cpu *cpu, const cvk_move *move, int axis, cvk_line_work work) {
-    cvk_move_axis lanes = move->axes[axis];
-    lanes.extent = cvk_min(lanes.extent, CVK_BUNDLE_BYTES / sum_bytes(move));
-    return cvk_bundle_cycles(cpu, move, lanes, work);
 }
 
 /* The nearer side decides, since that is the one whose cache lines the next item may share. */

@@ -32,14 +32,8 @@ typedef struct {
 cvk_lines cvk_plan_lines(const cvk_cpu *cpu, const cvk_move *move, const cvk_own_loop own[CVK_OWN_LOOPS],
                          cvk_line_work work);
 
-/* The cycles of a bundle, whose lanes are `lanes`, without the traffic. */
-double cvk_bundle_cycles(const cvk_cpu *cpu, const cvk_move *move, cvk_move_axis lanes, cvk_line_work work);
-
 cvk_bundle cvk_bundle_at(const cvk_lines *lines, const cvk_move *move, const cvk_operands *operands,
                          const cvk_cursor *cursor);
-
-/* For one tile of a cvk_transform. */
-cvk_line_work cvk_map_work(cvk_map first, cvk_map second);
 
 /* Moves `side` to a tile of `size` elements along one axis. */
 static inline cvk_tile_edge cvk_find_tile(const cvk_tiling *tiling, int64_t tile, int64_t size, cvk_bundle_side *side) {

@@ -181,7 +181,7 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
     const cvk_slide_filter source = cvk_describe_filter(conv, conv->filter.outer, conv->filter.channel);
     alignas(CVK_CACHE_LINE) float filter[CVK_SLIDE_FILTER_BYTES / sizeof(float)], terms[3 * CVK_SLIDE_CHANNELS];
     walker self;
-    self.patch = cvk_start_patches(job->cpu, conv, cut, operands->scratch, thread);
+    self.patch = cvk_start_patches(job->cpu, conv, cut, operands, thread);
     self.slide = (cvk_slide){.cached_panels = cut->cached_panels,
                              .filter = filter,
                              .filter_panel = cut->terms * kernels->lanes,

@@ -72,8 +72,8 @@ typedef struct {
 /* `lane` and `term` are the steps of the filter's two channel axes. */
 cvk_slide_filter cvk_describe_filter(const cvk_conv *conv, int64_t lane, int64_t term);
 
-cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut, void *scratch,
-                                  int64_t thread);
+cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut,
+                                  const cvk_operands *operands, int64_t thread);
 void cvk_choose_block(cvk_slide_patch *patch, int64_t block);
 
 /* Takes the next patch off some lines. Returns false if there are none. */

@@ -85,7 +85,7 @@ static void run_share(const cvk_cpu_job *job, int64_t thread) {
     const cvk_slide_filter gradient = cvk_describe_filter(conv, conv->filter.channel, conv->filter.outer);
     alignas(CVK_CACHE_LINE) float sums[CVK_SLIDE_FILTER_BYTES / sizeof(float)];
     walker self;
-    self.patch = cvk_start_patches(job->cpu, conv, cut, job->operands->scratch, thread);
+    self.patch = cvk_start_patches(job->cpu, conv, cut, job->operands, thread);
     self.slide = (cvk_gradient_slide){.sums = sums, .sums_panel = cut->terms * kernels->lanes, .chunks = self.chunks};
     const cvk_range items = cvk_piece(cut->blocks * cut->splits, cut->threads, thread);
     for (int64_t item = items.begin; item < items.end; item++) {

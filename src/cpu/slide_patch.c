@@ -1,6 +1,7 @@
 /* The blocks and patches of slide.h, and their copies to and from scratch. */
 #include "core/parallel.h"
 #include "cpu/slide.h"
+#include "cpu/staging.h"
 
 static bool is_one_axis(const cvk_conv *conv, int64_t group, int64_t channel) {
     return conv->groups == 1 || group == conv->k * channel;
@@ -36,13 +37,12 @@ cvk_slide_filter cvk_describe_filter(const cvk_conv *conv, int64_t lane, int64_t
                               .pitch = has_pitch(conv, term, 1) ? 1 : -has_pitch(conv, term, -1)};
 }
 
-cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut, void *scratch,
-                                  int64_t thread) {
+cvk_slide_patch cvk_start_patches(const cvk_cpu *cpu, const cvk_conv *conv, const cvk_slide_cut *cut,
+                                  const cvk_operands *operands, int64_t thread) {
     cvk_slide_patch patch = {.kernels = cpu->set.f32, .conv = conv, .cut = cut};
-    if (cut->staged) {
-        char *aligned = (char *)scratch + -(uintptr_t)scratch % CVK_CACHE_LINE;
-        patch.scratch = (float *)aligned + thread * (cut->in_floats + cut->out_floats);
-    }
+    if (cut->staged)
+        patch.scratch =
+            (float *)cvk_seat_scratch(operands, thread, (cut->in_floats + cut->out_floats) * (int64_t)sizeof(float));
     return patch;
 }
 

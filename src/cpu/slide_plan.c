@@ -155,7 +155,7 @@ static double lines_cycles(const request *asked, const cvk_slide_cut *cut, int64
     const double work = patches * (200 + 100 * tiles) + inputs + outputs * (products + stores);
 
     double copies =
-        panels * (double)cut->terms * (conv->c > 1 || cut->terms < asked->lanes ? 1.5 : 0.5) * (double)asked->lanes;
+        panels * (double)cut->terms * (conv->c > 1 || cut->terms < asked->lanes ? 2.5 : 0.5) * (double)asked->lanes;
     if (cut->staged) copies += inputs * copy_cycles(asked, &conv->in);
     if (cut->copies > 1) copies += inputs * (1 + asked->cpu->set.f32->slides->permute_cycles);
     if (cut->staged && (asked->correlates || !is_adjacent(conv, &conv->out)))

@@ -5,7 +5,7 @@
 #include "core/types.h"
 #include "cpu/methods.h"
 
-cvk_line_work cvk_map_work(cvk_map first, cvk_map second) {
+static cvk_line_work tile_work(cvk_map first, cvk_map second) {
     const double reads = cvk_map_columns(first) * cvk_map_columns(second);
     const double between = cvk_map_columns(first) * cvk_map_rows(second);
     const double writes = cvk_map_rows(first) * cvk_map_rows(second);
@@ -19,7 +19,7 @@ static bool plan_transform(const cvk_cpu *cpu, const cvk_primitive *primitive, i
     cvk_own_loop tiles[CVK_OWN_LOOPS];
     for (int i = 0; i < CVK_OWN_LOOPS; i++)
         tiles[i] = (cvk_own_loop){axes[i].tiles, axes[i].from.tile_stride, axes[i].to.tile_stride};
-    plan->lines = cvk_plan_lines(cpu, &primitive->transform.lines, tiles, cvk_map_work(axes[0].map, axes[1].map));
+    plan->lines = cvk_plan_lines(cpu, &primitive->transform.lines, tiles, tile_work(axes[0].map, axes[1].map));
     snprintf(kernel->name, sizeof kernel->name, "%s_transform", cpu->set.f32->name);
     kernel->seconds = plan->lines.seconds;
     return true;

@@ -53,7 +53,7 @@ static const planted rows[] = {
      "guards:"},
     {"no bounds check on the last pixels",
      "gather_correlate.cuh|pixels_left = args.reduction - first_pixel|pixels_left = TILE_K", &filter, MMA, POISON},
-    {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, POISON},
+    {"no barrier before the sums are staged", "fma.cu|allow_next_launch();\n    sync_block();|", &floats, FMA, WRONG},
     {"no bounds check on a patch", "winograd.cu|c < args.c ? inside : 0|0xFFFF", &floats, "winograd/*", POISON},
     {"a residual shared with the tile before", "epilogue.cuh|first >= work.shared_rows|true", &fused,
      "implicit_gemm/hopper_tma_128x+([0-9x])", WRONG},
