@@ -14,15 +14,26 @@ int64_t cvk_phase_dilation(const cvk_conv *conv, int axis) {
     return conv->dilation[axis] / cvk_gcd(conv->upsample[axis], conv->dilation[axis]);
 }
 
-cvk_axis_phase cvk_phase_on_axis(const cvk_conv *conv, int axis, int64_t residue) {
-    const int64_t upsample = conv->upsample[axis], step = cvk_phase_tap_step(conv, axis);
-    const int64_t outputs = cvk_ceil_div(conv->output[axis] - residue, upsample);
-    for (int64_t tap = 0; tap < cvk_min(step, conv->taps[axis]); tap++) {
-        const int64_t pad = conv->pad[axis] - residue - tap * conv->dilation[axis];
-        if (pad % upsample == 0)
-            return (cvk_axis_phase){outputs, tap, cvk_ceil_div(conv->taps[axis] - tap, step), pad / upsample};
+/* The least x that is not negative and has x * factor = target, modulo `modulus`, which is coprime to `factor`. */
+static int64_t divide_modulo(int64_t target, int64_t factor, int64_t modulus) {
+    /* Euclid's algorithm. Each remainder is its multiple of the factor, modulo the modulus. */
+    int64_t remainders[] = {modulus, factor % modulus}, multiples[] = {0, 1};
+    int next = 1;
+    for (; remainders[next] > 0; next ^= 1) {
+        multiples[!next] -= remainders[!next] / remainders[next] * multiples[next];
+        remainders[!next] %= remainders[next];
     }
-    return (cvk_axis_phase){.outputs = outputs};
+    const int64_t found = (int64_t)((__int128)multiples[!next] * target % modulus);
+    return found < 0 ? found + modulus : found;
+}
+
+cvk_axis_phase cvk_phase_on_axis(const cvk_conv *conv, int axis, int64_t residue) {
+    const int64_t upsample = conv->upsample[axis], dilation = conv->dilation[axis], taps = conv->taps[axis];
+    const int64_t common = cvk_gcd(upsample, dilation), step = upsample / common, pad = conv->pad[axis] - residue;
+    const int64_t outputs = cvk_ceil_div(conv->output[axis] - residue, upsample);
+    const int64_t tap = step == 1 ? 0 : divide_modulo(pad / common, dilation / common, step);
+    if (pad % common || tap >= taps) return (cvk_axis_phase){.outputs = outputs};
+    return (cvk_axis_phase){outputs, tap, cvk_ceil_div(taps - tap, step), (pad - tap * dilation) / upsample};
 }
 
 int64_t cvk_phase_count(const cvk_conv *conv) {

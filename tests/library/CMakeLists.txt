@@ -1,5 +1,6 @@
 convkit_test(problems SOURCES problems.c)
 convkit_test(normalise SOURCES normalise.c)
+convkit_test(phases SOURCES phases.c)
 convkit_test(keys SOURCES keys.c rig.c LIBRARIES convkit_check)
 convkit_device_test(plans SOURCES plans.c rig.c LIBRARIES convkit_check)
 convkit_device_test(families SOURCES families.c rig.c LIBRARIES convkit_check)
