@@ -27,7 +27,12 @@ static inline int64_t cvk_gcd(int64_t a, int64_t b) {
     return a < 0 ? -a : a;
 }
 
-static inline int64_t cvk_volume(const int64_t sizes[3]) { return sizes[0] * sizes[1] * sizes[2]; }
+/* Saturates, since strides are not bounded by any tensor's size. */
+static inline int64_t cvk_volume(const int64_t sizes[3]) {
+    int64_t volume;
+    if (__builtin_mul_overflow(sizes[0], sizes[1], &volume)) volume = INT64_MAX;
+    return __builtin_mul_overflow(volume, sizes[2], &volume) ? INT64_MAX : volume;
+}
 
 /* Takes the innermost coordinate, of `extent` values, off an index. */
 static inline int64_t cvk_take_digit(int64_t *index, int64_t extent) {

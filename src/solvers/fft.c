@@ -99,6 +99,9 @@ typedef struct {
 /* Completes a pass that has its samples' side, and moves the chain on to its points. */
 static bool add_pass(cvk_draft *draft, chain *tensor, int axis, cvk_fourier pass) {
     const cvk_array samples = tensor->array;
+    /* Tiles reach into the padding, which may lie further off than any offset can say. */
+    const double reach = (double)pass.tiles * (double)pass.samples.step + fabs((double)pass.samples.pad);
+    if (reach * fabs((double)samples.view.axis[axis]) > 4.0 * (double)CVK_LARGEST_SIZE) return false;
     cvk_array *points = &tensor->array;
     points->extents.groups *= pass.radix;
     points->extents.axis[axis] = pass.tiles * pass.inner;

@@ -24,7 +24,7 @@ static bool windows_tile_image(const cvk_conv *conv) {
     bool tiles = cvk_volume(conv->taps) > 1;
     for (int axis = 0; axis < CVK_AXES; axis++)
         tiles &= !conv->pad[axis] && (conv->taps[axis] == 1 || conv->dilation[axis] == 1) &&
-                 conv->input[axis] == conv->output[axis] * conv->taps[axis] &&
+                 conv->input[axis] == (__int128)conv->output[axis] * conv->taps[axis] &&
                  (conv->stride[axis] == conv->taps[axis] || conv->output[axis] == 1);
     return tiles;
 }
