@@ -62,7 +62,7 @@ static void multiply_tiles(int signs, tile_row *sums, const tile_row *rows, cons
 
 #define TILE_CLEAR(tile) memset(tile_number(tile), 0, sizeof tiles[0])
 #define TILE_LOAD(tile, from, pitch) load_tile(tile_number(tile), from, pitch)
-#define TILE_STREAM TILE_LOAD
+#define TILE_STREAM(tile, from, pitch, keeps) TILE_LOAD(tile, from, pitch)
 #define TILE_STORE(tile, to, pitch) store_tile(tile_number(tile), to, pitch)
 #define TILE_MULTIPLY(instruction, sums, rows, columns)                                                                \
     multiply_tiles(instruction, tile_number(sums), tiles[rows], tiles[columns])

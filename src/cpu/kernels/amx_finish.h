@@ -98,21 +98,21 @@ CVK_INLINE void store_common(void *to, const reals values[2], const run_terms *r
 
 /* What is left to write of a whole panel, between products. */
 typedef struct {
+    channel_terms terms[2];
     const scalar *sums;
     const int64_t *offsets, *end;
     char *out;
     const char *residuals;
-    channel_terms terms[2];
     int32_t type;
 } row_writer;
 
 CVK_INLINE row_writer start_writing(const finished_panel *panel, const cvk_finisher *finisher, writing how) {
-    return (row_writer){panel->sums,
+    return (row_writer){{panel->terms[0], panel->terms[1]},
+                        panel->sums,
                         panel->offsets,
                         panel->offsets + panel->rows,
                         panel->out,
                         how == WITH_RESIDUAL ? cvk_residual_of(finisher, panel->out) : NULL,
-                        {panel->terms[0], panel->terms[1]},
                         finisher->type};
 }
 

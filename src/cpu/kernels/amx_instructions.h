@@ -10,8 +10,14 @@
 #define TILE_CLEAR(tile) __asm__ volatile("tilezero %%tmm" #tile ::)
 #define TILE_LOAD(tile, from, pitch)                                                                                   \
     __asm__ volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(from), "r"((int64_t)(pitch)) : "memory")
-#define TILE_STREAM(tile, from, pitch)                                                                                 \
-    __asm__ volatile("tileloaddt1 (%0,%1,1), %%tmm" #tile ::"r"(from), "r"((int64_t)(pitch)) : "memory")
+/* Unless it `keeps` them, the rows leave L1 first. */
+#define TILE_STREAM(tile, from, pitch, keeps)                                                                          \
+    do {                                                                                                               \
+        if (keeps)                                                                                                     \
+            TILE_LOAD(tile, from, pitch);                                                                              \
+        else                                                                                                           \
+            __asm__ volatile("tileloaddt1 (%0,%1,1), %%tmm" #tile ::"r"(from), "r"((int64_t)(pitch)) : "memory");      \
+    } while (0)
 #define TILE_STORE(tile, to, pitch)                                                                                    \
     __asm__ volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(to), "r"((int64_t)(pitch)) : "memory")
 #define TILE_MULTIPLY(instruction, sums, rows, columns)                                                                \

@@ -41,14 +41,6 @@ enum { PAIR_ROWS = 2 * CVK_AMX_ROWS, PANEL_PITCH = 2 * CVK_AMX_ROW_BYTES };
         TILE_CLEAR(tile);                                                                                              \
     } while (0)
 
-#define LOAD_FILTER(tile, from, keeps)                                                                                 \
-    do {                                                                                                               \
-        if (keeps)                                                                                                     \
-            TILE_LOAD(tile, from, PANEL_PITCH);                                                                        \
-        else                                                                                                           \
-            TILE_STREAM(tile, from, PANEL_PITCH);                                                                      \
-    } while (0)
-
 typedef struct {
     const char *in, *filter;
     int64_t pitch;
@@ -59,8 +51,8 @@ typedef struct {
 /* The vector units' work after each product. */
 typedef struct {
     row_writer writer;
-    int64_t rows;
     run_terms run;
+    int64_t rows;
     writing how;
 } side_work;
 
@@ -71,12 +63,12 @@ CVK_INLINE void work_aside(side_work *side) { write_common_rows(&side->writer, s
 CVK_INLINE void multiply_step(tile_operands at, const cvk_amx_step *step, bool is_first, scalar *finished,
                               side_work *side) {
     const char *in = at.in + step->in, *filter = at.filter + step->filter;
-    LOAD_FILTER(6, filter, at.keeps_filter);
+    TILE_STREAM(6, filter, PANEL_PITCH, at.keeps_filter);
     TILE_LOAD(4, in, at.pitch);
     if (is_first) RESTART_SUMS(0, finished);
     ADD_PRODUCT(at.signs, 0, 4, 6);
     work_aside(side);
-    LOAD_FILTER(7, filter + CVK_AMX_ROW_BYTES, at.keeps_filter);
+    TILE_STREAM(7, filter + CVK_AMX_ROW_BYTES, PANEL_PITCH, at.keeps_filter);
     if (is_first) RESTART_SUMS(1, finished);
     ADD_PRODUCT(at.signs, 1, 4, 7);
     work_aside(side);
@@ -121,9 +113,8 @@ CVK_INLINE void multiply_panels(const cvk_amx_block *given, const run_terms run,
         for (int64_t panel = 0; panel < panels;
              panel++, turn ^= 1, at.filter += block.step_count * CVK_AMX_STEP_BYTES) {
             multiply_step(at, block.steps, true, held.rows ? sums[turn] : NULL, &side);
-            for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++) {
+            for (const cvk_amx_step *step = block.steps + 1; step < block.steps + block.step_count; step++)
                 multiply_step(at, step, false, NULL, &side);
-            }
             hand_aside(&side, &held, block.finisher);
             held = (finished_panel){sums[turn ^ 1],
                                     block.out_offsets + row,

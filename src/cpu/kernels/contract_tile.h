@@ -99,7 +99,8 @@ CVK_INLINE void start_sums(tile_state *tile, tile_shape shape, const cvk_strip *
     for (int row = 0; row < shape.rows; row++) {
         CVK_UNROLL
         for (int64_t v = 0; v < shape.vectors; v++)
-            tile->sums[row][v] = strip->first ? vec_zero() : vec_load(carried + (row * shape.vectors + v) * CVK_LANES);
+            tile->sums[row][v] =
+                strip->first ? vec_zero() : vec_load(carried + row * tile_width(shape) + v * CVK_LANES);
     }
 }
 

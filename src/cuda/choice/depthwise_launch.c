@@ -64,6 +64,7 @@ static void describe_grid(cvk_depthwise_arguments *arguments, const cvk_depthwis
         .in = byte_strides(&conv->in),
         .out = byte_strides(&conv->out),
         .pad = {(int)conv->pad[CVK_D], (int)pad, (int)cvk_whole_pad(conv, CVK_W)},
+        .depth_stride = (int)conv->stride[CVK_D],
         .depth_upsample = cvk_make_divisor(conv->upsample[CVK_D]),
         .depth = cvk_make_divisor(conv->output[CVK_D]),
         .vectors = cvk_make_divisor(grid->vectors),
@@ -79,7 +80,11 @@ static void describe_grid(cvk_depthwise_arguments *arguments, const cvk_depthwis
         .end_step = (int)cvk_ceil_div(cvk_max(0, conv->input[CVK_H] + pad), step_lines),
         .conv = cvk_definition_of(conv),
     };
-    for (int axis = 0; axis < CVK_AXES; axis++) arguments->dilation[axis] = cvk_make_divisor(conv->dilation[axis]);
+    for (int axis = 0; axis < CVK_AXES; axis++) {
+        arguments->input[axis] = (int)conv->input[axis];
+        arguments->output[axis] = (int)conv->output[axis];
+        arguments->dilation[axis] = cvk_make_divisor(conv->dilation[axis]);
+    }
     describe_filter(arguments, grid);
 }
 

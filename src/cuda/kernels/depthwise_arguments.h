@@ -17,7 +17,7 @@ typedef struct {
     int filter_origin, filter_channel, filter_tap[3]; /* in elements; the origin is the tap that lies first */
     int dense_filter;
 
-    int pad[3]; /* along H and W in whole periods of the upsampling */
+    int input[3], output[3], pad[3], depth_stride;
     cvk_divisor dilation[3], depth_upsample, depth;
 
     cvk_divisor vectors;        /* of channels, in a pixel */
@@ -26,7 +26,7 @@ typedef struct {
     int strips, bundle_strips, share_strips;
     int rows, rows_per_team;
     int first_step, end_step; /* the others see only padding */
-    cvk_definition conv;
+    cvk_definition conv;      /* for depthwise_correlate.cu */
 } cvk_depthwise_arguments;
 
 #endif

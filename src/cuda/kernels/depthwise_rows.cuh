@@ -106,7 +106,7 @@ class row_writer {
     }
 
     DEVICE void store_line(const float (&sums)[OUTPUTS][VECTOR]) const {
-        const int spacing = dilation(args, W), left = !RAGGED_H || line < args.conv.output[H] ? columns_left : 0;
+        const int spacing = dilation(args, W), left = !RAGGED_H || line < args.output[H] ? columns_left : 0;
         const auto place = [&](int output) { return (OUT_TYPE *)(to + (i64)(spacing * args.out.axis[W]) * output); };
         const auto exists = [&](int output) { return (RAGGED_W ? output * spacing : 0) < left; };
         vector<OUT_TYPE, VECTOR> old[OUTPUTS];
@@ -126,7 +126,7 @@ class row_writer {
 
     DEVICE void aim(const strip_place &strip, int row) {
         line = strip.out[H] + row * UP_H * dilation(args, H);
-        columns_left = strip.exists ? args.conv.output[W] - strip.out[W] : 0;
+        columns_left = strip.exists ? args.output[W] - strip.out[W] : 0;
         to = (char *)((OUT_TYPE *)args.at.result + channel) +
              offset_of(args.out, strip.image, strip.out[D], line, strip.out[W]);
     }

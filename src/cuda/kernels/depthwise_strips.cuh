@@ -42,7 +42,7 @@ struct strip_place {
         out[D] = IS_3D ? take_digit(image, args.depth) : 0;
         out[H] = line + row * UP_H;
         out[W] = residue + column * UP_W;
-        in[D] = out[D] * args.conv.stride[D] - args.pad[D];
+        in[D] = out[D] * args.depth_stride - args.pad[D];
         in[H] = line + row * STRIDE_H - args.pad[H];
         in[W] = residue + column * STRIDE_W - args.pad[W];
     }
@@ -51,7 +51,7 @@ struct strip_place {
     DEVICE int plane(const arguments &args, int tap) const {
         if (!IS_3D) return 0;
         int found = in[D] + tap * (int)args.dilation[D].value;
-        return found >= 0 && !take_digit(found, args.depth_upsample) && found < args.conv.input[D] ? found : -1;
+        return found >= 0 && !take_digit(found, args.depth_upsample) && found < args.input[D] ? found : -1;
     }
 };
 

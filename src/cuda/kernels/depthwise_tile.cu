@@ -18,12 +18,12 @@ struct patch {
                                offset_of(args.in, strip.image, plane, strip.in[H], strip.in[W]);
 #pragma unroll
             for (int line = 0; line < STEPS * STRIDE_H; line++, from += args.in.axis[H] * dilation(args, H)) {
-                const bool exists = plane >= 0 && is_under(strip.in[H] + line * dilation(args, H), args.conv.input[H]);
+                const bool exists = plane >= 0 && is_under(strip.in[H] + line * dilation(args, H), args.input[H]);
 #pragma unroll
                 for (int pixel = 0; pixel < SPAN; pixel++)
                     at[tap][line][pixel] =
                         load_words(from + (i64)(args.in.axis[W] * dilation(args, W)) * pixel,
-                                   exists && is_under(strip.in[W] + pixel * dilation(args, W), args.conv.input[W]));
+                                   exists && is_under(strip.in[W] + pixel * dilation(args, W), args.input[W]));
             }
         }
     }

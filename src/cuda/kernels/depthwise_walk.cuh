@@ -97,7 +97,7 @@ class ring {
         const int skipped = first_copied_pixel() * dilation(args, W), channel = served.channel * sizeof(IN_TYPE);
         step = ahead.first_step;
         line = strip.in[H] + step * STRIDE_H * dilation(args, H);
-        input_copier.aim(strip.in[W] + skipped, dilation(args, W), strip.exists ? args.conv.input[W] : 0);
+        input_copier.aim(strip.in[W] + skipped, dilation(args, W), strip.exists ? args.input[W] : 0);
 #pragma unroll
         for (int tap = 0; tap < TAPS_D; tap++) {
             const int plane = strip.plane(args, tap);
@@ -107,7 +107,7 @@ class ring {
         }
         if (!CORRELATES) return;
         gradient_line = strip.out[H] + step * dilation(args, H);
-        gradient_copier.aim(strip.out[W] + skipped, dilation(args, W), strip.exists ? args.conv.output[W] : 0);
+        gradient_copier.aim(strip.out[W] + skipped, dilation(args, W), strip.exists ? args.output[W] : 0);
         gradients = (const char *)args.at.b + channel +
                     offset_of(args.out, strip.image, strip.out[D], gradient_line, strip.out[W] + skipped);
     }
@@ -119,13 +119,13 @@ class ring {
             for (int tap = 0; tap < TAPS_D; tap++) {
                 input_copier.copy(to + (tap * STRIDE_H + i) * LINE_BYTES, input[tap],
                                   args.in.axis[W] * dilation(args, W),
-                                  plane_exists[tap] && is_under(line, args.conv.input[H]) &&
+                                  plane_exists[tap] && is_under(line, args.input[H]) &&
                                       (i + (LAGS - 1) * STRIDE_H < TAPS_H || UP_H > 1 || step < ahead.end + LAGS - 2));
                 input[tap] += args.in.axis[H] * dilation(args, H);
             }
         if (!CORRELATES) return;
         gradient_copier.copy(to + GRADIENTS_AT, gradients, args.out.axis[W] * dilation(args, W),
-                             step < ahead.end && (!DILATED || gradient_line < args.conv.output[H]));
+                             step < ahead.end && (!DILATED || gradient_line < args.output[H]));
         gradients += args.out.axis[H] * dilation(args, H);
         gradient_line += dilation(args, H);
     }
