@@ -126,9 +126,12 @@ static void list_fetches(worker *self, const stretch *next, int64_t panels) {
     self->fetches = cvk_empty_fetch_list(self->scratch);
     if (next->pixels && self->cut->fetches_images) {
         const cvk_image_part input = planes_of(&conv->in, self->operands->a, next->in, conv->c, next->pixels);
-        const cvk_image_part output = planes_of(&conv->out, self->operands->result, next->out, planes, next->pixels);
         cvk_fetch_part(&self->fetches, &input, NULL);
-        if (!writes_in_place(self)) cvk_fetch_part(&self->fetches, &output, self->finisher);
+        if (!writes_in_place(self)) {
+            const cvk_image_part output =
+                planes_of(&conv->out, self->operands->result, next->out, planes, next->pixels);
+            cvk_fetch_part(&self->fetches, &output, self->finisher);
+        }
     }
     cvk_pace_fetches(&self->fetches, panels * cvk_ceil_div(planes, self->cut->tile->rows));
 }

@@ -230,7 +230,7 @@ static bool plan_slide(const cvk_cpu *cpu, const cvk_primitive *primitive, int32
     cvk_slide_cut *cut = &plan->slide;
     *cut = (cvk_slide_cut){.copies = primitive->conv.k / flat.k,
                            .staged = variant % 2,
-                           .streams = cvk_conv_bytes(asked.conv) > (double)(cpu->l2_bytes * cpu->threads),
+                           .streams = cvk_cpu_images_are_far(cpu, asked.conv),
                            .splits = 1};
     if (primitive->sums_only || !takes_tensors(&asked, cut) || !cut_windows(&asked, cut)) return false;
     kernel->seconds = choose_cut(&asked, cut);

@@ -1,6 +1,7 @@
 #include "nans.h"
 
 #include "expect.h"
+#include "recipes.h"
 
 enum { TENSORS = 3, PLANTED = 4, SIGN = 0x8000 };
 
@@ -28,9 +29,10 @@ static void run(cvk_context *context, const cvk_plan *plan, uint16_t *const *ten
     void *memory[TENSORS + 1];
     REQUIRE_OK(cvk_plan_describe(plan, &info));
     REQUIRE_OK(cvk_alloc(context, info.workspace_bytes, &memory[TENSORS]));
+    /* On a card, compute-sanitizer takes an asynchronous copy of a tensor's last bytes for one of all 16. */
+    const int64_t unit = is_twin(context) ? 1 : 16;
     for (int i = 0; i < TENSORS; i++) {
-        /* compute-sanitizer takes an asynchronous copy of a tensor's last bytes for one of all 16. */
-        REQUIRE_OK(cvk_alloc(context, (2 * counts[i] + 15) / 16 * 16, &memory[i]));
+        REQUIRE_OK(cvk_alloc(context, (2 * counts[i] + unit - 1) / unit * unit, &memory[i]));
         REQUIRE_OK(cvk_copy(context, memory[i], tensors[i], 2 * counts[i], NULL));
     }
     REQUIRE_OK(cvk_run(plan, &(cvk_args){sizeof(cvk_args), .a = memory[0], .b = memory[1], .out = memory[2],

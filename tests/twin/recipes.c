@@ -15,13 +15,18 @@ typedef struct {
     char recipes[MOST_MATCHES][RECIPE_BYTES];
 } matches;
 
+bool is_twin(cvk_context *context) {
+    cvk_context_info info = {.size = sizeof info};
+    return cvk_context_describe(context, &info) == CVK_OK && strstr(info.model, "twin");
+}
+
 cvk_context *open_twin(void) {
     cvk_context *context;
-    cvk_context_info info = {.size = sizeof info};
     const cvk_context_options options = {.size = sizeof options, .device = "cuda"};
     const bool opened = cvk_context_create(&options, &context) == CVK_OK;
-    if (opened && cvk_context_describe(context, &info) == CVK_OK && strstr(info.model, "twin")) return context;
-    fprintf(stderr, "this needs the host twin, so run it through ctest: %s\n", opened ? info.model : cvk_last_error());
+    if (opened && is_twin(context)) return context;
+    fprintf(stderr, "this needs the host twin, so run it through ctest: %s\n",
+            opened ? "it found a real card" : cvk_last_error());
     exit(EXIT_FAILURE);
 }
 

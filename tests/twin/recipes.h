@@ -17,6 +17,8 @@
 /* Exits if the device `cuda` is not the twin. */
 cvk_context *open_twin(void);
 
+bool is_twin(cvk_context *context);
+
 /* Checks up to `most` of the plans that match the extended glob, spread evenly from the best estimate to the worst.
  * Returns the first result that is not ok. If none matches it is a failure, with the note NO_RECIPE. */
 check_result check_recipes(cvk_context *context, const cvk_problem *problem, const char *pattern, int most);
