@@ -9,7 +9,7 @@ from pathlib import Path
 
 COLOURS = {"forward": "#0072b2", "backward_data": "#e69f00", "backward_filter": "#009e73"}
 TICKS = [1, 2, 4, 8, 16, 32, 64, 128]
-LEAST, MOST = 0.7, 256
+LEAST, MOST = 0.5, 320
 LABEL_WIDTH, PANEL_WIDTH, GAP, TOP, ROW_HEIGHT = 190, 310, 24, 64, 16
 
 Key = tuple[str, str, str]  # case, layout, pass
