@@ -225,8 +225,8 @@ enum {
 typedef struct {
     uint32_t size;
     uint32_t flags;
-    /* Bytes. 0 is no limit, except that a GPU plan which is chosen by estimate and not named below stays within the
-     * size of the problem's three tensors, if any plan does. */
+    /* Bytes. 0 is the device's memory less the problem's three tensors. A GPU plan which is chosen by estimate and not
+     * named below then also stays within the size of those tensors, if any plan does. */
     uint64_t workspace_limit;
     /* A family from cvk_algorithm_name; NULL is any. A list such as "winograd,direct" allows each that the operation
      * has, and "-fft,-winograd" all but those. With "default" in the list, any serves where the named have no plan;

@@ -80,11 +80,25 @@ cvk_text cvk_request_key(const cvk_request *request) {
     return key;
 }
 
+static uint64_t tensor_bytes(const cvk_request *request) {
+    uint64_t bytes = 0;
+    for (cvk_buffer buffer = CVK_BUFFER_A; buffer <= CVK_BUFFER_OUT; buffer++)
+        bytes += cvk_buffer_bytes(&request->problem, buffer);
+    return bytes;
+}
+
+/* Tensors that outgrow the memory by themselves may be mapped or managed, so they still get a plan. */
+static uint64_t spare_memory(const cvk_request *request) {
+    const uint64_t memory = request->context->backend->info.memory_bytes, tensors = tensor_bytes(request);
+    return tensors < memory ? memory - tensors : memory;
+}
+
 static void start_search(const cvk_request *request, bool keeps_all, cvk_search *search) {
     *search = (cvk_search){.backend = request->context->backend,
                            .options = request->options,
                            .families = request->families,
                            .problem = &request->problem.given,
+                           .spare_memory = spare_memory(request),
                            .keeps_all = keeps_all};
 }
 
@@ -102,10 +116,8 @@ static uint64_t modest_workspace(const cvk_request *request) {
         options->flags & (CVK_MEASURE | CVK_NO_WORKSPACE) || request->families.named || options->kernel ||
         options->recipe)
         return 0;
-    uint64_t bytes = 0;
-    for (cvk_buffer buffer = CVK_BUFFER_A; buffer <= CVK_BUFFER_OUT; buffer++)
-        bytes += cvk_buffer_bytes(&request->problem, buffer);
-    return bytes;
+    const uint64_t tensors = tensor_bytes(request), spare = spare_memory(request);
+    return spare && spare < tensors ? spare : tensors;
 }
 
 static cvk_status estimate(const cvk_request *request, bool keeps_all, cvk_search *search) {

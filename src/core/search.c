@@ -98,7 +98,7 @@ bool cvk_wants_kernel(const cvk_draft *draft, const cvk_kernel *kernel) {
 
 int64_t cvk_workspace_limit(const cvk_search *search) {
     if (search->options.flags & CVK_NO_WORKSPACE) return 0;
-    const uint64_t asked = search->options.workspace_limit, limit = asked ? asked : search->backend->info.memory_bytes;
+    const uint64_t asked = search->options.workspace_limit, limit = asked ? asked : search->spare_memory;
     return limit && limit < MOST_BYTES ? (int64_t)limit : MOST_BYTES - 1;
 }
 

@@ -22,7 +22,8 @@ typedef struct {
     bool recipe_is_stored; /* then it allows nothing that the options do not */
     int32_t alignments[CVK_BUFFERS];
     const cvk_problem *problem;
-    bool keeps_all; /* else the best, and with CVK_MEASURE its rivals */
+    uint64_t spare_memory; /* the workspace limit where the options give none */
+    bool keeps_all;        /* else the best, and with CVK_MEASURE its rivals */
 
     cvk_plan **plans; /* best estimate first, and not prepared yet */
     int64_t plan_count;

@@ -74,6 +74,22 @@ static void test_default_workspace(void) {
     EXPECT(most_workspace(&problem, NULL) <= BYTES, "default plans keep it");
 }
 
+/* The tensors take four fifths of the memory, and a copy of either image would not fit beside them. */
+static void test_workspace_fits_memory(void) {
+    cvk_context_info info = {.size = sizeof info};
+    REQUIRE_OK(cvk_context_describe(context, &info));
+    enum { C = 64, SIDE = 255, SAMPLE_BYTES = 2 * 2 * C * SIDE * SIDE };
+    cvk_problem problem = rig_layer(C, C, CVK_F16, CVK_NCHW);
+    problem.n = (int64_t)info.memory_bytes / 5 * 4 / SAMPLE_BYTES;
+    problem.input[0] = problem.input[1] = SIDE;
+    const uint64_t spare = info.memory_bytes - (uint64_t)problem.n * SAMPLE_BYTES;
+    const cvk_plan_options unlimited = {sizeof unlimited, .workspace_limit = UINT64_MAX};
+    const cvk_plan_options named = {sizeof named, .algorithm = "implicit_gemm"};
+    EXPECT(most_workspace(&problem, &unlimited) > spare, "the limit binds");
+    EXPECT(most_workspace(&problem, NULL) <= spare, "default plans keep it");
+    EXPECT(most_workspace(&problem, &named) <= spare, "a family's plans keep it");
+}
+
 static void test_groups_in_rounds(void) {
     char recipe[RIG_NAME_BYTES], replayed[RIG_NAME_BYTES];
     cvk_problem problem = rig_layer(32, 32, CVK_F16, CVK_NCHW);
@@ -178,6 +194,7 @@ int main(int argc, char **argv) {
     test_filters(&problem);
     test_workspace_limits(&problem);
     test_default_workspace();
+    test_workspace_fits_memory();
     test_groups_in_rounds();
     test_stems_take_one_type();
     test_measuring(&plain);
