@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "core/arithmetic.h"
 #include "core/problem_text.h"
 #include "core/sized.h"
 #include "core/tune.h"
@@ -116,15 +117,14 @@ static uint64_t modest_workspace(const cvk_request *request) {
         options->flags & (CVK_MEASURE | CVK_NO_WORKSPACE) || request->families.named || options->kernel ||
         options->recipe)
         return 0;
-    const uint64_t tensors = tensor_bytes(request), spare = spare_memory(request);
-    return spare && spare < tensors ? spare : tensors;
+    return tensor_bytes(request);
 }
 
 static cvk_status estimate(const cvk_request *request, bool keeps_all, cvk_search *search) {
     start_search(request, keeps_all, search);
     const uint64_t modest = modest_workspace(request);
     if (modest) {
-        search->options.workspace_limit = modest;
+        search->options.workspace_limit = cvk_min((int64_t)modest, cvk_workspace_limit(search));
         solve(request, search);
         search->options.workspace_limit = 0;
     }

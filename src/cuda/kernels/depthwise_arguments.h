@@ -17,7 +17,7 @@ typedef struct {
     int filter_origin, filter_channel, filter_tap[3]; /* in elements; the origin is the tap that lies first */
     int dense_filter;
 
-    int input[3], output[3], pad[3], depth_stride;
+    int input[3], output[3], pad[3], depth_stride; /* pad along H and W in whole periods of the upsampling */
     cvk_divisor dilation[3], depth_upsample, depth;
 
     cvk_divisor vectors;        /* of channels, in a pixel */
