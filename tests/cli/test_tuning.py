@@ -11,10 +11,9 @@ OTHER = "n=1,c=4,k=16,input=6x6,filter=1"
 RECIPE_FIELD = 5
 
 
-@pytest.fixture(autouse=True)
-def file(tmp_path, monkeypatch):
-    monkeypatch.setenv("CONVKIT_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache/tuning.txt"
+@pytest.fixture
+def file(cache):
+    return cache / "tuning.txt"
 
 
 def row(*arguments, **keywords):
